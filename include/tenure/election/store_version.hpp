@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <compare>
+#include <cstdint>
+#include <iosfwd>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tenure {
+
+/// The number that a store gives to a write. It may be of any width, as a Kubernetes resourceVersion may.
+/// The default, zero, is less than every version that a store gives.
+class store_version {
+ public:
+  store_version() = default;
+  explicit store_version(std::uint64_t number) noexcept : number_{number} {}
+
+  /// Reads decimal digits without leading zeros.
+  [[nodiscard]] static std::optional<store_version> parse(std::string_view text) {
+    const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+    if (text.empty() || !std::all_of(text.begin(), text.end(), is_digit)) return std::nullopt;
+    if (text.size() > 1 && text.front() == '0') return std::nullopt;
+    store_version parsed;
+    if (std::from_chars(text.data(), text.data() + text.size(), parsed.number_).ec != std::errc{}) {
+      parsed.number_ = std::numeric_limits<std::uint64_t>::max();
+      parsed.wide_ = text;
+    }
+    return parsed;
+  }
+
+  [[nodiscard]] std::string to_string() const { return wide_.empty() ? std::to_string(number_) : wide_; }
+
+  /// The value, unless it needs more than 64 bits.
+  [[nodiscard]] std::optional<std::uint64_t> to_integer() const noexcept {
+    return wide_.empty() ? std::optional{number_} : std::nullopt;
+  }
+
+  friend bool operator==(const store_version&, const store_version&) = default;
+  friend std::strong_ordering operator<=>(const store_version& a, const store_version& b) noexcept {
+    if (a.number_ != b.number_) return a.number_ <=> b.number_;
+    if (a.wide_.size() != b.wide_.size()) return a.wide_.size() <=> b.wide_.size();
+    return a.wide_.compare(b.wide_) <=> 0;
+  }
+
+  template <class Traits>
+  friend std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const store_version& v) {
+    return out << v.to_string();
+  }
+
+ private:
+  std::uint64_t number_ = 0;
+  std::string wide_;  // The digits, only when they do not fit `number_`.
+};
+
+/// The version of the write that began a term: greater for each later term on the same lock.
+using fencing_token = store_version;
+
+}  // namespace tenure

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <concepts>
+#include <string>
+
+#include <tenure/election/record.hpp>
+#include <tenure/election/time.hpp>
+#include <tenure/lock/reply.hpp>
+
+namespace tenure {
+namespace detail {
+
+template <class L>
+concept has_name = requires(const L& store) {
+  { store.name() } -> std::convertible_to<std::string>;
+};
+template <class L>
+concept has_read = requires(L& store, duration limit, const read_reply& reply) { store.read(limit, reply); };
+template <class L>
+concept has_create = requires(L& store, const record& value, duration limit, const write_reply& reply) {
+  store.create(value, limit, reply);
+};
+template <class L>
+concept has_replace = requires(L& store, const store_version& expected, const record& value, duration limit,
+                               const write_reply& reply) { store.replace(expected, value, limit, reply); };
+
+}  // namespace detail
+
+/// A versioned compare-and-swap register that holds one `record`.
+///
+///     std::string name() const;
+///     void read(duration limit, read_reply);
+///     void create(const record&, duration limit, write_reply);
+///     void replace(const store_version& expected, const record&, duration limit, write_reply);
+///
+/// No member blocks, the destructor included. Each copies what it needs from its arguments and answers through the
+/// reply. After `limit` the answer is no longer wanted, and the next request may arrive while this one is still open.
+/// Calls on one object come one at a time, though not always from one thread.
+///
+/// Laws, which `tenure/testing/lock_laws.hpp` checks:
+/// 1. A read returns the latest applied write, field for field, or `absent`.
+/// 2. Of several creates, at most one is applied; the rest get `conflict`.
+/// 3. A replace is applied only if the record still has version `expected`. It never creates a record.
+/// 4. Each applied write that changes the record gets a greater version than all before it.
+/// 5. A write leaves alone whatever else the store keeps with the record.
+/// 6. A request outlives the lock object safely: it is answered or dropped.
+template <class L>
+concept lock = std::move_constructible<L> && detail::has_name<L> && detail::has_read<L> && detail::has_create<L> &&
+               detail::has_replace<L>;
+
+/// A lock that can wake standbys.
+///
+///     Handle watch(watch_sink);
+///
+/// The sink gets the present state (for an absent record that is optional), then later states in order; some may be
+/// skipped or stale. A failure ends the watch, and the elector polls until it opens another. Destroying the movable
+/// handle ends the watch without blocking.
+template <class L>
+concept watchable_lock = lock<L> && requires(L& store, const watch_sink& sink) {
+  { store.watch(sink) } -> std::move_constructible;
+};
+
+}  // namespace tenure
