@@ -9,6 +9,8 @@
 #include <string>
 #include <string_view>
 
+#include <tenure/election/time.hpp>
+
 namespace tenure {
 
 enum class mark_state {
@@ -30,6 +32,14 @@ struct term_mark {
 };
 
 namespace detail {
+
+/// Tells one term's records from all others, also from a late attempt to begin it.
+struct term_id {
+  std::uint64_t nonce = 0;
+  wall_time began;  ///< The renew time in the write that began the term.
+
+  friend bool operator==(const term_id&, const term_id&) = default;
+};
 
 inline constexpr std::array<std::string_view, 4> mark_state_names{"held", "step", "reserved", "released"};
 

@@ -26,6 +26,15 @@ inline constexpr duration unbounded = duration::max();
 
 namespace detail {
 
+/// Earlier than any reading of a clock.
+inline constexpr instant long_ago = instant::min();
+
+/// One reading of both clocks.
+struct moment {
+  instant steady;
+  wall_time wall;
+};
+
 /// `from + wait`, saturating at `never`.
 constexpr instant after(instant from, duration wait) noexcept {
   return wait > duration::zero() && from > never - wait ? never : from + wait;

@@ -1,0 +1,162 @@
+#pragma once
+
+// The state machine as a standby: following the record, and acquiring it.
+
+namespace tenure::detail {
+
+inline void machine::plan_standby() {
+  const instant now = now_.steady;
+  if (!awaiting()) {
+    for (const auto& report : std::exchange(deferred_reports_, {})) take_report(report);
+  }
+  if (now >= watch_.open_at()) {
+    watch_.open();
+    out_.open_watch = true;
+  }
+
+  // A read that only checks on the watch does not hold up a takeover.
+  const auto may_write = [&] { return !must_read_ && (!awaiting() || request_.kind == request_kind::read); };
+  if (may_write() && now >= std::max(retry_at_, take_at())) {
+    try_to_acquire();
+  } else if (!awaiting() && now >= std::max(retry_at_, read_at())) {
+    send(request_kind::read, standby_limit());
+  }
+
+  wake_at_ = std::min(watch_.open_at(), awaiting() ? request_.deadline : std::max(retry_at_, read_at()));
+  if (may_write()) wake_at_ = std::min(wake_at_, std::max(retry_at_, take_at()));
+}
+
+inline instant machine::take_at() const {
+  if (!settings_.campaign) return never;
+  // An acquisition whose reply was lost is written again.
+  if (claim_ && claim_->is_stored()) return long_ago;
+  if (vigil_.must_reserve()) return long_ago;
+  const auto deferred = vigil_.vacant() ? after(vigil_.changed_at(), deference_) : long_ago;
+  return std::max({vigil_.free_at(), deferred, yield_until_});
+}
+
+inline instant machine::read_at() const {
+  if (must_read_) return long_ago;
+  if (!watch_.is_live()) return poll_at_;
+  // A watch can die in silence. The read each minute also keeps the connection for the acquiring write open.
+  const auto routine = last_read_ + std::chrono::minutes{1};
+  const auto holder_overdue = after(vigil_.changed_at(), duration{vigil_.relied_on()} / 2);
+  return holder_overdue > last_read_ && !vigil_.vacant() ? std::min(routine, holder_overdue) : routine;
+}
+
+/// A slow store gets longer after each failure, since a standby has no deadline to keep.
+inline duration machine::standby_limit() const {
+  return std::min(attempt_limit(settings_.timings) * (1 + std::min(failures_, 2U)), settings_.timings.renew_deadline);
+}
+
+inline void machine::try_to_acquire() {
+  const auto& t = settings_.timings;
+  if (vigil_.must_reserve()) {
+    claim_.reset();
+    one_off_ = first_record(
+        {mark_state::reserved, random_.next(), vigil_.transitions(), vigil_.reservation(), settings_.identity},
+        now_.wall);
+  } else {
+    if (!claim_) {
+      claim_.emplace(term_mark{mark_state::held, random_.next(), vigil_.next_transitions(), published_duration(t),
+                               settings_.identity},
+                     now_.wall, second_lag(t));
+      open_bids_ = 0;
+    }
+    claim_->stamp(now_);
+    ++open_bids_;
+  }
+  send_write(standby_limit());
+}
+
+inline void machine::standby_wrote(const store_version& version) {
+  if (!claim_) {
+    narrator_.say(event_kind::warning, "the lease was deleted, perhaps under a leader; reserved it, and waiting " +
+                                           format_duration(one_off_.lease_duration) + " before leading");
+    return observe(snapshot{one_off_, version});
+  }
+  vigil_.see(claim_->outgoing(), now_);
+  if (now_.steady < request_.sent + settings_.timings.renew_deadline) return start_term();
+  claim_->settle(*claim_->outgoing().renew_time);  // The term that this write bought is over already.
+}
+
+inline void machine::standby_read(const read_result& result) {
+  const auto* seen = std::get_if<snapshot>(&result);
+  const bool is_news = seen != nullptr ? seen->version != version_ : vigil_.present();
+  if (is_news && !must_read_ && watch_.is_live()) fail_watch({});
+  const bool had_failed = failures_ > 0;
+
+  must_read_ = false;
+  last_read_ = now_.steady;
+  const auto period = settings_.timings.retry_period;
+  poll_at_ = now_.steady + random_.between(period, period + period / 5);
+  observe(result);
+
+  // While a write is due, a good read says nothing of whether writes work, so the pauses go on growing.
+  if (take_at() <= now_.steady) return;
+  on_success();
+  if (had_failed) watch_.store_recovered(now_.steady);
+}
+
+inline void machine::on(const input::watch_reported& report) {
+  if (report.watch_id != watch_.id() || !watch_.is_open()) return;
+  if (const auto* fault = std::get_if<failure>(&report.result)) {
+    narrator_.report("watch the lease, so polling it", *fault, now_.steady);
+    return fail_watch(fault->retry_after);
+  }
+  watch_.hear(now_.steady);
+
+  // Whatever is awaited was asked on the strength of what we know now, so that must not change under it.
+  if (request_.kind == request_kind::read && !must_read_) {
+    const auto* seen = std::get_if<snapshot>(&report.result);
+    if (seen != nullptr && seen->version <= version_) return;
+    request_.kind = request_kind::none;
+  }
+  constexpr std::size_t most_deferred = 16;
+  if (deferred_reports_.size() == most_deferred) deferred_reports_.pop_back();
+  deferred_reports_.push_back(report.result);
+}
+
+inline void machine::take_report(const read_result& report) {
+  if (const auto* seen = std::get_if<snapshot>(&report)) {
+    if (seen->version > version_) observe(report);
+  } else if (vigil_.present()) {
+    must_read_ = true;  // A deletion carries no version, so it may be old news.
+  }
+}
+
+inline void machine::observe(const read_result& result) {
+  const auto* seen = std::get_if<snapshot>(&result);
+  if (seen == nullptr) {
+    if (vigil_.present()) claim_.reset();
+    vigil_.see_absent(now_.steady);
+    return narrator_.name_leader({});
+  }
+
+  const bool is_our_bid = recognise(*seen);
+  // Our bids were conditional on the record as we knew it, so they can no longer be applied.
+  if (!is_our_bid && (seen->version != version_ || !vigil_.present())) claim_.reset();
+  version_ = seen->version;
+  vigil_.see(seen->value, now_);
+  if (is_our_bid) return;
+
+  const auto& mark = seen->value.mark;
+  const bool is_our_old_term = mark && mark->nonce == term_.nonce && seen->value.holder == settings_.identity;
+  if (vigil_.shows_reservation() || vigil_.shows_ended_term() || is_our_old_term) return narrator_.name_leader({});
+  if (!seen->value.holder.empty()) yield_until_ = long_ago;
+  narrator_.name_leader(seen->value.holder);
+  narrator_.remark_on(seen->value, settings_.identity, published_duration(settings_.timings));
+}
+
+inline void machine::fail_watch(duration retry_after) {
+  watch_.fail(now_.steady, settings_.timings.lease_duration, retry_after, random_);
+  out_.close_watch = true;
+}
+
+inline void machine::close_watch() {
+  out_.close_watch = out_.close_watch || watch_.is_open();
+  watch_.close();
+  deferred_reports_.clear();
+}
+
+}  // namespace tenure::detail

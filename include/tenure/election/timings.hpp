@@ -1,0 +1,188 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <tenure/detail/text.hpp>
+#include <tenure/election/duration_text.hpp>
+#include <tenure/election/failure.hpp>
+#include <tenure/election/time.hpp>
+
+namespace tenure {
+
+/// The three periods of an election. They must satisfy L > D > 1.2 R, and leave work time to end after a loss.
+struct timings {
+  duration lease_duration = std::chrono::seconds{15};  ///< L: how long standbys wait after the record last changed.
+  duration renew_deadline = std::chrono::seconds{10};  ///< D: how long one acknowledged write keeps a term valid.
+  duration retry_period = std::chrono::seconds{2};     ///< R: the time between renewals.
+
+  friend constexpr bool operator==(const timings&, const timings&) = default;
+};
+
+namespace presets {
+/// client-go's defaults.
+inline constexpr timings standard{};
+/// Rides out an API outage of a minute.
+inline constexpr timings tolerant{std::chrono::seconds{137}, std::chrono::seconds{107}, std::chrono::seconds{26}};
+/// For a cluster whose only API server restarts with its node.
+inline constexpr timings single_node{std::chrono::seconds{270}, std::chrono::seconds{240}, std::chrono::seconds{60}};
+}  // namespace presets
+
+namespace detail {
+
+/// The end of a lease that is left unused, for clock drift and for the process to die.
+constexpr duration safety_margin(const timings& t) { return t.lease_duration / 25; }
+
+/// The time that the overrun handler and message get, between the work's deadline and the margin.
+constexpr duration overrun_notice(const timings& t) {
+  return std::min<duration>(t.lease_duration / 50, std::chrono::seconds{1});
+}
+
+/// How long writes may go on carrying one whole second. client-go followers see no finer, so their wait may have
+/// begun this long before our last write.
+constexpr duration second_lag(const timings& t) {
+  return t.retry_period < std::chrono::seconds{1} ? std::chrono::seconds{1} : duration::zero();
+}
+
+/// How long work may run, from the first send that carried the record's whole second.
+constexpr duration work_limit(const timings& t) { return t.lease_duration - safety_margin(t) - overrun_notice(t); }
+
+/// The limit on one request: three fit between a renewal falling due and the deadline.
+constexpr duration attempt_limit(const timings& t) {
+  return std::min<duration>((t.renew_deadline - t.retry_period) / 3, std::chrono::seconds{10});
+}
+
+/// The longest pause between a leader's attempts.
+constexpr duration longest_pause(const timings& t) {
+  return std::min<duration>({t.retry_period / 2, attempt_limit(t), std::chrono::seconds{4}});
+}
+
+/// The limit on a release. With the default grace period it fits a pod's 30 seconds.
+constexpr duration release_limit(const timings& t) {
+  return std::min<duration>(t.renew_deadline, std::chrono::seconds{4});
+}
+
+constexpr std::chrono::seconds published_duration(const timings& t) {
+  return std::chrono::ceil<std::chrono::seconds>(t.lease_duration);
+}
+
+enum class timings_fault { none, out_of_range, deadline_too_long, period_too_long, no_time_after_loss };
+
+constexpr timings_fault find_fault(const timings& t) {
+  for (const duration period : {t.lease_duration, t.renew_deadline, t.retry_period}) {
+    if (period < std::chrono::milliseconds{1} || period > std::chrono::hours{24}) return timings_fault::out_of_range;
+  }
+  if (t.lease_duration <= t.renew_deadline) return timings_fault::deadline_too_long;
+  if (5 * t.renew_deadline <= 6 * t.retry_period) return timings_fault::period_too_long;
+  if (work_limit(t) - second_lag(t) <= t.renew_deadline) return timings_fault::no_time_after_loss;
+  return timings_fault::none;
+}
+
+/// A duration that can be a template argument.
+struct constant_duration {
+  template <class Rep, class Period>
+  constexpr constant_duration(std::chrono::duration<Rep, Period> span) : count{duration{span}.count()} {}
+  std::int64_t count;
+};
+
+template <constant_duration L, constant_duration D, constant_duration R>
+consteval timings checked_timings() {
+  constexpr timings t{duration{L.count}, duration{D.count}, duration{R.count}};
+  constexpr auto fault = find_fault(t);
+  static_assert(fault != timings_fault::out_of_range, "timings: each period must be between 1ms and 24h");
+  static_assert(fault != timings_fault::deadline_too_long,
+                "timings: the lease duration must exceed the renew deadline; raise L or lower D");
+  static_assert(fault != timings_fault::period_too_long,
+                "timings: the renew deadline must exceed 1.2 retry periods; raise D or lower R");
+  static_assert(fault != timings_fault::no_time_after_loss,
+                "timings: lost work would have no time to end before a rival starts; raise L or lower D");
+  return t;
+}
+
+}  // namespace detail
+
+/// Timings that the compiler checks: `constant_timings<15s, 10s, 2s>`.
+template <detail::constant_duration L, detail::constant_duration D, detail::constant_duration R>
+inline constexpr timings constant_timings = detail::checked_timings<L, D, R>();
+
+/// Throws `settings_error` for timings that `constant_timings` would refuse.
+inline void validate(const timings& t) {
+  const auto lease = "lease duration (" + format_duration(t.lease_duration) + ")";
+  const auto deadline = "renew deadline (" + format_duration(t.renew_deadline) + ")";
+  const auto period = "retry period (" + format_duration(t.retry_period) + ")";
+  using enum detail::timings_fault;
+  switch (detail::find_fault(t)) {
+    case none: return;
+    case out_of_range:
+      throw settings_error{"the " + lease + ", " + deadline + " and " + period + " must each be between 1ms and 24h"};
+    case deadline_too_long: throw settings_error{"the " + lease + " must be longer than the " + deadline};
+    case period_too_long: throw settings_error{"the " + deadline + " must be longer than 1.2 times the " + period};
+    case no_time_after_loss:
+      throw settings_error{"the " + lease + " leaves lost work no time to end after the " + deadline +
+                           ": the renew deadline must be under 94% of the lease duration, less 1s if the " + period +
+                           " is under 1s"};
+  }
+}
+
+/// Timings in the proportions of the defaults. Under about 6 s, D and R shrink further, so that work keeps a tenth
+/// of L in which to end after a loss.
+[[nodiscard]] constexpr timings scaled_timings(duration lease_duration) {
+  timings t{lease_duration, lease_duration - lease_duration / 3, {}};
+  t.retry_period = t.renew_deadline / 5;
+  const auto room = detail::work_limit(t) - detail::second_lag(t) - lease_duration / 10;
+  if (room > duration::zero() && room < t.renew_deadline) t = {lease_duration, room, room / 5};
+  return t;
+}
+
+/// Timings as flags or a settings file give them.
+struct timings_choice {
+  std::string preset;                      ///< `standard` (or `default`, or empty), `tolerant` or `single-node`.
+  std::optional<duration> lease_duration;  ///< Replaces the preset with `scaled_timings`.
+  std::optional<duration> renew_deadline;
+  std::optional<duration> retry_period;
+};
+
+/// The valid timings that `choice` asks for. Throws `settings_error`.
+[[nodiscard]] inline timings resolve(const timings_choice& choice) {
+  timings t;
+  if (choice.preset == "tolerant") {
+    t = presets::tolerant;
+  } else if (choice.preset == "single-node") {
+    t = presets::single_node;
+  } else if (!choice.preset.empty() && choice.preset != "standard" && choice.preset != "default") {
+    throw settings_error{"the preset " + detail::in_quotes(choice.preset) +
+                         " is unknown; use standard, tolerant or single-node"};
+  }
+  if (choice.lease_duration) t = scaled_timings(*choice.lease_duration);
+  t.renew_deadline = choice.renew_deadline.value_or(t.renew_deadline);
+  t.retry_period = choice.retry_period.value_or(t.retry_period);
+  validate(t);
+  return t;
+}
+
+/// What timings tolerate in the worst case.
+struct tolerances {
+  duration api_outage;       ///< A term outlives any shorter outage, given prompt answers afterwards.
+  double clock_drift;        ///< The fraction by which the leader's clock may run slower than a standby's.
+  duration work_after_loss;  ///< Work has at least this long to end once it is told of a loss.
+};
+
+/// For valid timings.
+[[nodiscard]] constexpr tolerances tolerances_of(const timings& t) {
+  return {t.renew_deadline - t.retry_period - detail::attempt_limit(t),
+          static_cast<double>(detail::safety_margin(t).count()) / static_cast<double>(t.lease_duration.count()),
+          detail::work_limit(t) - detail::second_lag(t) - t.renew_deadline};
+}
+
+[[nodiscard]] inline std::string to_string(const tolerances& t) {
+  const auto in_ms = [](duration span) { return format_duration(std::chrono::floor<std::chrono::milliseconds>(span)); };
+  const auto per_mille = static_cast<std::uint64_t>(t.clock_drift * 1000 + 0.001);
+  return "rides out an API outage of " + in_ms(t.api_outage) + " and " + detail::decimal_text(per_mille, 10) +
+         "% clock drift, and gives work " + in_ms(t.work_after_loss) + " to end after a loss";
+}
+
+}  // namespace tenure
