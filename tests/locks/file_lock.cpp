@@ -54,7 +54,9 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
 /// A lock on a file that starts as the sample.
 struct sample_file {
   snapshot present() { return std::get<snapshot>(await_read(subject, patience)); }
-  write_result write(const record& value = {"next"}) { return await_replace(subject, present().version, value, patience); }
+  write_result write(const record& value = {"next"}) {
+    return await_replace(subject, present().version, value, patience);
+  }
   [[nodiscard]] std::ptrdiff_t file_count() const { return std::distance(fs::directory_iterator{folder.path()}, {}); }
 
   /// Adds one to `transitions` for ever, and prints each count that was acknowledged.
@@ -69,7 +71,8 @@ struct sample_file {
     const auto has_staged = [&] {
       for (const auto& entry : fs::directory_iterator{folder.path()}) {
         const auto staged = detail::file_store{entry.path()}.read();
-        if (std::holds_alternative<snapshot>(staged) && std::get<snapshot>(staged).version > present().version) return true;
+        if (std::holds_alternative<snapshot>(staged) && std::get<snapshot>(staged).version > present().version)
+          return true;
       }
       return false;
     };

@@ -75,7 +75,8 @@ class law_checker {
     const auto from = present(store).version;
     const result_log<write_result> first;
     store.replace(from, fresh_record(), limit_, write_reply{first.receiver()});
-    const bool second_won = std::holds_alternative<written>(answered(await_replace(store, from, fresh_record(), limit_)));
+    const bool second_won =
+        std::holds_alternative<written>(answered(await_replace(store, from, fresh_record(), limit_)));
     const auto expected = second_won ? write_result{conflict{}} : write_result{written{present(store).version}};
     demand(first.await(expected, limit_) && answered(first.results().front()) == expected,
            "law 3: of two open requests on one object, not exactly one was applied and both answered");

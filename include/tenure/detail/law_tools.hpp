@@ -81,7 +81,7 @@ inline std::vector<record> awkward_records() {
     const term_mark mark{state, ~std::uint64_t{}, most, seconds{most}, holder};
     records.push_back({holder, seconds{most}, wall_time{}, time, most, mark});
   }
-  records.emplace_back();  // Every field has to be cleared, not merged.
+  records.emplace_back();                                                 // Every field has to be cleared, not merged.
   records.push_back({.mark = term_mark{.state = mark_state::released}});  // Only the mark changes.
   return records;
 }

@@ -29,11 +29,12 @@ namespace tenure {
 ///     write_result replace(const store_version& expected, const record&);
 ///     std::string name() const;  // Optional.
 template <class S>
-concept blocking_store = std::move_constructible<S> && requires(S& store, const store_version& version, const record& value) {
-  { store.read() } -> std::convertible_to<read_result>;
-  { store.create(value) } -> std::convertible_to<write_result>;
-  { store.replace(version, value) } -> std::convertible_to<write_result>;
-};
+concept blocking_store =
+    std::move_constructible<S> && requires(S& store, const store_version& version, const record& value) {
+      { store.read() } -> std::convertible_to<read_result>;
+      { store.create(value) } -> std::convertible_to<write_result>;
+      { store.replace(version, value) } -> std::convertible_to<write_result>;
+    };
 
 /// Makes a `lock` of a `blocking_store`.
 ///

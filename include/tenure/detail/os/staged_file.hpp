@@ -163,7 +163,8 @@ class staged_file {
       return true;
     }
     if (errno == ENOENT || errno == EEXIST) return false;
-    file_place::fail(errno == EBUSY ? "cannot replace a mount point; mount its directory instead" : "cannot replace it");
+    file_place::fail(errno == EBUSY ? "cannot replace a mount point; mount its directory instead"
+                                    : "cannot replace it");
   }
 
  private:
