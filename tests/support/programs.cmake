@@ -6,9 +6,10 @@ if(NOT CMAKE_CXX_STANDARD)
   set(CMAKE_CXX_STANDARD 20)
 endif()
 
+# Give each member of a settings struct an initializer, `{}` at least, or -Wextra objects to leaving it out.
 function(tenure_warn target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
-                         -Wno-missing-field-initializers $<$<BOOL:${TENURE_WARNINGS_AS_ERRORS}>:-Werror>)
+                         $<$<BOOL:${TENURE_WARNINGS_AS_ERRORS}>:-Werror>)
 endfunction()
 
 # tenure_add_program(NAME SOURCES file... [LIBRARIES target...]) builds bin/NAME.

@@ -47,12 +47,12 @@ enum class event_kind {
 /// One thing that happened. Its strings are raw: escape them for wherever they go.
 struct event {
   event_kind kind = event_kind::info;
-  std::string message;
-  std::string lease;             ///< The lock's name, if the event concerns one.
-  std::string identity;          ///< The reporting elector's.
-  std::string leader;            ///< For `new_leader`: the holder, or empty for none.
-  fencing_token token;           ///< For the events of a term.
-  std::optional<failure> error;  ///< For `error`.
+  std::string message{};
+  std::string lease{};             ///< The lock's name, if the event concerns one.
+  std::string identity{};          ///< The reporting elector's.
+  std::string leader{};            ///< For `new_leader`: the holder, or empty for none.
+  fencing_token token{};           ///< For the events of a term.
+  std::optional<failure> error{};  ///< For `error`.
 };
 
 /// Receives events one at a time and in order, on a thread that nothing else waits for.

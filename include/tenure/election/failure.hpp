@@ -35,7 +35,7 @@ enum class errc {
 /// A fault at run time.
 struct failure {
   errc code = errc::unavailable;
-  std::string message;             ///< Names the cause, and the fix where there is one. Holds no credentials.
+  std::string message{};           ///< Names the cause, and the fix where there is one. Holds no credentials.
   bool may_have_committed = true;  ///< For a write: false only if the store certainly did not apply it.
   duration retry_after{};          ///< How long the store asked us to stay away.
 

@@ -12,18 +12,18 @@
 namespace tenure::detail {
 
 struct machine_settings {
-  std::string identity;
-  tenure::timings timings;
+  std::string identity{};
+  tenure::timings timings{};
   duration grace_period = std::chrono::seconds{25};
   bool campaign = true;
   bool rejoin = false;
   bool releases = true;
   bool waits_for_work = true;
   bool can_watch = true;
-  std::optional<duration> wall_clock_skew;
-  std::optional<term_id> predecessor;  ///< A term whose process is known to be dead.
-  duration stagger{};                  ///< How much earlier than R a term's first renewal comes; under R.
-  std::uint64_t seed = 0;              ///< Different in each candidate.
+  std::optional<duration> wall_clock_skew{};
+  std::optional<term_id> predecessor{};  ///< A term whose process is known to be dead.
+  duration stagger{};                    ///< How much earlier than R a term's first renewal comes; under R.
+  std::uint64_t seed = 0;                ///< Different in each candidate.
 };
 
 /// What can happen to the state machine. Each comes with a time read after it happened.

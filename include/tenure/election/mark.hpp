@@ -26,7 +26,7 @@ struct term_mark {
   std::uint64_t nonce = 0;  ///< Random, and different for each term.
   std::int32_t transitions = 0;
   std::chrono::seconds lease_duration{};
-  std::string holder;
+  std::string holder{};
 
   friend bool operator==(const term_mark&, const term_mark&) = default;
 };

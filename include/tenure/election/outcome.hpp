@@ -19,8 +19,8 @@ enum class end_reason { stopped, work_done, work_failed, lost };
 /// How an elector ended.
 struct outcome {
   end_reason reason = end_reason::stopped;
-  bool released = false;     ///< The store acknowledged the release of the last term.
-  std::exception_ptr error;  ///< What the last term's work threw, whether or not that counts as a failure.
+  bool released = false;       ///< The store acknowledged the release of the last term.
+  std::exception_ptr error{};  ///< What the last term's work threw, whether or not that counts as a failure.
 
   [[nodiscard]] int exit_code() const noexcept {
     if (reason == end_reason::lost) return exit_codes::lost;

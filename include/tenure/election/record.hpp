@@ -13,12 +13,12 @@ namespace tenure {
 
 /// What a lock stores: the spec of a Kubernetes Lease, and Tenure's mark.
 struct record {
-  std::string holder;                     ///< Empty when nobody holds it.
+  std::string holder{};                   ///< Empty when nobody holds it.
   std::chrono::seconds lease_duration{};  ///< Zero when the record states none. At most 2^31 - 1.
-  std::optional<wall_time> acquire_time;
-  std::optional<wall_time> renew_time;
+  std::optional<wall_time> acquire_time{};
+  std::optional<wall_time> renew_time{};
   std::int32_t transitions = 0;
-  std::optional<term_mark> mark;
+  std::optional<term_mark> mark{};
 
   friend bool operator==(const record&, const record&) = default;
 };

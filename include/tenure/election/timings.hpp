@@ -140,10 +140,10 @@ inline void validate(const timings& t) {
 
 /// Timings as flags or a settings file give them.
 struct timings_choice {
-  std::string preset;                      ///< `standard` (or `default`, or empty), `tolerant` or `single-node`.
-  std::optional<duration> lease_duration;  ///< Replaces the preset with `scaled_timings`.
-  std::optional<duration> renew_deadline;
-  std::optional<duration> retry_period;
+  std::string preset{};                      ///< `standard` (or `default`, or empty), `tolerant` or `single-node`.
+  std::optional<duration> lease_duration{};  ///< Replaces the preset with `scaled_timings`.
+  std::optional<duration> renew_deadline{};
+  std::optional<duration> retry_period{};
 };
 
 /// The valid timings that `choice` asks for. Throws `settings_error`.

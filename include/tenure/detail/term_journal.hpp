@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <tenure/election/mark.hpp>
+
+namespace tenure::detail {
+
+/// Where a process notes its terms for its successor. Thread-safe.
+class term_journal {
+ public:
+  term_journal() = default;
+  term_journal(const term_journal&) = delete;
+  term_journal& operator=(const term_journal&) = delete;
+  virtual ~term_journal() = default;
+
+  /// The last term on `lease` of a process that is proved dead.
+  [[nodiscard]] virtual std::optional<term_id> predecessor(const std::string& lease) const = 0;
+
+  /// Called before the term's work starts. Throws if the note cannot be written.
+  virtual void note(const std::string& lease, term_id began) = 0;
+
+  /// Makes the notes outlast a reboot. May be slow.
+  virtual void sync() noexcept = 0;
+};
+
+}  // namespace tenure::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <tenure/detail/text.hpp>
+
+namespace tenure {
+
+/// Work that outlasted its deadline, for which the process is about to end with code 70.
+struct overrun {
+  std::string lease{};
+  std::vector<std::string> work{};  ///< The names of what still runs.
+  bool after_loss = false;          ///< Otherwise it outlasted the grace period.
+};
+
+/// Gets at most a fiftieth of the lease duration, and at most a second. It cannot stop the exit.
+using overrun_handler = std::function<void(const overrun&)>;
+
+[[nodiscard]] inline std::string to_string(const overrun& late) {
+  std::string names;
+  for (const auto& name : late.work) names += (names.empty() ? "" : ", ") + detail::in_quotes(name);
+  return "tenure " + detail::printable(late.lease) + " overrun: " + names + " still running " +
+         (late.after_loss ? "when a rival may soon take over" : "after the grace period");
+}
+
+}  // namespace tenure

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <tenure/election/failure.hpp>
+#include <tenure/election/store_version.hpp>
+#include <tenure/election/time.hpp>
+
+namespace tenure {
+
+enum class role {
+  idle,       ///< Not started.
+  standby,    ///< Following the leader, or trying to acquire.
+  leader,     ///< In a valid term, before *finish*.
+  finishing,  ///< Between *finish* or a loss and the end of the work and the release.
+  ended,
+};
+
+[[nodiscard]] constexpr std::string_view to_string(role current) noexcept {
+  switch (current) {
+    case role::idle: return "idle";
+    case role::standby: return "standby";
+    case role::leader: return "leader";
+    case role::finishing: return "finishing";
+    case role::ended: return "ended";
+  }
+  return "unknown";
+}
+
+/// Acknowledged renewals, by how long the store took to answer.
+struct latency_histogram {
+  static constexpr std::array<std::chrono::milliseconds, 12> bounds = [] {
+    using ms = std::chrono::milliseconds;
+    return std::array{ms{1},   ms{2},   ms{5},   ms{10},   ms{25},   ms{50},
+                      ms{100}, ms{250}, ms{500}, ms{1000}, ms{2500}, ms{5000}};
+  }();
+
+  /// Those within each bound and above the one before. The last has those above all bounds.
+  std::array<std::uint64_t, bounds.size() + 1> counts{};
+  duration sum{};
+};
+
+/// An elector at one moment, for probes and metrics. To decide whether to act, ask the `term`.
+struct election_status {
+  std::string lease{};
+  std::string identity{};
+  tenure::role role = role::idle;
+  std::string leader{};                  ///< The holder when last seen; empty for none.
+  std::optional<fencing_token> token{};  ///< While our term is valid.
+  duration time_left{};                  ///< Until our term is lost, if no further renewal succeeds.
+  std::int32_t transitions = 0;          ///< The record's count of changes of leader.
+  std::uint64_t terms = 0;               ///< Those that this elector began.
+  std::uint64_t renewals = 0;
+  std::uint64_t renewal_failures = 0;
+  std::uint64_t request_failures = 0;  ///< Of all reads and writes, renewals included.
+  latency_histogram renewal_latency{};
+  std::optional<failure> fault{};  ///< Why requests are failing, while they are.
+  bool stalled = false;            ///< The election loop is more than a renew deadline late: fail liveness.
+};
+
+}  // namespace tenure

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <condition_variable>
+#include <mutex>
+
+#include <tenure/detail/os/boot_time.hpp>
+#include <tenure/election/time.hpp>
+
+namespace tenure {
+namespace detail {
+
+template <class C>
+concept declares_steady = requires { requires C::is_steady; };
+
+template <class C>
+concept tells_time = requires(const C& source) {
+  { source.now() } -> std::same_as<instant>;
+  { source.wall_now() } -> std::same_as<wall_time>;
+};
+
+template <class C>
+concept has_alarm = std::constructible_from<typename C::alarm, const C&> && requires(typename C::alarm& alarm) {
+  alarm.wait_until(instant{});
+  alarm.ring();
+};
+
+inline wall_time system_time() noexcept {
+  return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
+}
+
+}  // namespace detail
+
+/// The time, and wake-ups at a deadline. Copies tell the same time. Every member is thread-safe and must not throw.
+///
+///     static constexpr bool is_steady = true;  // now() never steps, in either direction
+///     instant now() const;
+///     wall_time wall_now() const;              // written into records; decides nothing by default
+///     class alarm {
+///       explicit alarm(const Clock&);          // may throw
+///       void wait_until(instant);              // one thread; returns at that time, on a ring, or spuriously
+///       void ring();                           // any thread; ends the present wait, or else the next
+///     };
+template <class C>
+concept clock_policy =
+    std::copy_constructible<C> && detail::declares_steady<C> && detail::tells_time<C> && detail::has_alarm<C>;
+
+/// `std::chrono::steady_clock`. It stands still while the machine is suspended, which stretches a term.
+struct steady_clock {
+  static constexpr bool is_steady = true;
+
+  [[nodiscard]] static instant now() noexcept { return instant{std::chrono::steady_clock::now().time_since_epoch()}; }
+  [[nodiscard]] static wall_time wall_now() noexcept { return detail::system_time(); }
+
+  class alarm {
+   public:
+    explicit alarm(const steady_clock& /*clock*/) {}
+
+    void wait_until(instant deadline) {
+      std::unique_lock lock{mutex_};
+      const std::chrono::steady_clock::time_point until{deadline.time_since_epoch()};
+      rang_.wait_until(lock, until, [this] { return rung_; });
+      rung_ = false;
+    }
+
+    void ring() {
+      const std::lock_guard lock{mutex_};
+      rung_ = true;
+      rang_.notify_one();
+    }
+
+   private:
+    std::mutex mutex_;
+    std::condition_variable rang_;
+    bool rung_ = false;
+  };
+};
+
+/// The default clock: steady, and it counts the time that the machine spends suspended.
+struct boot_clock {
+  static constexpr bool is_steady = true;
+
+  [[nodiscard]] static instant now() noexcept { return detail::boot_time(); }
+  [[nodiscard]] static wall_time wall_now() noexcept { return detail::system_time(); }
+
+  struct alarm : detail::boot_timer {
+    explicit alarm(const boot_clock& /*clock*/) {}
+  };
+};
+
+}  // namespace tenure

@@ -1,0 +1,141 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include <tenure/detail/sentinel.hpp>
+#include <tenure/policy/clock.hpp>
+
+namespace tenure::testing {
+
+/// A clock that moves only when told to. Copies share one time, and are thread-safe.
+/// Under it, work that overruns is recorded and the process lives.
+class manual_clock {
+  struct waiter {
+    instant deadline = never;
+    bool parked = false;
+    bool rung = false;
+  };
+
+  struct shared {
+    std::atomic<instant> now{instant{std::chrono::hours{1}}};
+    std::atomic<wall_time> wall_at_zero{std::chrono::sys_days{std::chrono::year{2030} / 1 / 1}};
+    std::mutex mutex;
+    std::condition_variable changed;
+    std::list<waiter> waiters;
+    std::vector<overrun> overruns;
+  };
+
+ public:
+  static constexpr bool is_steady = true;
+
+  [[nodiscard]] instant now() const noexcept { return state_->now.load(); }
+
+  [[nodiscard]] wall_time wall_now() const noexcept {
+    return state_->wall_at_zero.load() + std::chrono::floor<wall_time::duration>(now().time_since_epoch());
+  }
+
+  /// Returns when the electors on this clock have done all that is due. It does not wait for work or callbacks,
+  /// which run on threads of their own: wait for those by what they do.
+  void settle() const {
+    std::unique_lock lock{state_->mutex};
+    settle(lock);
+  }
+
+  /// Moves time forward, settling at each deadline on the way and at the end.
+  void advance(duration span) const {
+    std::unique_lock lock{state_->mutex};
+    const instant target = detail::after(now(), span);
+    for (settle(lock); now() < target; settle(lock)) {
+      instant next = target;
+      for (const auto& w : state_->waiters) next = std::min(next, w.deadline);
+      move_to(next);
+    }
+  }
+
+  /// Moves time forward in one step, as a frozen process would find it, and then settles.
+  void jump(duration span) const {
+    std::unique_lock lock{state_->mutex};
+    settle(lock);
+    move_to(detail::after(now(), span));
+    settle(lock);
+  }
+
+  /// Steps the wall clock alone, in either direction.
+  void step_wall_clock(std::chrono::microseconds by) const {
+    const std::lock_guard lock{state_->mutex};
+    state_->wall_at_zero.store(state_->wall_at_zero.load() + by);
+  }
+
+  /// Each time that work would have ended the process.
+  [[nodiscard]] std::vector<overrun> overruns() const {
+    const std::lock_guard lock{state_->mutex};
+    return state_->overruns;
+  }
+
+  /// Its owner counts as busy whenever it is not waiting, and time does not move while anyone is busy.
+  class alarm {
+   public:
+    explicit alarm(const manual_clock& time) : state_{time.state_} {
+      const std::lock_guard lock{state_->mutex};
+      self_ = state_->waiters.emplace(state_->waiters.end());
+    }
+    alarm(const alarm&) = delete;
+    alarm& operator=(const alarm&) = delete;
+    ~alarm() {
+      const std::lock_guard lock{state_->mutex};
+      state_->waiters.erase(self_);
+      state_->changed.notify_all();
+    }
+
+    void wait_until(instant deadline) {
+      std::unique_lock lock{state_->mutex};
+      self_->deadline = deadline;
+      self_->parked = true;
+      state_->changed.notify_all();
+      state_->changed.wait(lock, [&] { return self_->rung || state_->now.load() >= deadline; });
+      self_->parked = self_->rung = false;
+    }
+
+    void ring() {
+      const std::lock_guard lock{state_->mutex};
+      self_->rung = true;
+      state_->changed.notify_all();
+    }
+
+   private:
+    std::shared_ptr<shared> state_;
+    std::list<waiter>::iterator self_;
+  };
+
+ private:
+  friend struct detail::overrun_recorder<manual_clock>;
+
+  void settle(std::unique_lock<std::mutex>& lock) const {
+    const auto at_rest = [this](const waiter& w) { return w.parked && !w.rung && w.deadline > now(); };
+    state_->changed.wait(lock, [&] { return std::all_of(state_->waiters.begin(), state_->waiters.end(), at_rest); });
+  }
+
+  void move_to(instant time) const {
+    state_->now.store(std::max(time, now()));
+    state_->changed.notify_all();
+  }
+
+  std::shared_ptr<shared> state_ = std::make_shared<shared>();
+};
+
+}  // namespace tenure::testing
+
+template <>
+struct tenure::detail::overrun_recorder<tenure::testing::manual_clock> {
+  static void record(const testing::manual_clock& time, const overrun& late) {
+    const std::lock_guard lock{time.state_->mutex};
+    time.state_->overruns.push_back(late);
+  }
+};
