@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include <tenure/election/time.hpp>
+#include <tenure/elector.hpp>
+#include <tenure/elector/status.hpp>
+
+namespace tenure {
+
+/// What it takes to steer one election from outside. Its functions are the elector's own: thread-safe, and they never
+/// block. They decide who tries; only the lease decides who leads.
+struct election_handle {
+  std::string lease{};
+  duration retry_period{};
+  std::function<election_status()> status{};
+  std::function<void()> step_down{};
+  std::function<void(duration)> set_deference{};
+};
+
+/// Starts to steer an election. Destroying the token that it returns ends that: afterwards the handle is never called.
+using steering = std::function<std::shared_ptr<void>(election_handle)>;
+
+/// The handle refers to `steered`, so destroy the steering's token first. The shutdown policy must be one that waits.
+template <class... Policies>
+[[nodiscard]] election_handle handle_of(elector<Policies...>& steered) {
+  return {.lease = steered.status().lease,
+          .retry_period = detail::access::state(steered)->options().timings.retry_period,
+          .status = [&steered] { return steered.status(); },
+          .step_down = [&steered] { steered.step_down(); },
+          .set_deference = [&steered](duration wait) { steered.set_deference(wait); }};
+}
+
+}  // namespace tenure
