@@ -23,4 +23,5 @@ function(tenure_add_test name)
 endfunction()
 add_custom_target(threaded_tests)
 
+include(support/diagnostics.cmake)
 tenure_add_folders()
