@@ -13,6 +13,8 @@
 
 #include <tenure/detail/await.hpp>
 #include <tenure/lock/blocking_lock.hpp>
+#include <tenure/lock/memory_lock.hpp>
+#include <tenure/testing/fake_lock.hpp>
 #include <tenure/testing/lock_laws.hpp>
 
 #include "fixture/process.hpp"
@@ -217,6 +219,15 @@ TEST_CASE("the laws pass a sound lock, and name the flaw of a broken one") {
       {flaw::watch_never_ends, "watch: it went on without its handle"},
   };
   for (const auto& [fault, sentence] : cases) CHECK_THAT(violations_of(fault), support::contains(sentence));
+}
+
+TEST_CASE("the memory lock keeps the laws") {
+  CHECK(check_lock_laws([shared = memory_lock{}] { return shared; }) == no_violations);
+}
+
+TEST_CASE("the fake lock keeps the laws") {
+  const testing::fake_lock fake;
+  CHECK(check_lock_laws([&] { return fake.peer(); }, {.erase = [&] { fake.erase(); }}) == no_violations);
 }
 
 TEST_CASE("a blocking store behind the adapter keeps the laws") {

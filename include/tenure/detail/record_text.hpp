@@ -24,9 +24,9 @@ struct record_text {
   static constexpr std::size_t most_bytes = std::size_t{1} << 20U;
   static constexpr std::string_view magic = "tenure-lock ";
 
-  record value;
-  std::optional<std::uint64_t> version;  ///< Only where the store has no versions of its own.
-  std::string other_lines;               ///< Comments and unknown fields, which a write keeps.
+  record value{};
+  std::optional<std::uint64_t> version{};  ///< Only where the store has no versions of its own.
+  std::string other_lines{};               ///< Comments and unknown fields, which a write keeps.
 
   friend bool operator==(const record_text&, const record_text&) = default;
 };

@@ -15,12 +15,12 @@ namespace tenure::testing {
 
 struct lock_law_settings {
   /// Deletes the record, as an administrator would. Without it, deletion is not checked.
-  std::function<void()> erase;
+  std::function<void()> erase{};
 
   /// Stores something beside the record, such as a label, and tells whether it is still there.
   /// Without both, law 5 is not checked.
-  std::function<void()> add_extra;
-  std::function<bool()> has_extra;
+  std::function<void()> add_extra{};
+  std::function<bool()> has_extra{};
 
   /// For each answer and each report of a watch. Only a lock that breaks a law is waited for this long.
   duration limit = std::chrono::seconds{30};

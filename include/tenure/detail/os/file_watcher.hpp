@@ -67,9 +67,9 @@ class file_watcher {
   };
 
   struct entry {
-    std::weak_ptr<const file_interest> interest;
+    std::weak_ptr<const file_interest> interest{};
     int directory = -1;  // Its inotify watch, which all entries in that directory share.
-    std::string name;
+    std::string name{};
     bool due = true;
     bool directory_gone = false;
   };
