@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <tenure/detail/http/url.hpp>
+#include <tenure/detail/http/worker.hpp>
+#include <tenure/election/failure.hpp>
+
+namespace tenure::detail::http {
+
+/// What proves who we are. None of it is sent over plain HTTP.
+struct credentials {
+  std::string bearer_token;
+  std::string user;
+  std::string password;
+  std::string certificate;  ///< PEM.
+  std::string key;          ///< PEM.
+
+  friend bool operator==(const credentials&, const credentials&) = default;
+};
+
+/// Where requests go, and as whom. It never changes once published: new credentials make a new route.
+struct route {
+  url server;  ///< Its path is put before that of every request.
+  std::optional<url> proxy;
+  std::string authorities;  ///< PEM. If empty, the system's are trusted.
+  std::string server_name;  ///< Replaces the host for SNI and verification.
+  bool verify = true;
+  credentials identity;
+  std::string identity_note;         ///< Where `identity` came from, for the text of an error.
+  std::vector<std::string> headers;  ///< Each as `Name: value`.
+
+  /// Why nothing can be sent yet. Requests fail with it: at once, or at their deadline if it is `passing`.
+  std::optional<failure> obstacle;
+  bool passing = false;
+
+  /// Called after a 401 (true) or a failed handshake (false), on a lane's thread. Must not block.
+  std::function<void(bool by_server)> on_refused;
+
+  /// The server, and the proxy if there is one, for the text of an error.
+  [[nodiscard]] std::string describe() const {
+    return server.origin() + server.path + (proxy ? " through the proxy " + proxy->origin() : "");
+  }
+};
+
+/// The present route of some lanes. Thread-safe.
+class route_slot {
+ public:
+  explicit route_slot(route first) : route_{std::make_shared<const route>(std::move(first))} {}
+
+  [[nodiscard]] std::shared_ptr<const route> get() const {
+    const std::lock_guard lock{mutex_};
+    return route_;
+  }
+
+  void set(route next) {
+    auto published = std::make_shared<const route>(std::move(next));
+    const std::lock_guard lock{mutex_};
+    route_.swap(published);
+    for (const auto& follower : followers_) follower->bell.ring();
+  }
+
+  void wake_on_change(std::shared_ptr<worker_signals> follower) {
+    const std::lock_guard lock{mutex_};
+    followers_.push_back(std::move(follower));
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<const route> route_;
+  std::vector<std::shared_ptr<worker_signals>> followers_;
+};
+
+}  // namespace tenure::detail::http

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include <tenure/kubernetes/detail/lease_endpoint.hpp>
+#include <tenure/kubernetes/detail/lease_stream.hpp>
+#include <tenure/lock/concept.hpp>
+
+namespace tenure::kubernetes {
+
+class cluster;
+
+/// A `coordination.k8s.io/v1` Lease as a `watchable_lock`; `cluster::lease` makes one. It keeps its cluster's
+/// connections alive. No member blocks, and replies come on the cluster's threads. Copies name the same Lease.
+class lease_lock {
+ public:
+  /// Ends its watch when destroyed. A report that is already under way may still arrive.
+  class watch_handle {
+   public:
+    watch_handle(watch_handle&&) noexcept = default;
+    watch_handle& operator=(watch_handle other) noexcept {
+      stream_.swap(other.stream_);
+      return *this;
+    }
+    ~watch_handle() {
+      if (stream_) stream_->close();
+    }
+
+   private:
+    friend lease_lock;
+    explicit watch_handle(std::shared_ptr<detail::kube::lease_stream> stream) noexcept : stream_{std::move(stream)} {}
+
+    std::shared_ptr<detail::kube::lease_stream> stream_;
+  };
+
+  /// `namespace/name`.
+  [[nodiscard]] std::string name() const { return lease_->namespace_name + '/' + lease_->name; }
+
+  /// Needs the right to `get`.
+  void read(duration limit, const read_reply& reply) const { lease_->read(detail::http::deadline_in(limit), reply); }
+
+  /// Needs the right to `create`.
+  void create(const record& value, duration limit, const write_reply& reply) const {
+    lease_->create(value, detail::http::deadline_in(limit), reply);
+  }
+
+  /// Needs the right to `update`. It is one request if this lock has just seen or written version `expected`, and
+  /// otherwise reads first. A record without a mark leaves the stored mark alone. Writing what is already stored may
+  /// give `expected` again, and a Lease that was deleted may give `conflict`.
+  void replace(const store_version& expected, const record& value, duration limit, const write_reply& reply) const {
+    lease_->replace(expected, value, detail::http::deadline_in(limit), reply);
+  }
+
+  /// Needs the right to `watch`. Reports nothing at first if the Lease is absent.
+  [[nodiscard]] watch_handle watch(const watch_sink& sink) const {
+    watch_handle handle{std::make_shared<detail::kube::lease_stream>(lease_, sink)};
+    handle.stream_->open();
+    return handle;
+  }
+
+ private:
+  friend cluster;
+  explicit lease_lock(std::shared_ptr<detail::kube::lease_endpoint> lease) noexcept : lease_{std::move(lease)} {}
+
+  std::shared_ptr<detail::kube::lease_endpoint> lease_;
+};
+
+static_assert(watchable_lock<lease_lock>);
+
+}  // namespace tenure::kubernetes
