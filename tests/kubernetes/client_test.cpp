@@ -63,7 +63,7 @@ TEST_CASE("a list is read page by page, and a user's text stays text") {
   REQUIRE(items.size() == 5);
   CHECK(items[4]["metadata"]["name"] == "e");
   CHECK(items[4]["kind"] == "ConfigMap");
-  CHECK(body_of(api.list(maps, {.field_selector = "metadata.name=a&limit=1"}))["items"].empty());
+  CHECK(body_of(api.list(maps, {.field_selector = "metadata.name=a&limit"}))["items"].empty());
 
   CHECK(api.get(maps, "a?x=#").not_found());
   for (const auto* name : {"", "..", "a/status", "a%2F"}) {

@@ -14,12 +14,45 @@ using tenure::failure;
 using tenure::snapshot;
 using tenure::written;
 
+/// The laws write records with no mark and expect none back, where a Lease keeps the one that it has, as it does
+/// under client-go. This stores "no mark" as a mark of its own, so that they can check everything else.
+struct always_marked {
+  k8s::lease_lock lease;
+
+  static tenure::record marked(tenure::record value) {
+    if (!value.mark) value.mark = tenure::term_mark{.holder = "no mark"};
+    return value;
+  }
+
+  template <class Reply>
+  static Reply unmarking(const Reply& reply) {
+    return Reply{[reply](tenure::read_result result) {
+      auto* const found = std::get_if<snapshot>(&result);
+      if (found != nullptr && found->value.mark == marked({}).mark) found->value.mark.reset();
+      reply(std::move(result));
+    }};
+  }
+
+  [[nodiscard]] std::string name() const { return lease.name(); }
+  void read(tenure::duration limit, const tenure::read_reply& reply) const { lease.read(limit, unmarking(reply)); }
+  [[nodiscard]] auto watch(const tenure::watch_sink& sink) const { return lease.watch(unmarking(sink)); }
+
+  void create(const tenure::record& value, tenure::duration limit, const tenure::write_reply& reply) const {
+    lease.create(marked(value), limit, reply);
+  }
+
+  void replace(const tenure::store_version& expected, const tenure::record& value, tenure::duration limit,
+               const tenure::write_reply& reply) const {
+    lease.replace(expected, marked(value), limit, reply);
+  }
+};
+
 TEST_CASE("the Lease lock keeps the lock laws, without the right to list") {
   const site here;
   const auto token = plane().service_account(here.name, "operator", {{.verbs = {"get", "create", "update", "watch"}}});
   const auto cluster = here.connect({.token = token});
   const auto violations = tenure::testing::check_lock_laws(
-      [&] { return cluster.lease("laws"); },
+      [&] { return always_marked{cluster.lease("laws")}; },
       {.erase = [&] { here.erase("laws"); },
        .add_extra = [&] { here.edit("laws", R"({"metadata":{"labels":{"team":"a"}}})"); },
        .has_extra = [&] { return here.stored("laws")["metadata"]["labels"]["team"] == "a"; },
@@ -84,9 +117,12 @@ TEST_CASE("a write whose reply is lost may have committed, and its connections a
   const auto lease = cluster.lease("lost");
   const auto version = as<written>(create(lease, held_by("a"))).version;
   const collected<tenure::read_result> burst;
+  proxy.set(support::fault::stall);
   for (int i = 0; i < 4; ++i) lease.read(patience, tenure::read_reply{burst});
+  REQUIRE(eventually([&] { return proxy.counts().open_connections == 4; }));
+  proxy.set(support::fault::none);
   as<snapshot>(burst.at(3));
-  REQUIRE(proxy.counts().open_connections > 1);
+  REQUIRE(proxy.counts().open_connections == 4);
 
   proxy.drop_replies_on_open_connections();
   const collected<tenure::write_result> outcome;
