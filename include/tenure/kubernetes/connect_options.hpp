@@ -12,13 +12,13 @@ namespace tenure::kubernetes {
 /// How `connect` finds a cluster. The defaults suit both a pod and a developer's machine.
 struct connect_options {
   /// One file. If empty, the first of these that exists: `$KUBECONFIG`, the pod's service account, `~/.kube/config`.
-  std::string kubeconfig;
+  std::string kubeconfig{};
 
   /// If empty, the kubeconfig's `current-context`.
-  std::string context;
+  std::string context{};
 
   /// If empty: the context's, then the pod's own, then `default`.
-  std::string namespace_name;
+  std::string namespace_name{};
 
   /// Gets warnings about the connection: inside `connect` for settings, and later on a thread of its own for
   /// credentials that cannot be refreshed. That call may outlast the cluster. Empty for silence.

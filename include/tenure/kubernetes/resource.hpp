@@ -18,8 +18,8 @@ namespace tenure::kubernetes {
 
 /// A collection of objects: `{"v1", "nodes"}`, `{"apps/v1", "deployments", "shop"}`.
 struct resource {
-  std::string api_version;
-  std::string plural;
+  std::string api_version{};
+  std::string plural{};
   /// Empty for a kind that has no namespace, or to list or watch in all namespaces. Never the cluster's default.
   std::string namespace_name{};
   /// Such as `status` or `scale`: what a call that names an object then acts on.
@@ -46,9 +46,9 @@ enum class patch_type {
 
 /// The outcome of a call.
 struct response {
-  int status = 0;                ///< HTTP's, or 0 if no whole reply came.
-  nlohmann::json body;           ///< The object or the list; after an error, the server's Status, or null.
-  std::optional<failure> error;  ///< Set unless the call succeeded.
+  int status = 0;                  ///< HTTP's, or 0 if no whole reply came.
+  nlohmann::json body{};           ///< The object or the list; after an error, the server's Status, or null.
+  std::optional<failure> error{};  ///< Set unless the call succeeded.
 
   explicit operator bool() const noexcept { return !error; }
   [[nodiscard]] bool not_found() const noexcept { return status == 404; }
@@ -69,8 +69,8 @@ enum class change_kind {
 struct change {
   change_kind kind = change_kind::synced;
   /// Null for `synced` and `error`. Of an object that vanished between two lists, only `metadata` is left.
-  nlohmann::json object;
-  std::optional<failure> error;  ///< For `error`.
+  nlohmann::json object{};
+  std::optional<failure> error{};  ///< For `error`.
 };
 
 }  // namespace tenure::kubernetes

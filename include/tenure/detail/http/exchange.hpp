@@ -24,9 +24,9 @@ inline clock::time_point deadline_in(duration limit) noexcept {
 
 /// How an exchange ended. It is valid only during the call that gets it.
 struct response {
-  std::optional<failure> fault;  ///< Set unless a whole reply came.
+  std::optional<failure> fault{};  ///< Set unless a whole reply came.
   int status = 0;
-  std::string_view body;  ///< Of a stream that opened, only what followed the last newline.
+  std::string_view body{};  ///< Of a stream that opened, only what followed the last newline.
   duration retry_after{};
   /// libcurl sends a request again if a reused connection dies before the reply. The first copy may have been
   /// applied, whatever `status` says of the second.

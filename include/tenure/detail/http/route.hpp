@@ -16,32 +16,32 @@ namespace tenure::detail::http {
 
 /// What proves who we are. None of it is sent over plain HTTP.
 struct credentials {
-  std::string bearer_token;
-  std::string user;
-  std::string password;
-  std::string certificate;  ///< PEM.
-  std::string key;          ///< PEM.
+  std::string bearer_token{};
+  std::string user{};
+  std::string password{};
+  std::string certificate{};  ///< PEM.
+  std::string key{};          ///< PEM.
 
   friend bool operator==(const credentials&, const credentials&) = default;
 };
 
 /// Where requests go, and as whom. It never changes once published: new credentials make a new route.
 struct route {
-  url server;  ///< Its path is put before that of every request.
-  std::optional<url> proxy;
-  std::string authorities;  ///< PEM. If empty, the system's are trusted.
-  std::string server_name;  ///< Replaces the host for SNI and verification.
+  url server{};  ///< Its path is put before that of every request.
+  std::optional<url> proxy{};
+  std::string authorities{};  ///< PEM. If empty, the system's are trusted.
+  std::string server_name{};  ///< Replaces the host for SNI and verification.
   bool verify = true;
-  credentials identity;
-  std::string identity_note;         ///< Where `identity` came from, for the text of an error.
-  std::vector<std::string> headers;  ///< Each as `Name: value`.
+  credentials identity{};
+  std::string identity_note{};         ///< Where `identity` came from, for the text of an error.
+  std::vector<std::string> headers{};  ///< Each as `Name: value`.
 
   /// Why nothing can be sent yet. Requests fail with it: at once, or at their deadline if it is `passing`.
-  std::optional<failure> obstacle;
+  std::optional<failure> obstacle{};
   bool passing = false;
 
   /// Called after a 401 (true) or a failed handshake (false), on a lane's thread. Must not block.
-  std::function<void(bool by_server)> on_refused;
+  std::function<void(bool by_server)> on_refused{};
 
   /// The server, and the proxy if there is one, for the text of an error.
   [[nodiscard]] std::string describe() const {

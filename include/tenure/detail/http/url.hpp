@@ -12,11 +12,11 @@ namespace tenure::detail::http {
 
 /// An absolute URL, taken apart by libcurl.
 struct url {
-  std::string scheme;
-  std::string user_info;  ///< Encoded `user:password`, or empty. A secret.
-  std::string host;       ///< An IPv6 address is in brackets.
-  std::string port;       ///< Never empty.
-  std::string path;       ///< Encoded, and without a final slash.
+  std::string scheme{};
+  std::string user_info{};  ///< Encoded `user:password`, or empty. A secret.
+  std::string host{};       ///< An IPv6 address is in brackets.
+  std::string port{};       ///< Never empty.
+  std::string path{};       ///< Encoded, and without a final slash.
 
   [[nodiscard]] std::string authority() const { return host + ':' + port; }
 

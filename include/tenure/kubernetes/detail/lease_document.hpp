@@ -24,11 +24,11 @@ inline constexpr std::string_view mark_annotation = "tenure/mark";
 /// Each text is some JSON members, each followed by a comma.
 struct lease_envelope {
   std::string top = R"("apiVersion":"coordination.k8s.io/v1","kind":"Lease",)";
-  std::string metadata;
-  std::string annotations;
-  std::string spec;
-  std::string mark_member;        ///< Kept as found, also when it is no mark of ours.
-  std::optional<term_mark> mark;  ///< What `mark_member` says.
+  std::string metadata{};
+  std::string annotations{};
+  std::string spec{};
+  std::string mark_member{};        ///< Kept as found, also when it is no mark of ours.
+  std::optional<term_mark> mark{};  ///< What `mark_member` says.
 
   void set_mark(const term_mark& next) {
     mark = next;

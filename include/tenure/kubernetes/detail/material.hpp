@@ -34,9 +34,9 @@ struct material {
   enum class kind { token, certificate, key };
 
   kind holds = kind::token;
-  std::string subject;  ///< What errors call it: the setting, and the file if there is one.
-  std::string file;
-  std::string value;  ///< The last good one.
+  std::string subject{};  ///< What errors call it: the setting, and the file if there is one.
+  std::string file{};
+  std::string value{};  ///< The last good one.
 
   [[nodiscard]] bool is_given() const noexcept { return !file.empty() || !value.empty(); }
 

@@ -18,16 +18,16 @@
 namespace tenure::detail::kube {
 
 struct issued_credentials {
-  http::credentials identity;
-  std::optional<wall_time> expiry;
+  http::credentials identity{};
+  std::optional<wall_time> expiry{};
 };
 
 /// An exec credential plugin.
 struct plugin {
-  std::string api_version;
-  std::vector<std::string> arguments;    ///< The command comes first.
-  std::vector<std::string> environment;  ///< All of it, as `NAME=value`.
-  std::string install_hint;
+  std::string api_version{};
+  std::vector<std::string> arguments{};    ///< The command comes first.
+  std::vector<std::string> environment{};  ///< All of it, as `NAME=value`.
+  std::string install_hint{};
 
   [[nodiscard]] std::string describe() const { return "the exec plugin " + in_quotes(arguments.front()); }
 

@@ -13,15 +13,15 @@ namespace tenure::detail::kube {
 
 /// All that a kubeconfig's context, or a pod, says about reaching a cluster.
 struct profile {
-  http::route route;  ///< Without what the materials and the plugin give.
+  http::route route{};  ///< Without what the materials and the plugin give.
   material authorities{material::kind::certificate};
   material token{material::kind::token};
   material certificate{material::kind::certificate};
   material key{material::kind::key};
-  std::optional<plugin> exec;
-  std::string namespace_name;  ///< Empty if none is stated.
-  std::string namespace_source;
-  std::vector<std::string> warnings;
+  std::optional<plugin> exec{};
+  std::string namespace_name{};  ///< Empty if none is stated.
+  std::string namespace_source{};
+  std::vector<std::string> warnings{};
 
   [[nodiscard]] std::array<material*, 4> materials() noexcept { return {&authorities, &token, &certificate, &key}; }
 

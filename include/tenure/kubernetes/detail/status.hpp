@@ -17,10 +17,10 @@ namespace tenure::detail::kube {
 
 /// A request in the terms of RBAC.
 struct action {
-  std::string_view verb;
-  std::string_view resource;  ///< With its group and subresource, as in `leases.coordination.k8s.io`.
-  std::string_view namespace_name;
-  std::string_view name;
+  std::string_view verb{};
+  std::string_view resource{};  ///< With its group and subresource, as in `leases.coordination.k8s.io`.
+  std::string_view namespace_name{};
+  std::string_view name{};
 
   [[nodiscard]] std::string scope() const {
     return namespace_name.empty() ? "" : " in namespace " + in_quotes(namespace_name);
