@@ -1,0 +1,113 @@
+#pragma once
+
+// For probes and metrics, add <tenure/manager/probe_server.hpp>; for flags, <tenure/manager/settings.hpp>.
+
+#include <cstddef>
+#include <memory>
+#include <new>
+#include <stop_token>
+#include <string>
+#include <utility>
+
+#include <tenure/elector.hpp>
+#include <tenure/manager/detail/conductor.hpp>
+#include <tenure/manager/detail/policy_host.hpp>
+#include <tenure/manager/health.hpp>
+#include <tenure/manager/options.hpp>
+#include <tenure/manager/runnable.hpp>
+#include <tenure/manager/runnable_group.hpp>
+#include <tenure/manager/stop_plan.hpp>
+
+namespace tenure {
+
+/// Starts an operator's runnables in stages, runs an election for each Lease that they need, and stops them in the
+/// order of `Plan`. It is started once, by `run` or `start`, and runs until a stop, a runnable's error or a loss.
+///
+/// `Locks` makes the locks, as `kubernetes::cluster` does. Its members must be thread-safe:
+///
+///     Lock lease(const std::string& namespace_name, const std::string& name) const;
+///     std::string default_namespace() const;  // optional
+///
+/// Every member is thread-safe. In a forked child, `request_stop` and the destructor do nothing, and no other member
+/// may be called.
+template <class Locks, class Clock = boot_clock, class Release = release_on_cancel, class Shutdown = stop_and_wait,
+          class Plan = default_stop_plan>
+class manager {
+  static_assert(detail::check_manager_policies<Locks, Clock, Release, Shutdown>());
+  static_assert(detail::plan_traits<Plan>::check());
+
+ public:
+  /// Sends nothing and starts no thread. Throws `settings_error`.
+  explicit manager(Locks source, manager_options options = {}, Clock time = {}, Release release = {},
+                   Shutdown shutdown = {}, Plan /*plan*/ = {}) {
+    options = detail::checked(std::move(options), Shutdown::waits);
+    if constexpr (requires { source.default_namespace(); }) {
+      if (options.namespace_name.empty()) options.namespace_name = source.default_namespace();
+    }
+    state_ = std::make_shared<detail::conductor>(
+        std::make_unique<detail::policy_host<Locks, Clock, Release, Shutdown>>(
+            std::move(source), driver<Clock>{std::move(time)}, std::move(release), std::move(shutdown)),
+        std::move(options), detail::plan_traits<Plan>::order());
+  }
+
+  manager(const manager&) = delete;
+  manager& operator=(const manager&) = delete;
+
+  /// Requests a stop, waits for it, and destroys the runnables. From one of those, it only requests the stop.
+  ~manager() {
+    if (home_.is_current()) {
+      state_->abandon();
+    } else {
+      // Its mutex is the parent's, so it is never destroyed here.
+      alignas(decltype(state_)) std::byte parked[sizeof state_];
+      ::new (static_cast<void*>(parked)) decltype(state_){std::move(state_)};
+    }
+  }
+
+  /// Adds a runnable, before or after the start, and gives the group that it joined. That is empty, and the runnable
+  /// never runs, if the manager or the group has been stopped. Throws `settings_error`, and then adds nothing.
+  ///
+  /// A runnable is a callable, or an object with a member `run`, as `void(term)` or `void(term, ready_signal)`; or a
+  /// pointer or `std::ref` to one. It gets a library thread, returns after *finish*, and fails by throwing. Leader
+  /// work is called once in each term. Other work gets a term that is never lost. `add` also asks an object for:
+  ///
+  ///     bool need_leader_election() const;         // optional; false makes it a task for every replica
+  ///     lease_spec leader_election_lease() const;  // optional; a Lease of its own
+  template <class Runnable>
+  runnable_group add(std::string name, Runnable what, placement where = {}) {
+    return runnable_group{state_->add(detail::make_runnable(std::move(name), std::move(what), std::move(where)))};
+  }
+
+  /// `start`, then `join`.
+  manager_outcome run(const std::stop_token& stop) {
+    const auto kept = state_;
+    kept->start(stop);
+    return kept->join();
+  }
+
+  /// Runs in the background, until `stop` or `request_stop`.
+  void start(const std::stop_token& stop = {}) { state_->start(stop); }
+
+  /// Waits for no runnable and no lock. Readiness fails at once, and nothing starts afterwards.
+  void request_stop() {
+    if (home_.is_current()) state_->request_stop();
+  }
+
+  /// Blocks until every stage has ended, and gives queued log lines up to two seconds more.
+  /// Throws `std::logic_error` before `start`, and from the manager's own runnables.
+  manager_outcome join() {
+    const auto kept = state_;
+    return kept->join();
+  }
+
+  /// For probes and metrics. It waits for no runnable and no lock.
+  [[nodiscard]] tenure::health health() const { return state_->health(); }
+
+  [[nodiscard]] const std::string& identity() const noexcept { return state_->options().identity; }
+
+ private:
+  std::shared_ptr<detail::conductor> state_;
+  detail::home_process home_;
+};
+
+}  // namespace tenure

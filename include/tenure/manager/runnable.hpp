@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include <tenure/election/timings.hpp>
+#include <tenure/manager/stage.hpp>
+
+namespace tenure {
+
+/// How a runnable says that it is ready: a server listens, a cache is filled, leader work has recovered its state.
+/// Copyable, thread-safe, and harmless to call again or late.
+class ready_signal {
+ public:
+  /// The manager makes these. Make your own to test a runnable alone.
+  explicit ready_signal(std::function<void()> on_ready) noexcept : on_ready_{std::move(on_ready)} {}
+
+  void operator()() const {
+    if (on_ready_) on_ready_();
+  }
+
+ private:
+  std::function<void()> on_ready_;
+};
+
+/// A Lease of a controller's own. Left wholly empty, it means the manager's Lease.
+struct lease_spec {
+  std::string name{};
+  std::string namespace_name{};              ///< Empty means the manager's.
+  std::optional<tenure::timings> timings{};  ///< Nothing means the manager's.
+
+  friend bool operator==(const lease_spec&, const lease_spec&) = default;
+};
+
+/// Where a runnable belongs. It must agree with what the runnable's own members say.
+struct placement {
+  /// Nothing means `leader`, or `tasks` for an object whose `need_leader_election()` is false.
+  std::optional<tenure::stage> stage{};
+  lease_spec lease{};  ///< Only for leader work.
+};
+
+}  // namespace tenure

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include <tenure/manager/detail/group.hpp>
+
+namespace tenure {
+
+/// The runnables of one stage, or the leader work of one Lease. `manager::add` gives it.
+/// A cheap, thread-safe handle that stays safe to use after its manager. An empty one does nothing.
+class runnable_group {
+ public:
+  runnable_group() = default;
+  explicit runnable_group(std::shared_ptr<detail::group> state) noexcept : state_{std::move(state)} {}
+
+  explicit operator bool() const noexcept { return state_ != nullptr; }
+
+  /// Stops this group for good, within the grace period, and concludes its Lease. The rest of the manager goes on.
+  /// What had not started never will. It waits for no runnable.
+  void request_stop() const {
+    if (state_) state_->stop_alone();
+  }
+
+  /// `request_stop`, and every caller returns only when the group has ended. From one of the group's own runnables
+  /// it requests the stop, and throws `std::logic_error`.
+  void stop_and_wait() const {
+    request_stop();
+    if (state_) state_->wait();
+  }
+
+  /// As `elector::step_down`, if the group has an election. Its runnables are called again in its next term.
+  void step_down() const {
+    if (state_ && state_->handle() != nullptr) state_->handle()->step_down();
+  }
+
+  friend bool operator==(const runnable_group&, const runnable_group&) = default;
+
+ private:
+  std::shared_ptr<detail::group> state_;
+};
+
+}  // namespace tenure

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <type_traits>
+#include <vector>
+
+#include <boost/hana/contains.hpp>
+#include <boost/hana/count.hpp>
+#include <boost/hana/equal.hpp>
+#include <boost/hana/index_if.hpp>
+#include <boost/hana/integral_constant.hpp>
+#include <boost/hana/optional.hpp>
+#include <boost/hana/tuple.hpp>
+#include <boost/hana/type.hpp>
+
+#include <tenure/manager/stage.hpp>
+
+namespace tenure {
+
+namespace steps {
+
+/// Signals *finish* to a stage's runnables, and waits for them.
+template <stage Which>
+struct stop {};
+
+/// Concludes the Leases as the release policy says, and waits for that. Until then they are renewed.
+/// Directly after `stop<stage::leader>`, each Lease is concluded as soon as its own work has ended.
+struct release {};
+
+}  // namespace steps
+
+/// The order in which a manager stops: each stage once, and `steps::release` once. The manager checks it.
+template <class... Steps>
+struct stop_plan {};
+
+/// Hands over first, so that the next leader does not wait for servers to drain. The rest stop in reverse.
+using default_stop_plan =
+    stop_plan<steps::stop<stage::leader>, steps::release, steps::stop<stage::tasks>, steps::stop<stage::caches>,
+              steps::stop<stage::webhooks>, steps::stop<stage::probes>>;
+
+namespace detail {
+
+/// A stop plan at run time.
+struct stop_order {
+  std::vector<std::optional<stage>> steps;  ///< The stage to stop, or nothing for the release.
+  bool leader_first = true;
+  bool releases_at_once = true;
+};
+
+template <class Step>
+inline constexpr std::optional<stage> stage_of{};
+template <stage Which>
+inline constexpr std::optional<stage> stage_of<steps::stop<Which>>{Which};
+
+template <class Plan>
+struct plan_traits {
+  static consteval bool check() {
+    static_assert(sizeof(Plan*) == 0, "this Plan is not a stop plan; write tenure::stop_plan<steps...>");
+    return true;
+  }
+  static stop_order order() { return {}; }
+};
+
+template <class... Steps>
+struct plan_traits<stop_plan<Steps...>> {
+  static constexpr auto listed = boost::hana::tuple_t<Steps...>;
+
+  template <class Step>
+  static constexpr bool has = decltype(boost::hana::contains(listed, boost::hana::type_c<Step>))::value;
+
+  template <class Step>
+  static constexpr std::size_t times = decltype(boost::hana::count(listed, boost::hana::type_c<Step>))::value;
+
+  template <class Step>
+  static constexpr std::size_t place = boost::hana::index_if(listed, boost::hana::equal.to(boost::hana::type_c<Step>))
+                                           .value_or(boost::hana::size_c<sizeof...(Steps)>);
+
+  static constexpr std::size_t leader = place<steps::stop<stage::leader>>;
+
+  /// A missing step has a message of its own.
+  template <class Step>
+  static constexpr bool follows_leader = !has<steps::stop<stage::leader>> || place<Step> > leader;
+
+  static consteval bool check() {
+    static_assert(((stage_of<Steps>.has_value() || std::is_same_v<Steps, steps::release>) && ...),
+                  "this stop plan has something that is not a step; use steps::stop<stage> and steps::release");
+    static_assert(((times<Steps> == 1) && ...), "this stop plan repeats a step; list each one once");
+    static_assert(has<steps::stop<stage::leader>>, "this stop plan omits a stage; add steps::stop<stage::leader>");
+    static_assert(has<steps::stop<stage::tasks>>, "this stop plan omits a stage; add steps::stop<stage::tasks>");
+    static_assert(has<steps::stop<stage::caches>>, "this stop plan omits a stage; add steps::stop<stage::caches>");
+    static_assert(has<steps::stop<stage::webhooks>>, "this stop plan omits a stage; add steps::stop<stage::webhooks>");
+    static_assert(has<steps::stop<stage::probes>>, "this stop plan omits a stage; add steps::stop<stage::probes>");
+    static_assert(has<steps::release>, "this stop plan never ends its elections; add steps::release");
+    static_assert(follows_leader<steps::release>,
+                  "this stop plan releases before leader work is waited for, so two leaders could overlap; "
+                  "put steps::release after steps::stop<stage::leader>");
+    static_assert(follows_leader<steps::stop<stage::caches>> && follows_leader<steps::stop<stage::webhooks>> &&
+                      follows_leader<steps::stop<stage::probes>>,
+                  "this stop plan first stops something that leader work depends on; "
+                  "put caches, webhooks and probes after steps::stop<stage::leader>");
+    return true;
+  }
+
+  static stop_order order() { return {{stage_of<Steps>...}, leader == 0, place<steps::release> == leader + 1}; }
+};
+
+}  // namespace detail
+}  // namespace tenure

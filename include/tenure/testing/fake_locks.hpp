@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include <tenure/testing/fake_lock.hpp>
+
+namespace tenure::testing {
+
+/// Makes a manager's locks: one `fake_lock` for each Lease, the same one every time, so that a test can ask for it
+/// too. Copies share the locks; a `peer` shares only their records. Thread-safe.
+class fake_locks {
+ public:
+  [[nodiscard]] fake_lock lease(const std::string& name) const { return lease({}, name); }
+
+  [[nodiscard]] fake_lock lease(const std::string& namespace_name, const std::string& name) const {
+    const auto key = (namespace_name.empty() ? default_namespace() : namespace_name) + '/' + name;
+    const std::lock_guard lock{store_->mutex};
+    const auto& record = store_->records.try_emplace(key, key).first->second;
+    return connections_->try_emplace(key, record.peer()).first->second;
+  }
+
+  [[nodiscard]] static std::string default_namespace() { return "default"; }
+
+  /// Other, healthy connections to the same records, for a rival.
+  [[nodiscard]] fake_locks peer() const {
+    fake_locks other;
+    other.store_ = store_;
+    return other;
+  }
+
+ private:
+  using by_name = std::map<std::string, fake_lock>;
+
+  struct store {
+    std::mutex mutex;
+    by_name records;
+  };
+
+  std::shared_ptr<store> store_ = std::make_shared<store>();
+  std::shared_ptr<by_name> connections_ = std::make_shared<by_name>();
+};
+
+}  // namespace tenure::testing
