@@ -31,6 +31,8 @@ using support::patience;
 
 static_assert(watchable_lock<etcd::key_lock>);
 
+const std::vector<std::string> no_violations;
+
 /// Changes a key behind the library's back.
 struct by_hand {
   [[nodiscard]] nlohmann::json post(const std::string& verb, const std::string& more = {}) const {
@@ -110,7 +112,7 @@ TEST_CASE("bad etcd settings are refused by name") {
 
 TEST_CASE("the etcd lock keeps the laws") {
   const by_hand stored{plain_server(), "/laws/\"odd\" \xFF"};
-  CHECK(violations_on({{plain_server().url()}}, stored) == std::vector<std::string>{});
+  CHECK(violations_on({{plain_server().url()}}, stored) == no_violations);
 }
 
 TEST_CASE("the sample etcd value is read, and written back unchanged by a lock that never read it") {
@@ -184,7 +186,7 @@ TEST_CASE("when no etcd endpoint works, the failure names each") {
 }
 
 TEST_CASE_METHOD(secure_cluster, "over TLS the etcd lock keeps the laws, verifies both ways, and follows new files") {
-  CHECK(violations_on(options(), {servers, "/laws"}) == std::vector<std::string>{});
+  CHECK(violations_on(options(), {servers, "/laws"}) == no_violations);
 
   auto anonymous = etcd::connect({{servers.url()}, ca.file()}).key("/k");
   CHECK(std::holds_alternative<failure>(await_read(anonymous, patience)));
@@ -199,35 +201,33 @@ TEST_CASE_METHOD(secure_cluster, "over TLS the etcd lock keeps the laws, verifie
 }
 
 TEST_CASE_METHOD(secure_cluster, "a leader on etcd keeps its term and hands over while the cluster loses a member") {
-  // The leader starts out on the member that will be lost, which also leads the cluster: the worst case.
+  // Both electors start out on the member that will be lost, which also leads the cluster: the worst case.
   const auto lost = raft_leader();
   support::fault_proxy second{servers.port((lost + 1) % 3)};
   support::fault_proxy third{servers.port((lost + 2) % 3)};
   for (auto* proxy : {&second, &third}) proxy->set(support::fault::refuse);
   elector_options settings{.on_event = {}};
   settings.timings = {120s, 15s, 200ms};  // Within `patience`, only a release can hand over.
-  elector first{etcd::connect(options({servers.url(lost), through(second), through(third)})).key("/leader"), settings};
+  const auto members = options({servers.url(lost), through(second), through(third)});
+  elector first{etcd::connect(members).key("/leader"), settings};
   first.start();
   REQUIRE(eventually([&] { return first.current_term().has_value(); }));
   const auto term = *first.current_term();
-  for (auto* proxy : {&second, &third}) proxy->set(support::fault::none);
-  elector standby{etcd::connect(options()).key("/leader"), settings};
+  elector standby{etcd::connect(members).key("/leader"), settings};
   standby.start();
+  const auto goal = first.status().renewals + 2;
+  REQUIRE(eventually([&] { return standby.status().leader == first.identity() && first.status().renewals >= goal; }));
+  for (auto* proxy : {&second, &third}) proxy->set(support::fault::none);
 
   SECTION("killed") { servers.kill(lost); }
   SECTION("frozen") { servers.member(lost).freeze(); }
 
-  auto observer = etcd::connect(options()).key("/leader");
-  std::vector<store_version> renewals;
-  REQUIRE(eventually([&] {
-    const auto result = await_read(observer, 2s);
-    const auto* seen = std::get_if<snapshot>(&result);
-    if (seen != nullptr && (renewals.empty() || renewals.back() != seen->version)) renewals.push_back(seen->version);
-    return renewals.size() == 4;
-  }));
+  const auto renewals = first.status().renewals;
+  REQUIRE(eventually([&] { return first.status().renewals >= renewals + 3; }));
   CHECK(term.valid());
   CHECK_FALSE(standby.current_term());
 
+  servers.kill(lost);  // Ends a watch on a frozen member, which the standby would notice only after L / 2.
   first.request_stop();
   CHECK(first.join().exit_code() == 0);
   REQUIRE(eventually([&] { return standby.current_term().has_value(); }));

@@ -131,7 +131,8 @@ TEST_CASE("the file lock keeps the laws") {
        .add_extra = [&] { folder.write("a lock", support::read_file(path) + "colour: blue\n"); },
        .has_extra = [&] { return support::read_file(path).find("\ncolour: blue\n") != std::string::npos; },
        .limit = patience});
-  CHECK(violations == std::vector<std::string>{});
+  CAPTURE(violations);
+  CHECK(violations.empty());
 }
 
 TEST_CASE_METHOD(sample_file, "the sample lock file is read, and written back with only its version changed") {
