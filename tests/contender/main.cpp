@@ -1,0 +1,90 @@
+// The process that cluster tests, benchmarks and the demo start and kill. It prints `EVENT LEASE TOKEN NANOS`.
+
+#include <cstdio>
+#include <stop_token>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <tenure/elector.hpp>
+#include <tenure/kubernetes.hpp>
+#include <tenure/lock/file_lock.hpp>
+#include <tenure/resume.hpp>
+
+#include "common/election_flags.hpp"
+#include "work.hpp"
+
+namespace {
+
+struct settings : common::election_flags {
+  std::vector<std::string> names;
+  std::string identity;
+  std::string lock_file;
+  std::string resume_file;
+  contender::work work{};
+  bool rejoin = false;
+
+  void describe(CLI::App& app) {
+    app.add_option("--name", names, "The Lease; may be repeated with --manager")->required()->allow_extra_args(false);
+    app.add_option("--identity", identity, "Default: <hostname>_<uuid>");
+    common::add_duration(app, "--drain", work.drain, "The work goes on this long after it is told to finish");
+    app.add_flag("--ticks", work.ticks, "Print a tick every 10 ms while the term is valid");
+    app.add_flag("--throw-on-stop", work.throw_on_stop, "The work throws as it ends");
+    app.add_flag("--rejoin", rejoin, "After a loss, become a standby");
+    app.add_option("--resume-file", resume_file, "Take over at once from a dead predecessor");
+    app.add_option("--lock-file", lock_file, "Compete for this file in place of a Lease");
+    add_to(app);
+  }
+
+  [[nodiscard]] contender::work work_on(const std::string& name) const {
+    auto named = work;
+    named.name = name;
+    return named;
+  }
+
+  /// What the elector's and the manager's options have in common.
+  template <class Options>
+  [[nodiscard]] Options options() const {
+    Options made;
+    made.identity = identity;
+    made.timings = tenure::resolve(timings);
+    made.grace_period = grace_period;
+    made.rejoin = rejoin;
+    if (!resume_file.empty()) made.resume = tenure::open_resume_file(resume_file);
+    return made;
+  }
+
+  [[nodiscard]] tenure::kubernetes::cluster connect() const {
+    return tenure::kubernetes::connect(
+        {.kubeconfig = kubeconfig, .context = context, .namespace_name = namespace_name});
+  }
+};
+
+int compete(const settings& given, const std::stop_token& stop) {
+  if (given.names.size() > 1) throw tenure::settings_error{"--name may be repeated only with --manager"};
+  const auto& name = given.names.front();
+  const auto options = given.options<tenure::elector_options>();
+  const auto run_on = [&](auto lock) {
+    tenure::elector elector{std::move(lock), options};
+    return elector.run(stop, given.work_on(name)).exit_code();
+  };
+  return given.lock_file.empty() ? run_on(given.connect().lease(name)) : run_on(tenure::file_lock{given.lock_file});
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const auto stop = tenure::shutdown_signal();
+  CLI::App app{"Competes for a Lease, and prints when it leads"};
+  settings given;
+  given.describe(app);
+  try {
+    app.parse(argc, argv);
+    return compete(given, stop);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? tenure::exit_codes::ok : tenure::exit_codes::usage;
+  } catch (const tenure::settings_error& error) {
+    std::fprintf(stderr, "contender: %s\n", error.what());
+    return tenure::exit_codes::usage;
+  }
+}

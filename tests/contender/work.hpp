@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <stdexcept>
+#include <string>
+#include <thread>
+
+#include <tenure/term.hpp>
+
+namespace contender {
+
+/// What a contender does while it leads: print when it starts, acts and stops.
+struct work {
+  std::string name;
+  tenure::duration drain{};
+  bool ticks = false;
+  bool throw_on_stop = false;
+
+  void operator()(const tenure::term& term) const {
+    print("started", term, monotonic::now());
+    while (term.sleep_for(ticks ? tick_period : tenure::unbounded)) tick(term);
+    term.wait();
+
+    const auto told = monotonic::now();
+    print("stopping", term, told);
+    for (auto left = drain; left > tenure::duration::zero(); left = drain - (monotonic::now() - told)) {
+      std::this_thread::sleep_for(std::min(left, tick_period));
+      tick(term);
+    }
+    print("stopped", term, monotonic::now());
+    if (throw_on_stop) throw std::runtime_error{"the work was stopped"};
+  }
+
+ private:
+  using monotonic = std::chrono::steady_clock;
+  static constexpr tenure::duration tick_period = std::chrono::milliseconds{10};
+
+  void tick(const tenure::term& term) const {
+    const auto now = monotonic::now();  // Before the check, so that a pause cannot date a tick past its term.
+    if (ticks && term.valid()) print("tick", term, now);
+  }
+
+  void print(const char* event, const tenure::term& term, monotonic::time_point at) const {
+    const auto nanos = std::to_string(tenure::duration{at.time_since_epoch()}.count());
+    std::printf("%s %s %s %s\n", event, name.c_str(), term.token().to_string().c_str(), nanos.c_str());
+    std::fflush(stdout);
+  }
+};
+
+}  // namespace contender

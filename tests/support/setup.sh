@@ -1,0 +1,73 @@
+# shellcheck shell=bash
+# Set-up shared by the demo, the tests, the benchmarks and CI. Source it.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/tenure
+
+# Installs those of the named Debian or Ubuntu packages that are missing. Elsewhere it leaves that to the user.
+install_packages() {
+  command -v apt-get >/dev/null || return 0
+  local name missing=() as_root=()
+  for name in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] || missing+=("$name")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_build_packages() {
+  local boost=()
+  if [[ ! -e /usr/include/boost/version.hpp ]]; then
+    boost=(libboost-dev)
+    # Debian 12's default Boost is older than the one that the project is tested with.
+    if grep -qs VERSION_CODENAME=bookworm /etc/os-release; then boost=(libboost1.81-dev); fi
+  fi
+  install_packages g++ cmake ninja-build git openssl "${boost[@]}" librange-v3-dev nlohmann-json3-dev catch2 \
+    libcurl4-openssl-dev libssl-dev libyaml-cpp-dev libcli11-dev libbenchmark-dev
+}
+
+# install_from_conda PREFIX PACKAGE...: fails if there is no conda client.
+install_from_conda() {
+  local prefix=$1 client
+  shift
+  [[ ! -e $prefix/.complete ]] || return 0
+  for client in micromamba mamba conda; do
+    command -v "$client" >/dev/null || continue
+    echo "Installing $* into $prefix"
+    rm -rf "$prefix"
+    "$client" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >/dev/null || return
+    touch "$prefix/.complete"
+    return
+  done
+  return 1
+}
+
+# Makes the servers findable through KUBEBUILDER_ASSETS or PATH, or fails.
+find_kubernetes() {
+  local name
+  for name in etcd kube-apiserver kube-scheduler kubectl; do
+    if ! PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH command -v "$name" >/dev/null; then
+      install_from_conda "$tools/kubernetes" etcd kubernetes-server kubernetes-client || return
+      PATH=$PATH:$tools/kubernetes/bin
+      return
+    fi
+  done
+}
+
+# configure DIR [CMAKE_ARGUMENT...]
+configure() {
+  local folder=$1 generator=()
+  shift
+  if [[ ! -e $folder/CMakeCache.txt ]] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
+  cmake -S "$root" -B "$folder" "${generator[@]}" --log-level=WARNING "$@"
+}
+
+# build DIR [TARGET...]
+build() {
+  local folder=$1
+  shift
+  cmake --build "$folder" --parallel "$(nproc)" --target "${@:-all}"
+}
