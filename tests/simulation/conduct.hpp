@@ -1,0 +1,150 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "model.hpp"
+
+namespace simulation {
+
+/// The rules that one elector can break alone, checked from its inputs and actions at every step.
+class conduct {
+ public:
+  explicit conduct(const machine_settings& settings)
+      : timings_{settings.timings}, grace_period_{settings.grace_period}, campaigns_{settings.campaign} {}
+
+  // What the coming step is told.
+
+  void on_stop() { stopping_ = true; }
+  void on_deference(duration wait) { deference_ = wait; }
+
+  /// Whether the elector has to take note of this answer to a read.
+  [[nodiscard]] bool awaits(std::uint64_t id, instant now) const { return id == awaited_ && now < answer_by_; }
+
+  /// A watch report may replace the read that is awaited.
+  void on_report() {
+    if (kind_ == request_kind::read) awaited_ = 0;
+  }
+
+  void on_write_answer(std::uint64_t id, const write_result& result) {
+    const auto* write = std::get_if<written>(&result);
+    if (id != latest_ || write == nullptr || (kind_ == request_kind::replace && write->version == expected_)) return;
+    acknowledged_ = write->version;
+    newest_ = std::max(newest_, *write->version.to_integer());
+  }
+
+  /// Returns whether `seen` is news that the elector has to take note of.
+  bool on_state(const state& seen, bool heeded, instant now) {
+    if (seen.vacant()) vacant_since_ = std::min(vacant_since_, now);
+    if (!heeded) return false;
+    if (phase_ == phase::leading && (!seen.value || seen.author != claim_)) must_lose_ = true;
+    if (!seen.value || seen.version <= newest_) return false;
+    if (!seen.vacant()) vacant_since_ = never;
+    newest_ = seen.version;
+    return true;
+  }
+
+  void check(const machine& elector, const actions& todo, instant now) {
+    if (std::exchange(phase_, elector.current_phase()) != phase_) {
+      phase_began_ = now;
+      awaited_ = 0;
+    }
+    check_term(elector, todo, now);
+    if (todo.request != request_kind::none) check_request(elector, todo.request, now);
+    if (todo.open_watch) spend_request(now);
+    require(elector.wake_at() > now, "rule 11: the elector spins");
+    require(phase_ != phase::releasing || elector.wake_at() <= phase_began_ + release_limit(timings_),
+            "rule 6: a release outlasts its limit");
+    require(!stopping_ || phase_ != phase::standby, "rule 6: a stopped elector campaigns");
+    acknowledged_.reset();
+  }
+
+  [[nodiscard]] bool has_deferred(instant now) const {
+    return deference_ == duration::zero() || (vacant_since_ != never && now - vacant_since_ >= deference_);
+  }
+
+ private:
+  void check_term(const machine& elector, const actions& todo, instant now) {
+    if (todo.start_term) {
+      require(acknowledged_.has_value(), "rule 1: a term began without an acknowledged write");
+      require(now < sent_ + timings_.renew_deadline, "rule 1: a term began after its time was over");
+      require(!stopping_, "rule 6: a term began after a stop");
+      require(elector.token() == *acknowledged_, "rule 9: the token is not the acquiring write's version");
+      claim_ = elector.term().nonce;
+      grace_ends_ = never;
+    } else if (todo.extend_term) {
+      require(acknowledged_.has_value(), "rule 2: a term was extended without a write that moved the version");
+      require(now < bought_until_, "rule 2: a lapsed term was revived");
+    }
+    if (todo.start_term || todo.extend_term) bought_until_ = sent_ + timings_.renew_deadline;
+    if (todo.finish) grace_ends_ = after(now, grace_period_);
+    require(!std::exchange(must_lose_, false) || todo.lose, "rule 7: a term outlived a read of a foreign record");
+    if (phase_ != phase::leading) return;
+
+    require(elector.valid_until() == bought_until_, "rule 2: the term is not counted from the send");
+    require(now < bought_until_ && elector.wake_at() <= bought_until_, "rule 2: the term outlasts its deadline");
+    require(!stopping_ || elector.finishing(), "rule 5: a stop did not signal finish");
+    if (elector.work_deadline() == never) return;
+    require(elector.work_deadline() <= grace_ends_, "rule 5: work may outlast the grace period");
+    require(elector.work_deadline() >= std::min(grace_ends_, bought_until_ + tolerances_of(timings_).work_after_loss),
+            "rule 3: lost work gets less time than promised");
+  }
+
+  void check_request(const machine& elector, request_kind kind, instant now) {
+    kind_ = kind;
+    awaited_ = latest_ = elector.request_id();
+    expected_ = elector.expected_version();
+    sent_ = now;
+    answer_by_ = now + elector.request_limit();
+    spend_request(now);
+    if (kind == request_kind::read) return;
+
+    const auto& value = elector.outgoing();
+    require(campaigns_, "a follower wrote");
+    require(value.mark.has_value(), "rule 7: a write carries no mark");
+    if (value.mark->state == mark_state::released) {
+      vacant_since_ = std::min(vacant_since_, now);
+      return;
+    }
+    require(value.lease_duration >= timings_.lease_duration, "rule 13: the published duration is under L");
+    require(kind != request_kind::create || newest_ == 0 || value.mark->state == mark_state::reserved,
+            "rule 7: a candidate that had seen a record bid by creating one");
+  }
+
+  /// A leaky bucket: a burst, and then a few requests for each of the longest pauses.
+  void spend_request(instant now) {
+    constexpr int burst = 16;
+    const duration cost = longest_pause(timings_) / 6;
+    paid_until_ = std::max(paid_until_, now) + cost;
+    require(paid_until_ - now <= burst * cost, "rule 11: a request storm");
+  }
+
+  timings timings_;
+  duration grace_period_;
+  bool campaigns_;
+  bool stopping_ = false;
+  duration deference_{};
+  phase phase_ = phase::standby;
+  instant phase_began_;
+
+  // The latest request.
+  request_kind kind_ = request_kind::none;
+  std::uint64_t latest_ = 0;
+  std::uint64_t awaited_ = 0;
+  store_version expected_;
+  instant sent_;
+  instant answer_by_;
+  instant paid_until_ = long_ago;
+
+  // What the elector has been told.
+  std::optional<store_version> acknowledged_;
+  bool must_lose_ = false;
+  std::uint64_t newest_ = 0;
+  instant vacant_since_ = never;
+
+  claim_id claim_ = by_hand;
+  instant bought_until_ = long_ago;
+  instant grace_ends_ = never;
+};
+
+}  // namespace simulation

@@ -1,0 +1,168 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include "edits.hpp"
+#include "model.hpp"
+
+namespace simulation {
+
+/// The only reasons for which two terms may overlap. docs/guarantees.md lists the same.
+enum class excuse : std::uint8_t { none, frozen, unseen, forged, client_go_takes, client_go_edited, client_go_late };
+
+inline constexpr std::array<std::string_view, 7> excuse_names{
+    "",
+    "the holder was frozen past its deadline, and its term is invalid",
+    "the record was deleted or lost its mark, and the taker never saw the holder",
+    "an edit forged a handover, or put an old record back",
+    "client-go took a deleted or edited record",
+    "a client-go holder's record was cleared, or edited before the taker saw it",
+    "a client-go holder worked on past its lease"};
+
+/// What runs have covered.
+struct tally {
+  std::uint64_t steps = 0;
+  std::uint64_t terms = 0;
+  std::uint64_t losses = 0;
+  std::uint64_t releases = 0;
+  std::uint64_t overruns = 0;
+  std::uint64_t edits = 0;
+  std::uint64_t late_commits = 0;
+  std::array<std::uint64_t, excuse_names.size()> overlaps{};
+};
+
+/// Mutual exclusion, judged from outside the candidates. It asks more than that terms do not overlap: the store must
+/// not even apply a rival's write while a term's work runs, whether or not that rival lives to start.
+class judge {
+ public:
+  /// The store applied `write`, and gave it `version`.
+  void on_write(const request& write, std::uint64_t life, std::uint64_t version, true_time now) {
+    std::erase_if(claims_, [&](const claim& c) { return !c.working && now >= c.protected_until && !c.of_client_go; });
+    for (auto& holder : claims_) {
+      if (holder.id == write.claim || holder.excused != excuse::none) continue;
+      holder.superseded = true;
+      holder.excused = excuse_for(holder, write, life, now);
+      require(!holder.working || holder.excused != excuse::none,
+              "rules 3, 4 and 7: a rival took the record while the holder's work ran");
+    }
+    auto* own = find(write.claim);
+    if (own == nullptr) own = &claims_.emplace_back(claim{.id = write.claim, .of_client_go = write.from_client_go});
+    if (!own->working || own->of_client_go) own->protected_until = write.counted_on_until;
+    own->version = version;
+    own->transitions = write.value.transitions;
+    own->suffered = {};
+    own->superseded = false;
+    own->excused = excuse::none;
+  }
+
+  void on_edit(edit kind, const state& before, const state& after) {
+    const bool marked = after.value && after.value->mark;
+    for (auto& holder : claims_) {
+      auto& suffered = holder.suffered;
+      suffered.edited |= !after.value || !before.value || !same_spec(*before.value, *after.value);
+      suffered.erased |= !marked || kind == edit::restore;
+      suffered.cleared |= after.value && after.vacant();
+      suffered.counted |= kind == edit::count_change;
+      suffered.restored |= kind == edit::restore;
+      suffered.outranked |= kind == edit::restore && marked && after.value->mark->transitions > holder.transitions;
+    }
+  }
+
+  /// Process `life` was shown `seen` as its `step`th input.
+  void on_sighting(const state& seen, std::uint64_t life, std::uint64_t step) {
+    auto* holder = find(seen.author);
+    if (holder == nullptr || !(holder->of_client_go || seen.value->mark)) return;
+    auto& all = holder->sightings;
+    const auto known = std::find_if(all.begin(), all.end(), [&](const sighting& s) { return s.life == life; });
+    if (known == all.end()) return all.push_back({life, step, step, seen.authored});
+    if (known->version < seen.authored) *known = {life, known->first_step, step, seen.authored};
+  }
+
+  void on_start(claim_id id, true_time now, tally& counts) {
+    auto* own = find(id);
+    require(own != nullptr, "rule 1: a term began without a recent write of its own");
+    require(!own->superseded || own->excused != excuse::none, "rule 1: a term began after a rival took the record");
+    require(own->version > newest_token_ || own->excused != excuse::none, "rule 9: a later term has a lesser token");
+    newest_token_ = std::max(newest_token_, own->version);
+    own->working = true;
+    for (const auto& other : claims_) {
+      if (!other.working || other.id == id) continue;
+      const auto& earlier = other.version < own->version ? other : *own;
+      const auto why = now >= earlier.protected_until ? past_its_time(earlier) : earlier.excused;
+      require(why != excuse::none, "rule 3: two terms overlap");
+      ++counts.overlaps.at(static_cast<std::size_t>(why));
+    }
+  }
+
+  /// By `end` the term is invalid and, unless the process is frozen, the watchdog has ended it.
+  void on_deadline(claim_id id, true_time end) { find(id)->protected_until = end; }
+
+  void on_work_ended(claim_id id) {
+    std::erase_if(claims_, [&](const claim& c) { return c.id == id; });
+  }
+
+ private:
+  struct sighting {
+    std::uint64_t life;
+    std::uint64_t first_step;
+    std::uint64_t step;  // Of the first sighting of `version`.
+    std::uint64_t version;
+  };
+
+  /// Edits since a claim's last write.
+  struct damage {
+    bool edited = false;
+    bool erased = false;
+    bool cleared = false;
+    bool counted = false;
+    bool restored = false;
+    bool outranked = false;
+  };
+
+  struct claim {
+    claim_id id;
+    bool of_client_go;
+    bool working = false;
+    bool superseded = false;
+    excuse excused = excuse::none;  // Why the first rival could take the record. Later ones trust that rival.
+    true_time protected_until{};
+    std::uint64_t version = 0;
+    std::int32_t transitions = 0;
+    damage suffered{};
+    std::vector<sighting> sightings{};
+  };
+
+  static excuse past_its_time(const claim& c) { return c.of_client_go ? excuse::client_go_late : excuse::frozen; }
+
+  static excuse excuse_for(const claim& holder, const request& write, std::uint64_t life, true_time now) {
+    if (now >= holder.protected_until) return past_its_time(holder);
+    const auto& suffered = holder.suffered;
+    if (!suffered.edited) return excuse::none;
+    if (write.from_client_go) return excuse::client_go_takes;
+
+    bool saw_it = false;
+    bool saw_last_write = false;
+    for (const auto& s : holder.sightings) {
+      if (s.life != life) continue;
+      saw_it = s.first_step <= write.step;
+      saw_last_write = s.step <= write.step && s.version == holder.version;
+    }
+    if (holder.of_client_go && (suffered.cleared || !saw_it)) return excuse::client_go_edited;
+    if (suffered.erased && !saw_it) return excuse::unseen;
+    const bool looks_handed_over = suffered.restored || (suffered.counted && suffered.cleared);
+    return suffered.outranked || (looks_handed_over && !saw_last_write) ? excuse::forged : excuse::none;
+  }
+
+  claim* find(claim_id id) {
+    const auto found = std::find_if(claims_.begin(), claims_.end(), [&](const claim& c) { return c.id == id; });
+    return found == claims_.end() ? nullptr : &*found;
+  }
+
+  std::vector<claim> claims_;  // Those that may have work, or may yet start it.
+  std::uint64_t newest_token_ = 0;
+};
+
+}  // namespace simulation

@@ -1,0 +1,52 @@
+#pragma once
+
+// Playing a world by hand, for scenarios and for the openings of the search.
+
+#include <algorithm>
+#include <string>
+
+#include "world.hpp"
+
+namespace simulation {
+
+inline machine_settings candidate(const std::string& identity, std::uint64_t seed, timings periods = {}) {
+  return {.identity = identity, .timings = periods, .rejoin = true, .seed = seed};
+}
+
+/// The time of the next timer, and whose it is.
+inline std::pair<true_time, std::size_t> next_timer(const world& w) {
+  std::pair next{forever, std::size_t{0}};
+  for (std::size_t slot = 0; slot < w.hosts.size(); ++slot) {
+    next = std::min(next, {std::max(w.now, std::min(w.wakes_at(slot), w.killed_at(slot))), slot});
+  }
+  return next;
+}
+
+/// Lets `span` pass on an instant network, which loses the messages for which `lost` is true.
+template <class Lost>
+void pass(world& w, duration span, const Lost& lost) {
+  const auto end = w.now + span;
+  while (true) {
+    std::erase_if(w.mail, lost);
+    if (!w.mail.empty()) {
+      w.deliver(0);
+    } else if (const auto [at, slot] = next_timer(w); at <= end) {
+      w.now = at;
+      w.ring(slot);
+    } else {
+      w.now = end;
+      return;
+    }
+  }
+}
+
+inline void pass(world& w, duration span = {}) {
+  pass(w, span, [](const message&) { return false; });
+}
+
+/// Matches the messages of one host.
+inline auto of(std::size_t slot) {
+  return [slot](const message& letter) { return letter.slot == slot; };
+}
+
+}  // namespace simulation

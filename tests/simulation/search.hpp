@@ -1,0 +1,186 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "player.hpp"
+
+namespace simulation {
+
+/// Where a search begins. Each has two candidates.
+struct opening {
+  std::string_view name;
+  void (*play)(world&);
+};
+
+namespace openings {
+
+// Few timers fall within one lease, so that a short search reaches its end.
+inline constexpr timings sparse{10s, 9s, 6s};
+
+inline void race(world& w) {
+  w.launch(0, candidate("A", 1, sparse));
+  w.launch(1, candidate("B", 2, sparse));
+  w.ring(0);
+  w.ring(1);
+}
+
+template <bool RivalIsClientGo>
+void steady(world& w) {
+  w.launch(0, candidate("A", 1, sparse));
+  pass(w, 1s);
+  w.launch(1, candidate(RivalIsClientGo ? "go" : "A", 2, sparse), RivalIsClientGo);
+  pass(w, 5s - 1ns);
+}
+
+template <bool RivalIsClientGo>
+void cut_off(world& w) {
+  steady<RivalIsClientGo>(w);
+  pass(w, 2500ms, of(0));
+}
+
+inline void deleted(world& w) {
+  steady<false>(w);
+  w.tamper(edit::remove);
+}
+
+inline void handover(world& w) {
+  steady<false>(w);
+  w.now += 1ns;
+  w.ring(0);
+  w.step_down(0);
+}
+
+inline constexpr std::array all{opening{"both start, and there is no record", race},
+                                opening{"a renewal is due, and the standby has the same identity", steady<false>},
+                                opening{"the leader steps down with a renewal in flight", handover},
+                                opening{"the leader has been cut off almost until its deadline", cut_off<false>},
+                                opening{"the same, and the standby is client-go", cut_off<true>},
+                                opening{"the record has just been deleted", deleted}};
+
+}  // namespace openings
+
+/// Tries every sequence of moves up to a depth: any message arrives, the next timer fires, finishing work ends, or
+/// one of a limited number of incidents strikes. A message that never arrives is a lost one.
+class search {
+ public:
+  search(const opening& start, int depth, int incidents) : start_{start}, depth_{depth}, incidents_{incidents} {}
+
+  /// Returns the number of distinct states. Throws `violation`, after which `trace` tells how it came about.
+  std::size_t run(tally& counts) {
+    world w{2, counts};
+    start_.play(w);
+    explore(w, depth_, incidents_);
+    return explored_.size();
+  }
+
+  [[nodiscard]] std::string trace() const {
+    std::string lines;
+    tally counts;
+    world w{2, counts, &lines};
+    try {
+      start_.play(w);
+      for (const auto& next : path_) make(w, next);
+    } catch (const violation&) {
+      return lines;
+    }
+    return lines + "(the violation did not recur)\n";
+  }
+
+ private:
+  enum class kind : std::uint8_t { deliver, timer, end_work, stop, step_down, restart, tamper };
+  struct move {
+    kind what;
+    std::size_t index;
+  };
+
+  void explore(const world& from, int depth, int incidents) {
+    const auto [known, is_new] = explored_.try_emplace(mix(from.digest(), incidents), depth);
+    if (depth == 0 || (!is_new && known->second >= depth)) return;
+    known->second = depth;
+    world next = from;
+    for (const auto& chosen : moves(from, incidents > 0)) {
+      next = from;
+      path_.push_back(chosen);
+      make(next, chosen);
+      explore(next, depth - 1, incidents - (chosen.what >= kind::stop ? 1 : 0));
+      path_.pop_back();
+    }
+  }
+
+  static std::vector<move> moves(const world& w, bool with_incidents) {
+    std::vector<move> all{{kind::timer, 0}};
+    std::array<bool, 2> reported{};
+    for (std::size_t i = 0; i < w.mail.size(); ++i) {
+      const auto& letter = w.mail[i];
+      const bool out_of_order = letter.as<watch_report>() != nullptr && std::exchange(reported.at(letter.slot), true);
+      if (!out_of_order) all.push_back({kind::deliver, i});
+    }
+    for (std::size_t slot = 0; slot < w.hosts.size(); ++slot) {
+      const auto& self = w.hosts[slot].running;
+      if (self && self->term && self->term->finishing) all.push_back({kind::end_work, slot});
+      if (!self || !with_incidents) continue;
+      all.push_back({kind::stop, slot});
+      if (self->tenure() != nullptr) all.push_back({kind::restart, slot});
+      if (self->term && !self->term->finishing) all.push_back({kind::step_down, slot});
+    }
+    if (!with_incidents || !w.store.value) return all;
+    for (const auto how : {edit::annotate, edit::remove, edit::clear, edit::shorten, edit::blank}) {
+      all.push_back({kind::tamper, static_cast<std::size_t>(how)});
+    }
+    return all;
+  }
+
+  static void make(world& w, const move& chosen) {
+    switch (chosen.what) {
+      case kind::deliver: w.deliver(chosen.index); break;
+      case kind::timer: fire_timer(w); break;
+      case kind::end_work: w.end_work(chosen.index); break;
+      case kind::stop: w.stop(chosen.index); break;
+      case kind::step_down: w.step_down(chosen.index); break;
+      case kind::restart: restart(w, chosen.index); break;
+      case kind::tamper: w.tamper(static_cast<edit>(chosen.index)); break;
+    }
+    std::erase_if(w.mail, [&](const message& letter) { return !can_matter(w, letter); });
+  }
+
+  static void fire_timer(world& w) {
+    const auto [at, slot] = next_timer(w);
+    if (at == forever) return;
+    w.now = at;
+    w.ring(slot);
+  }
+
+  /// A crash, and a successor that resumes.
+  static void restart(world& w, std::size_t slot) {
+    auto settings = w.hosts[slot].running->settings;
+    settings.seed = mix(settings.seed);
+    if (!w.hosts[slot].journal.empty()) settings.predecessor = w.hosts[slot].journal.back();
+    w.crash(slot);
+    w.launch(slot, std::move(settings));
+    w.ring(slot);
+  }
+
+  /// Leaves out what the driver would throw away, and writes that the store can only refuse unheard.
+  static bool can_matter(const world& w, const message& letter) {
+    const auto& self = w.hosts[letter.slot].running;
+    const bool lives = self && self->life == letter.life;
+    if (letter.as<watch_report>() != nullptr) return lives && letter.id == self->watch;
+    if (lives && letter.id == self->latest_request) return true;
+    const auto* asked = letter.as<request>();
+    if (asked == nullptr || asked->kind == request_kind::read) return false;
+    return asked->kind == request_kind::create || asked->expected == w.store.version;
+  }
+
+  opening start_;
+  int depth_;
+  int incidents_;
+  std::vector<move> path_;
+  std::unordered_map<std::uint64_t, int> explored_;  // The depth to which each state has been explored.
+};
+
+}  // namespace simulation

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "client_go.hpp"
+#include "conduct.hpp"
+#include "edits.hpp"
+#include "judge.hpp"
+#include "model.hpp"
+#include "trace.hpp"
+
+namespace simulation {
+
+/// A term as the driver keeps it, from its start until its work has ended.
+struct running_term {
+  claim_id claim = by_hand;
+  true_time began{};
+  instant valid_until = never;
+  instant killed_at = never;
+  bool finishing = false;
+};
+
+struct process {
+  machine_settings settings;
+  std::variant<machine, client_go> elector;
+  conduct rules;
+  std::uint64_t life;
+  std::uint64_t steps = 0;
+  std::uint64_t history = 0;  ///< A digest of all its inputs, which stands for its state.
+  instant wake_at = long_ago;
+  std::uint64_t watch = 0;  ///< The open watch, if any.
+  std::uint64_t latest_request = 0;
+  std::optional<running_term> term{};
+  bool lapses = false;  ///< Another thread will see the term invalid just before the next extension reaches it.
+
+  [[nodiscard]] const machine* tenure() const { return std::get_if<machine>(&elector); }
+};
+
+/// A place where one process after another runs.
+struct host {
+  local_clock clock{};
+  std::optional<process> running{};
+  std::vector<term_id> journal{};  ///< The terms that began here.
+};
+
+/// Candidates, a store and the messages between them. It makes no choice of its own: a scheduler calls one move after
+/// another, and each throws `violation` if it breaks a rule. A copy goes on independently.
+class world {
+ public:
+  world(std::size_t slots, tally& counts, std::string* trace = nullptr)
+      : hosts(slots), counts_{&counts}, trace_{trace} {}
+
+  true_time now{};
+  state store;
+  std::vector<host> hosts;
+  std::vector<message> mail;      ///< In flight, in the order of sending. To lose one, erase it.
+  bool expects_no_loss = false;   ///< The faults are too mild to end a term.
+  bool expects_release = false;   ///< The faults are too mild to stop a release.
+
+  // world_driver.ipp: moves of a process. Those that do not apply to it do nothing.
+  void launch(std::size_t slot, machine_settings settings, bool as_client_go = false);
+  void crash(std::size_t slot, const char* how = "crashes");
+  void ring(std::size_t slot);  ///< Its timers, which must be due.
+  void stop(std::size_t slot);
+  void step_down(std::size_t slot);
+  void defer(std::size_t slot, duration wait);
+  void return_from_work(std::size_t slot, bool failed);
+  void end_work(std::size_t slot);
+  [[nodiscard]] true_time wakes_at(std::size_t slot) const;
+  [[nodiscard]] true_time killed_at(std::size_t slot) const;
+  [[nodiscard]] bool leads(std::size_t slot) const;
+
+  // world_store.ipp: moves of the network and the store.
+  void deliver(std::size_t index);
+  void tamper(edit kind, const record& other = {});
+  /// Deletes the record, and answers a replace as written at its old version. A Lease awaiting deletion can do that.
+  void swallow(std::size_t index);
+
+  /// Equal for two worlds that will behave alike.
+  [[nodiscard]] std::uint64_t digest() const;
+
+  /// Adds a line to the trace. `words` is called only if there is one.
+  template <class Words>
+  void note(std::size_t slot, const Words& words) const {
+    if (trace_ == nullptr) return;
+    const auto who = slot < hosts.size() ? std::string{"  "} + static_cast<char>('A' + slot) + "    " : " store ";
+    *trace_ += seconds_text(now) + who + words() + '\n';
+  }
+  static constexpr std::size_t the_store = 99;
+
+ private:
+  template <class Input>
+  void step(std::size_t slot, const Input& happened, std::uint64_t fingerprint);
+  void drive(std::size_t slot, machine& elector, const actions& todo);
+  void drive(std::size_t slot, const client_go& elector, const actions& todo);
+  void begin_term(std::size_t slot, claim_id claim);
+  void set_deadlines(std::size_t slot, const machine& elector);
+  void drop_term(process& self);
+  void check_release(const process& self, const machine& elector) const;
+  bool survives_watchdog(std::size_t slot);
+  template <class Elector>
+  request& send(std::size_t slot, const Elector& elector, request_kind kind);
+  void receive(const message& letter);
+  void show(std::size_t slot, const state& seen, bool heeded);
+
+  void serve(const message& letter, const request& asked);
+  void apply(const message& letter, const request& write);
+  void publish(std::uint64_t fingerprint);
+
+  judge judge_;
+  std::vector<state> writes_;
+  std::uint64_t lives_ = 0;
+  std::uint64_t store_history_ = 0;
+  tally* counts_;
+  std::string* trace_;
+};
+
+}  // namespace simulation
+
+#include "world_driver.ipp"
+#include "world_store.ipp"

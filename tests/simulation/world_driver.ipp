@@ -1,0 +1,230 @@
+#pragma once
+
+// What the threaded driver, the watchdog and the work do around the state machine.
+
+namespace simulation {
+
+template <class Input>
+void world::step(std::size_t slot, const Input& happened, std::uint64_t fingerprint) {
+  if (!survives_watchdog(slot)) return;
+  auto& self = *hosts[slot].running;
+  const auto time = hosts[slot].clock.read(now);
+  ++counts_->steps;
+  ++self.steps;
+  self.history = mix(self.history, fingerprint, now.count());
+  if (auto* elector = std::get_if<machine>(&self.elector)) return drive(slot, *elector, elector->step(happened, time));
+  if constexpr (client_go::takes<Input>) {
+    auto& elector = std::get<client_go>(self.elector);
+    drive(slot, elector, elector.step(happened, time));
+  }
+}
+
+template <class Elector>
+request& world::send(std::size_t slot, const Elector& elector, request_kind kind) {
+  auto& self = *hosts[slot].running;
+  self.latest_request = elector.request_id();
+  request asked{.kind = kind, .expected = *elector.expected_version().to_integer(), .step = self.steps};
+  if (kind != request_kind::read) asked.value = elector.outgoing();
+  mail.push_back({slot, self.life, self.latest_request, std::move(asked)});
+  note(slot, [&] { return "sends " + text(mail.back()); });
+  return std::get<request>(mail.back().body);
+}
+
+inline void world::drive(std::size_t slot, machine& elector, const actions& todo) {
+  auto& self = *hosts[slot].running;
+  const auto& clock = hosts[slot].clock;
+  const auto local = clock.steady(now);
+  for (const auto& said : elector.events()) {
+    note(slot, [&] { return "says: " + said.message; });
+    if (said.kind != event_kind::lost) continue;
+    ++counts_->losses;
+    require(!expects_no_loss, "rules 5, 10 and 11: mild faults ended a term");
+  }
+  elector.events().clear();
+  self.rules.check(elector, todo, local);
+  self.wake_at = elector.wake_at();
+
+  if (todo.close_watch) self.watch = 0;
+  if (todo.start_term) {
+    begin_term(slot, elector.term().nonce);
+    hosts[slot].journal.push_back(elector.term());
+  }
+  const bool lapsed = todo.extend_term && std::exchange(self.lapses, false);
+  if (todo.start_term || (todo.extend_term && !lapsed) || (todo.finish && !todo.lose)) set_deadlines(slot, elector);
+  if (self.term && (todo.lose || lapsed)) self.term->valid_until = long_ago;
+  if (todo.finish) self.term->finishing = true;
+  if (todo.lose && !self.settings.waits_for_work) drop_term(self);
+  if (todo.open_watch) {
+    self.watch = elector.watch_id();
+    if (store.value) mail.push_back({slot, self.life, self.watch, watch_report{store}});
+  }
+  if (todo.request != request_kind::none) {
+    auto& asked = send(slot, elector, todo.request);
+    if (const auto& mark = asked.value.mark) {
+      require(!self.term || mark->state == mark_state::held, "rule 5: a release was sent while the work ran");
+      asked.claim = mark->nonce;
+      asked.has_deferred = mark->state != mark_state::held || self.rules.has_deferred(local);
+      asked.counted_on_until = clock.when(local + self.settings.timings.renew_deadline);
+    }
+  }
+  if (lapsed) {
+    step(slot, input::term_lapsed{}, 1);
+    require(!hosts[slot].running || elector.current_phase() != phase::leading, "rule 2: a lapsed term was revived");
+  } else if (elector.current_phase() == phase::done) {
+    require(!self.term, "rule 5: the elector ended before its work");
+    check_release(self, elector);
+    crash(slot, "exits");
+  }
+}
+
+inline void world::drive(std::size_t slot, const client_go& elector, const actions& todo) {
+  auto& self = *hosts[slot].running;
+  self.wake_at = elector.wake_at();
+  if (todo.start_term) begin_term(slot, self.life);
+  if (todo.lose) drop_term(self);
+  if (todo.request != request_kind::none) {
+    auto& asked = send(slot, elector, todo.request);
+    asked.claim = self.life;
+    asked.from_client_go = true;
+    asked.counted_on_until = hosts[slot].clock.when(elector.covered_until());
+  }
+  if (elector.done()) crash(slot, "exits");
+}
+
+inline void world::begin_term(std::size_t slot, claim_id claim) {
+  auto& self = *hosts[slot].running;
+  note(slot, [] { return "STARTS WORK"; });
+  require(!self.term, "rule 12: a term began before the last one's work had ended");
+  self.term = running_term{.claim = claim, .began = now};
+  ++counts_->terms;
+  judge_.on_start(claim, now, *counts_);
+}
+
+inline void world::set_deadlines(std::size_t slot, const machine& elector) {
+  auto& self = *hosts[slot].running;
+  auto& term = *self.term;
+  term.valid_until = elector.valid_until();
+  term.killed_at = after(elector.work_deadline(), overrun_notice(self.settings.timings));
+  const auto end = self.settings.waits_for_work ? std::max(term.killed_at, term.valid_until) : term.valid_until;
+  judge_.on_deadline(term.claim, hosts[slot].clock.when(end));
+}
+
+inline void world::drop_term(process& self) {
+  if (self.term) judge_.on_work_ended(self.term->claim);
+  self.term.reset();
+}
+
+inline void world::check_release(const process& self, const machine& elector) const {
+  if (!expects_release || !self.settings.releases || elector.reason() == end_reason::lost) return;
+  require(store.vacant() || store.value->holder != self.settings.identity,
+          "rule 6: an elector ended and left the lease held");
+}
+
+inline bool world::survives_watchdog(std::size_t slot) {
+  if (now >= killed_at(slot)) {
+    ++counts_->overruns;
+    crash(slot, "is ended by its watchdog");
+  }
+  return hosts[slot].running.has_value();
+}
+
+inline void world::receive(const message& letter) {
+  const auto slot = letter.slot;
+  auto& self = hosts[slot].running;
+  if (!self || self->life != letter.life) return;
+  const auto* refused = letter.as<refusal>();
+  const auto* report = letter.as<watch_report>();
+  const bool of_watch = report != nullptr || (refused != nullptr && refused->of == request_kind::none);
+  if (of_watch && letter.id != self->watch) return;
+  note(slot, [&] { return "gets " + text(letter); });
+
+  const auto fingerprint = fingerprint_of(letter);
+  if (report != nullptr) {
+    self->rules.on_report();
+    show(slot, report->seen, true);
+    step(slot, input::watch_reported{letter.id, report->seen.as_read()}, fingerprint);
+  } else if (const auto* read = letter.as<read_answer>()) {
+    show(slot, read->seen, self->rules.awaits(letter.id, hosts[slot].clock.steady(now)));
+    step(slot, input::read_answered{letter.id, read->seen.as_read()}, fingerprint);
+  } else if (const auto* write = letter.as<write_answer>()) {
+    self->rules.on_write_answer(letter.id, write->result);
+    step(slot, input::write_answered{letter.id, write->result}, fingerprint);
+  } else if (of_watch) {
+    step(slot, input::watch_reported{letter.id, refused->fault}, fingerprint);
+  } else if (refused->of == request_kind::read) {
+    step(slot, input::read_answered{letter.id, refused->fault}, fingerprint);
+  } else {
+    step(slot, input::write_answered{letter.id, refused->fault}, fingerprint);
+  }
+}
+
+inline void world::show(std::size_t slot, const state& seen, bool heeded) {
+  auto& self = *hosts[slot].running;
+  if (self.rules.on_state(seen, heeded, hosts[slot].clock.steady(now))) {
+    judge_.on_sighting(seen, self.life, self.steps + 1);
+  }
+}
+
+inline void world::launch(std::size_t slot, machine_settings settings, bool as_client_go) {
+  note(slot, [&] { return (as_client_go ? "starts as client-go " : "starts as ") + text(settings, hosts[slot].clock); });
+  auto& self = hosts[slot].running.emplace(process{settings, machine{settings}, conduct{settings}, ++lives_});
+  if (as_client_go) self.elector.emplace<client_go>(std::move(settings));
+}
+
+inline void world::crash(std::size_t slot, const char* how) {
+  auto& self = hosts[slot].running;
+  if (!self) return;
+  note(slot, [&] { return how; });
+  drop_term(*self);
+  self.reset();
+}
+
+inline void world::ring(std::size_t slot) { step(slot, input::tick{}, 2); }
+
+inline void world::stop(std::size_t slot) {
+  if (!hosts[slot].running) return;
+  note(slot, [] { return "is asked to stop"; });
+  hosts[slot].running->rules.on_stop();
+  step(slot, input::stop_requested{}, 3);
+}
+
+inline void world::step_down(std::size_t slot) { step(slot, input::step_down_requested{}, 4); }
+
+inline void world::defer(std::size_t slot, duration wait) {
+  if (!hosts[slot].running) return;
+  note(slot, [&] { return "defers for " + format_duration(wait); });
+  hosts[slot].running->rules.on_deference(wait);
+  step(slot, input::deference_set{wait}, mix(5, wait.count()));
+}
+
+inline void world::return_from_work(std::size_t slot, bool failed) {
+  step(slot, input::work_returned{failed}, failed ? 6 : 7);
+}
+
+inline void world::end_work(std::size_t slot) {
+  if (!survives_watchdog(slot)) return;
+  auto& self = *hosts[slot].running;
+  if (!self.term || !self.term->finishing) return;
+  note(slot, [] { return "ENDS WORK"; });
+  const bool valid = leads(slot);
+  drop_term(self);
+  if (!valid) step(slot, input::term_lapsed{}, 1);
+  step(slot, input::work_ended{valid && self.settings.releases}, 8);
+}
+
+inline true_time world::wakes_at(std::size_t slot) const {
+  const auto& [clock, self, journal] = hosts[slot];
+  return self ? clock.when(self->wake_at) : forever;
+}
+
+inline true_time world::killed_at(std::size_t slot) const {
+  const auto& [clock, self, journal] = hosts[slot];
+  return self && self->term ? clock.when(self->term->killed_at) : forever;
+}
+
+inline bool world::leads(std::size_t slot) const {
+  const auto& [clock, self, journal] = hosts[slot];
+  return self && self->term && clock.steady(now) < self->term->valid_until;
+}
+
+}  // namespace simulation

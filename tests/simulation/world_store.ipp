@@ -1,0 +1,90 @@
+#pragma once
+
+// The store: a versioned compare-and-swap register with watches.
+
+namespace simulation {
+
+inline void world::deliver(std::size_t index) {
+  const auto letter = std::move(mail[index]);
+  mail.erase(mail.begin() + static_cast<std::ptrdiff_t>(index));
+  const auto* asked = letter.as<request>();
+  asked != nullptr ? serve(letter, *asked) : receive(letter);
+}
+
+inline void world::serve(const message& letter, const request& asked) {
+  const auto answer = [&](auto body) { mail.push_back({letter.slot, letter.life, letter.id, std::move(body)}); };
+  if (asked.kind == request_kind::read) return answer(read_answer{store});
+  if (asked.kind == request_kind::replace && !store.value) return answer(write_answer{absent{}});
+  if (store.value && (asked.kind == request_kind::create || asked.expected != store.version)) {
+    return answer(write_answer{conflict{}});
+  }
+  if (store.value != asked.value) apply(letter, asked);
+  answer(write_answer{written{store_version{store.version}}});
+}
+
+inline void world::apply(const message& letter, const request& write) {
+  const auto& sender = hosts[letter.slot].running;
+  if (!sender || sender->life != letter.life || sender->latest_request != letter.id) ++counts_->late_commits;
+  if (write.value.holder.empty()) ++counts_->releases;
+  const bool fills_vacancy = store.vacant();
+  const auto version = store.version + 1;
+  store = {write.value, version, write.claim, version};
+  writes_.push_back(store);
+  note(the_store, [&] {
+    return "applies " + std::string{static_cast<char>('A' + letter.slot)} + "'s " + text(letter) + ": " + text(store);
+  });
+  require(!fills_vacancy || write.has_deferred, "a vacant lease was taken before the deference was over");
+  if (write.from_client_go || write.value.mark->state != mark_state::reserved) {
+    judge_.on_write(write, letter.life, version, now);
+  }
+  publish(fingerprint_of(letter));
+}
+
+inline void world::tamper(edit kind, const record& other) {
+  if (!store.value && kind != edit::restore) return;
+  const auto before = store;
+  store.value = edited(store.value.value_or(record{}), kind, other);
+  ++store.version;
+  store.author = by_hand;
+  for (const auto& earlier : writes_) {
+    if (!store.value || !same_spec(*earlier.value, *store.value)) continue;
+    store.author = earlier.author;
+    store.authored = earlier.version;
+  }
+  ++counts_->edits;
+  note(the_store, [&] { return "BY HAND, " + std::string{edit_names.at(static_cast<std::size_t>(kind))} + ": " + text(store); });
+  judge_.on_edit(kind, before, store);
+  publish(static_cast<std::uint64_t>(kind));
+}
+
+inline void world::swallow(std::size_t index) {
+  auto& letter = mail[index];
+  const auto* asked = letter.as<request>();
+  if (asked == nullptr || asked->kind != request_kind::replace || !store.value || asked->expected != store.version) {
+    return deliver(index);
+  }
+  letter = {letter.slot, letter.life, letter.id, write_answer{written{store_version{store.version}}}};
+  tamper(edit::remove);
+}
+
+inline void world::publish(std::uint64_t fingerprint) {
+  store_history_ = mix(store_history_, fingerprint, now.count());
+  for (std::size_t slot = 0; slot < hosts.size(); ++slot) {
+    const auto& self = hosts[slot].running;
+    if (self && self->watch != 0) mail.push_back({slot, self->life, self->watch, watch_report{store}});
+  }
+}
+
+inline std::uint64_t world::digest() const {
+  std::uint64_t in_flight = 0;  // A sum, since the order of sending decides nothing.
+  for (const auto& letter : mail) {
+    const auto* asked = letter.as<request>();
+    in_flight += mix(fingerprint_of(letter), asked != nullptr ? asked->expected : 0,
+                     asked != nullptr ? asked->counted_on_until.count() : 0);
+  }
+  auto all = mix(store_history_, now.count(), in_flight);
+  for (const auto& [clock, self, journal] : hosts) all = self ? mix(all, self->life, self->history) : mix(all, 0);
+  return all;
+}
+
+}  // namespace simulation
