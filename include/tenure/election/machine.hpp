@@ -115,8 +115,11 @@ class machine {
   void on(const input::watch_reported& report);
   void on(input::deference_set deference) { deference_ = deference.wait; }
   void standby_read(const read_result& result);
-  void standby_wrote(const store_version& version);
+  void standby_created(const store_version& version);
+  void bid_acknowledged(const store_version& version);
   void take_report(const read_result& report);
+  void take_reports_before(const store_version& answered);
+  void remember(const snapshot& seen);
   void observe(const read_result& result);
   void plan_standby();
   void try_to_acquire();

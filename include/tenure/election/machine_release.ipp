@@ -30,14 +30,14 @@ inline void machine::plan_release() {
 inline void machine::releaser_read(const read_result& result) {
   const auto* seen = std::get_if<snapshot>(&result);
   if (seen == nullptr) return abandon_release("the lease was deleted");
-  if (recognise(*seen)) return vigil_.see(seen->value, now_);
+  const bool may_release = recognise(*seen) || seen->version == version_;
+  remember(*seen);
   if (seen->value.mark == one_off_.mark) return confirm_release();
-  if (seen->version != version_) abandon_release("the lease is not ours");
+  if (!may_release) abandon_release("the lease is not ours");
 }
 
 inline void machine::confirm_release() {
   released_ = true;
-  vigil_.see(one_off_, now_);
   narrator_.say(event_kind::released, "released the lease", token_);
   leave_term();
 }

@@ -33,10 +33,15 @@ inline void machine::on(const input::write_answered& answer) {
   if (const auto* write = std::get_if<written>(&answer.result)) {
     // A write that left the version where it was restarted nobody's wait.
     if (kind == request_kind::replace && write->version == version_) return on_conflict();
-    version_ = write->version;
     on_success();
-    if (phase_ == phase::standby) return standby_wrote(write->version);
-    if (phase_ == phase::releasing) return confirm_release();
+    if (phase_ == phase::standby) {
+      return kind == request_kind::create ? standby_created(write->version) : bid_acknowledged(write->version);
+    }
+    if (phase_ == phase::releasing) {
+      remember({one_off_, write->version});
+      return confirm_release();
+    }
+    version_ = write->version;
     count_from_send();
     out_.extend_term = true;
   } else if (const auto* fault = std::get_if<failure>(&answer.result)) {
@@ -45,6 +50,7 @@ inline void machine::on(const input::write_answered& answer) {
   } else if (phase_ == phase::leading && std::holds_alternative<absent>(answer.result)) {
     leader_read(absent{});
   } else {
+    if (phase_ == phase::standby && claim_) --open_bids_;
     if (kind == request_kind::create) vigil_.hear_of_record();
     on_conflict();
   }

@@ -69,12 +69,20 @@ inline void machine::try_to_acquire() {
   send_write(standby_limit());
 }
 
-inline void machine::standby_wrote(const store_version& version) {
+inline void machine::standby_created(const store_version& version) {
+  const snapshot created{outgoing(), version};
   if (!claim_) {
     narrator_.say(event_kind::warning, "the lease was deleted, perhaps under a leader; reserved it, and waiting " +
                                            format_duration(one_off_.lease_duration) + " before leading");
-    return observe(snapshot{one_off_, version});
   }
+  // If the watch shows that a record came and went while the create was under way, ours only stands in for that one.
+  take_reports_before(version);
+  if (vigil_.present()) claim_.reset();
+  claim_ ? bid_acknowledged(version) : observe(created);
+}
+
+inline void machine::bid_acknowledged(const store_version& version) {
+  version_ = version;
   vigil_.see(claim_->outgoing(), now_);
   if (now_.steady < request_.sent + settings_.timings.renew_deadline) return start_term();
   claim_->settle(*claim_->outgoing().renew_time);  // The term that this write bought is over already.
@@ -90,6 +98,7 @@ inline void machine::standby_read(const read_result& result) {
   last_read_ = now_.steady;
   const auto period = settings_.timings.retry_period;
   poll_at_ = now_.steady + random_.between(period, period + period / 5);
+  if (seen != nullptr) take_reports_before(seen->version);
   observe(result);
 
   // While a write is due, a good read says nothing of whether writes work, so the pauses go on growing.
@@ -111,6 +120,7 @@ inline void machine::on(const input::watch_reported& report) {
     const auto* seen = std::get_if<snapshot>(&report.result);
     if (seen != nullptr && seen->version <= version_) return;
     request_.kind = request_kind::none;
+    last_read_ = now_.steady;  // The watch has passed its check.
   }
   constexpr std::size_t most_deferred = 16;
   if (deferred_reports_.size() == most_deferred) deferred_reports_.pop_back();
@@ -125,6 +135,20 @@ inline void machine::take_report(const read_result& report) {
   }
 }
 
+/// Reports that came before an answer may show a holder that the answer no longer shows.
+inline void machine::take_reports_before(const store_version& answered) {
+  for (const auto& report : deferred_reports_) {
+    const auto* seen = std::get_if<snapshot>(&report);
+    if (seen != nullptr && seen->version < answered) take_report(report);
+  }
+}
+
+/// Whoever has the record now is waited out, even if it is gone by the time that we are a standby again.
+inline void machine::remember(const snapshot& seen) {
+  version_ = seen.version;
+  vigil_.see(seen.value, now_);
+}
+
 inline void machine::observe(const read_result& result) {
   const auto* seen = std::get_if<snapshot>(&result);
   if (seen == nullptr) {
@@ -136,8 +160,7 @@ inline void machine::observe(const read_result& result) {
   const bool is_our_bid = recognise(*seen);
   // Our bids were conditional on the record as we knew it, so they can no longer be applied.
   if (!is_our_bid && (seen->version != version_ || !vigil_.present())) claim_.reset();
-  version_ = seen->version;
-  vigil_.see(seen->value, now_);
+  remember(*seen);
   if (is_our_bid) return;
 
   const auto& mark = seen->value.mark;

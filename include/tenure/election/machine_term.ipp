@@ -40,6 +40,7 @@ inline void machine::leader_read(const read_result& result) {
   const auto* seen = std::get_if<snapshot>(&result);
   if (seen == nullptr) return lose("the lease was deleted");
   if (recognise(*seen)) return;
+  remember(*seen);
   const auto& holder = seen->value.holder;
   lose(holder.empty() ? "somebody cleared the lease" : "the lease was overwritten, and names " + in_quotes(holder));
 }
@@ -75,8 +76,10 @@ inline void machine::on(input::work_ended work) {
     vigil_.vouch_for(term_);
     return leave_term();
   }
-  // After a step-down the others get the first chance. client-go looks every 2.2 R at the latest.
-  yield_until_ = now_.steady + 3 * t.retry_period + (work.release ? duration::zero() : published_duration(t));
+  // After a step-down the others get the first chance: for our deference, or else until client-go has looked, which
+  // it does every 2.2 R at the latest.
+  const duration chance = deference_ > duration::zero() ? deference_ : 3 * t.retry_period;
+  yield_until_ = after(now_.steady + (work.release ? duration::zero() : published_duration(t)), chance);
   work.release ? begin_release() : leave_term();
 }
 

@@ -29,6 +29,7 @@ class vigil {
   void see_absent(instant now) {
     if (present_) displace(now, relied_on_);
     if (present_ || changed_at_ == long_ago) changed_at_ = now;
+    stated_until_ = long_ago;
     present_ = false;
     term_.reset();
   }
@@ -41,7 +42,7 @@ class vigil {
 
   /// The record may be replaced from this time on.
   [[nodiscard]] instant free_at() const {
-    return std::max(displaced_until_, shows_ended_term() ? long_ago : holder_until_);
+    return std::max(displaced_until_, shows_ended_term() ? long_ago : std::max(holder_until_, stated_until_));
   }
 
   [[nodiscard]] bool present() const { return present_; }
@@ -93,8 +94,16 @@ class vigil {
     return seen.mark->state != mark_state::reserved && seen.mark->transitions > term_->transitions;
   }
 
+  /// Another holder is named, and no takeover was counted.
+  [[nodiscard]] bool evicts_holder(const record& seen) const {
+    if (seen.holder.empty() || seen.transitions > last_->transitions) return false;
+    return seen.holder != last_->holder || seen.transitions != last_->transitions;
+  }
+
   void see_change(const record& seen, moment now) {
     changed_at_ = now.steady;
+    const bool had_foreign_holder = !term_ && !vacant();
+    if (had_foreign_holder && evicts_holder(seen)) displace(now.steady, relied_on_);
     if (term_ && !continues_term(seen)) close_term(seen, now.steady);
 
     // The last holder may have renewed, unseen, just before this change. So its duration counts once more.
@@ -111,9 +120,14 @@ class vigil {
     }
 
     if (seen.holder.empty()) return forget_holder();
-    relied_on_ = seen.lease_duration > std::chrono::seconds::zero() ? seen.lease_duration : own_duration_;
-    if (term_) relied_on_ = std::max(relied_on_, term_->lease_duration);
+    const auto stated = seen.lease_duration > std::chrono::seconds::zero() ? seen.lease_duration : own_duration_;
+    // A mark tells what its holder counts on, whatever an edit says. Without one, any duration shown may be the
+    // holder's.
+    const bool same_holder =
+        had_foreign_holder && seen.holder == last_->holder && seen.acquire_time == last_->acquire_time;
+    relied_on_ = term_ ? term_->lease_duration : same_holder ? std::max(relied_on_, stated) : stated;
     holder_until_ = std::max(holder_until_, after(now.steady, left_of(std::max(wait, relied_on_), seen, now)));
+    stated_until_ = after(now.steady, left_of(stated, seen, now));
   }
 
   void close_term(const record& seen, instant now) {
@@ -130,7 +144,7 @@ class vigil {
   }
 
   void forget_holder() {
-    holder_until_ = long_ago;
+    holder_until_ = stated_until_ = long_ago;
     relied_on_ = {};
   }
 
@@ -156,6 +170,7 @@ class vigil {
   std::optional<term_id> ended_;
   std::chrono::seconds relied_on_{};
   instant holder_until_ = long_ago;     // The wait for the named holder. Its release ends this.
+  instant stated_until_ = long_ago;     // The wait that the record asks for, while it does.
   instant displaced_until_ = long_ago;  // The wait for holders whose record was taken from them. Nothing ends this.
 };
 
