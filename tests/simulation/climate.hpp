@@ -42,8 +42,21 @@ enum class weather {
 };
 
 enum class incident {
-  stop, step_down, work_returns, crash, defer, wall_jump, break_watch, silence_watch, stale_report,  // In any weather.
-  freeze, stall, partition, outage, lapse, annotate
+  stop,
+  step_down,
+  work_returns,
+  crash,
+  defer,
+  wall_jump,
+  break_watch,
+  silence_watch,
+  stale_report,  // In any weather.
+  freeze,
+  stall,
+  partition,
+  outage,
+  lapse,
+  annotate
 };
 inline constexpr std::size_t mild_incidents = 9;
 inline constexpr std::size_t all_incidents = 15;

@@ -27,7 +27,7 @@ enum class edit : std::uint8_t {
 };
 
 inline constexpr std::array<std::string_view, 13> edit_names{
-    "annotate", "strip the mark", "delete",    "clear",     "rename",       "shorten", "unset the duration",
+    "annotate", "strip the mark", "delete",    "clear",     "rename",        "shorten", "unset the duration",
     "lengthen", "backdate",       "blank out", "overwrite", "fake takeover", "restore"};
 
 inline constexpr std::chrono::seconds longest_edited_duration{20};

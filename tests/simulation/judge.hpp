@@ -58,15 +58,17 @@ class judge {
     own->excused = excuse::none;
   }
 
-  void on_edit(edit kind, const state& before, const state& after) {
+  /// `repeats` says that the store has held the new spec before.
+  void on_edit(edit kind, const state& before, const state& after, bool repeats) {
+    const bool changed = !after.value || !before.value || !same_spec(*before.value, *after.value);
     const bool marked = after.value && after.value->mark;
     for (auto& holder : claims_) {
       auto& suffered = holder.suffered;
-      suffered.edited |= !after.value || !before.value || !same_spec(*before.value, *after.value);
+      suffered.edited |= changed;
       suffered.erased |= !marked || kind == edit::restore;
       suffered.cleared |= after.value && after.vacant();
       suffered.counted |= kind == edit::count_change;
-      suffered.restored |= kind == edit::restore;
+      suffered.restored |= kind == edit::restore || (holder.of_client_go && changed && repeats);
       suffered.outranked |= kind == edit::restore && marked && after.value->mark->transitions > holder.transitions;
     }
   }

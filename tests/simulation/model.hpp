@@ -67,7 +67,7 @@ inline constexpr claim_id by_hand = 0;
 struct state {
   std::optional<record> value{};
   std::uint64_t version = 0;
-  claim_id author = by_hand;  ///< Who wrote this spec.
+  claim_id author = by_hand;   ///< Who wrote this spec.
   std::uint64_t authored = 0;  ///< The version that the author's write got.
 
   [[nodiscard]] bool vacant() const { return !value || value->holder.empty(); }
@@ -84,8 +84,8 @@ struct request {
   // For the judge only.
   claim_id claim = by_hand;
   bool from_client_go = false;
-  bool has_deferred = true;    ///< The sender has left a vacancy alone for as long as it was told to.
-  std::uint64_t step = 0;      ///< How many inputs the sender had had.
+  bool has_deferred = true;      ///< The sender has left a vacancy alone for as long as it was told to.
+  std::uint64_t step = 0;        ///< How many inputs the sender had had.
   true_time counted_on_until{};  ///< An acknowledgement is of use to the sender until then.
 };
 

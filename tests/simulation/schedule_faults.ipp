@@ -70,7 +70,7 @@ inline void schedule::refuse(message& letter, bool may_have_committed) {
 inline void schedule::deliver(std::size_t index) {
   const auto& edits = climate_.edits;
   const bool deletes = !calm() && std::find(edits.begin(), edits.end(), edit::remove) != edits.end();
-  deletes && roll_.percent(1) ? world_.swallow(index) : world_.deliver(index);
+  deletes&& roll_.percent(1) ? world_.swallow(index) : world_.deliver(index);
 }
 
 inline void schedule::strike() {
@@ -107,23 +107,16 @@ inline void schedule::strike(incident kind, std::size_t slot) {
     case incident::defer: return world_.defer(slot, roll_.percent(70) ? self.settings.timings.retry_period : 0s);
     case incident::wall_jump:
       world_.note(slot, [] { return "has its wall clock set"; });
-      world_.hosts[slot].clock.wall_offset += roll_.any_scale(roll_.percent(50) ? 1h : 10s) * (roll_.percent(50) ? 1 : -1);
+      world_.hosts[slot].clock.wall_offset +=
+          roll_.any_scale(roll_.percent(50) ? 1h : 10s) * (roll_.percent(50) ? 1 : -1);
       return;
     case incident::break_watch: return post(refusal{request_kind::none, {errc::forbidden, "no watch"}});
     case incident::silence_watch: planned.silent_watch = self.watch; return;
     case incident::stale_report: return post(watch_report{roll_.one_of(past_)});
-    case incident::freeze:
-      planned.stalled_until = planned.frozen_until = until;
-      return note_until("is frozen");
-    case incident::stall:
-      planned.stalled_until = until;
-      return note_until("has its driver stuck");
-    case incident::partition:
-      planned.cut_until = until;
-      return note_until("is cut off");
-    case incident::outage:
-      outage_until_ = until;
-      return note_until("and all others are cut off");
+    case incident::freeze: planned.stalled_until = planned.frozen_until = until; return note_until("is frozen");
+    case incident::stall: planned.stalled_until = until; return note_until("has its driver stuck");
+    case incident::partition: planned.cut_until = until; return note_until("is cut off");
+    case incident::outage: outage_until_ = until; return note_until("and all others are cut off");
     case incident::lapse: self.lapses = true; return;
     case incident::annotate: return world_.tamper(roll_.percent(50) ? edit::annotate : edit::strip_mark);
   }
@@ -132,7 +125,8 @@ inline void schedule::strike(incident kind, std::size_t slot) {
 inline void schedule::tamper() {
   const auto kind = roll_.one_of(climate_.edits);
   if (kind != edit::restore) {
-    return world_.tamper(kind, {.holder = roll_.percent(50) ? "stranger" : roll_.one_of(climate_.cast).settings.identity});
+    return world_.tamper(kind,
+                         {.holder = roll_.percent(50) ? "stranger" : roll_.one_of(climate_.cast).settings.identity});
   }
   if (const auto& old = roll_.one_of(past_).value) world_.tamper(kind, *old);
 }

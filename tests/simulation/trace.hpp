@@ -8,9 +8,7 @@
 
 namespace simulation {
 
-inline std::string seconds_text(duration span) {
-  return std::to_string(std::chrono::duration<double>{span}.count());
-}
+inline std::string seconds_text(duration span) { return std::to_string(std::chrono::duration<double>{span}.count()); }
 
 inline std::string text(const record& value) {
   const auto renewed = value.renew_time ? seconds_text(*value.renew_time - local_clock{}.read({}).wall) : "never";

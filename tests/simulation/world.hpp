@@ -57,9 +57,9 @@ class world {
   true_time now{};
   state store;
   std::vector<host> hosts;
-  std::vector<message> mail;      ///< In flight, in the order of sending. To lose one, erase it.
-  bool expects_no_loss = false;   ///< The faults are too mild to end a term.
-  bool expects_release = false;   ///< The faults are too mild to stop a release.
+  std::vector<message> mail;     ///< In flight, in the order of sending. To lose one, erase it.
+  bool expects_no_loss = false;  ///< The faults are too mild to end a term.
+  bool expects_release = false;  ///< The faults are too mild to stop a release.
 
   // world_driver.ipp: moves of a process. Those that do not apply to it do nothing.
   void launch(std::size_t slot, machine_settings settings, bool as_client_go = false);
@@ -112,7 +112,7 @@ class world {
   void publish(std::uint64_t fingerprint);
 
   judge judge_;
-  std::vector<state> writes_;
+  std::vector<state> past_;  // Each spec that the store has held.
   std::uint64_t lives_ = 0;
   std::uint64_t store_history_ = 0;
   tally* counts_;

@@ -166,7 +166,8 @@ inline void world::show(std::size_t slot, const state& seen, bool heeded) {
 }
 
 inline void world::launch(std::size_t slot, machine_settings settings, bool as_client_go) {
-  note(slot, [&] { return (as_client_go ? "starts as client-go " : "starts as ") + text(settings, hosts[slot].clock); });
+  note(slot,
+       [&] { return (as_client_go ? "starts as client-go " : "starts as ") + text(settings, hosts[slot].clock); });
   auto& self = hosts[slot].running.emplace(process{settings, machine{settings}, conduct{settings}, ++lives_});
   if (as_client_go) self.elector.emplace<client_go>(std::move(settings));
 }
@@ -188,7 +189,10 @@ inline void world::stop(std::size_t slot) {
   step(slot, input::stop_requested{}, 3);
 }
 
-inline void world::step_down(std::size_t slot) { step(slot, input::step_down_requested{}, 4); }
+inline void world::step_down(std::size_t slot) {
+  const auto& self = hosts[slot].running;
+  if (self && self->settings.waits_for_work) step(slot, input::step_down_requested{}, 4);
+}
 
 inline void world::defer(std::size_t slot, duration wait) {
   if (!hosts[slot].running) return;

@@ -29,7 +29,7 @@ inline void world::apply(const message& letter, const request& write) {
   const bool fills_vacancy = store.vacant();
   const auto version = store.version + 1;
   store = {write.value, version, write.claim, version};
-  writes_.push_back(store);
+  past_.push_back(store);
   note(the_store, [&] {
     return "applies " + std::string{static_cast<char>('A' + letter.slot)} + "'s " + text(letter) + ": " + text(store);
   });
@@ -45,24 +45,25 @@ inline void world::tamper(edit kind, const record& other) {
   const auto before = store;
   store.value = edited(store.value.value_or(record{}), kind, other);
   ++store.version;
-  store.author = by_hand;
-  for (const auto& earlier : writes_) {
-    if (!store.value || !same_spec(*earlier.value, *store.value)) continue;
-    store.author = earlier.author;
-    store.authored = earlier.version;
-  }
+  const auto same = std::find_if(past_.begin(), past_.end(), [&](const state& earlier) {
+    return store.value && same_spec(*earlier.value, *store.value);
+  });
+  const bool repeats = same != past_.end();
+  store.author = repeats ? same->author : by_hand;
+  store.authored = repeats ? same->authored : store.version;
+  if (store.value && !repeats) past_.push_back(store);
   ++counts_->edits;
-  note(the_store, [&] { return "BY HAND, " + std::string{edit_names.at(static_cast<std::size_t>(kind))} + ": " + text(store); });
-  judge_.on_edit(kind, before, store);
+  note(the_store,
+       [&] { return "BY HAND, " + std::string{edit_names.at(static_cast<std::size_t>(kind))} + ": " + text(store); });
+  judge_.on_edit(kind, before, store, repeats);
   publish(static_cast<std::uint64_t>(kind));
 }
 
 inline void world::swallow(std::size_t index) {
   auto& letter = mail[index];
   const auto* asked = letter.as<request>();
-  if (asked == nullptr || asked->kind != request_kind::replace || !store.value || asked->expected != store.version) {
-    return deliver(index);
-  }
+  const bool is_replace = asked != nullptr && asked->kind == request_kind::replace && !asked->from_client_go;
+  if (!is_replace || !store.value || asked->expected != store.version) return deliver(index);
   letter = {letter.slot, letter.life, letter.id, write_answer{written{store_version{store.version}}}};
   tamper(edit::remove);
 }

@@ -1,0 +1,244 @@
+// Fixed runs of the simulated world: exact times, and the bugs that the simulator has found. The world checks the
+// safety rules at every move, so each scenario also fails if two terms overlap.
+
+#include <algorithm>
+#include <string>
+
+#include "player.hpp"
+#include "support/catch.hpp"
+
+using namespace simulation;
+
+namespace {
+
+constexpr std::size_t a = 0;
+constexpr std::size_t b = 1;
+constexpr std::size_t c = 2;
+
+/// A has led since time 0, and has just renewed at 2 s.
+struct led_by_a {
+  led_by_a() {
+    w.launch(a, candidate("A", 1));
+    pass(w, 2s);
+  }
+
+  void join(std::size_t slot, machine_settings settings, bool as_client_go = false) {
+    w.launch(slot, std::move(settings), as_client_go);
+    pass(w);
+  }
+
+  void hand_over(std::size_t slot) {
+    w.stop(slot);
+    w.end_work(slot);
+    pass(w);
+  }
+
+  /// `slot` begins a term when exactly `span` has passed.
+  void check_leads_after(std::size_t slot, duration span) {
+    INFO(trace);
+    pass(w, span - 1ns);
+    CHECK_FALSE(w.leads(slot));
+    pass(w, 1ns);
+    CHECK(w.leads(slot));
+  }
+
+  /// Delivers the oldest message of `slot` that has this kind of body.
+  template <class Body>
+  void deliver(std::size_t slot) {
+    const auto found = std::find_if(w.mail.begin(), w.mail.end(), [&](const message& letter) {
+      return letter.slot == slot && letter.as<Body>() != nullptr;
+    });
+    REQUIRE(found != w.mail.end());
+    w.deliver(static_cast<std::size_t>(found - w.mail.begin()));
+  }
+
+  [[nodiscard]] machine_settings resuming(std::size_t slot) const {
+    auto settings = candidate("heir", 9);
+    settings.predecessor = w.hosts[slot].journal.back();
+    return settings;
+  }
+
+  tally counts;
+  std::string trace;
+  world w{3, counts, &trace};
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(led_by_a, "a released lease is taken at once, and not while the work drains") {
+  join(b, candidate("B", 2));
+  w.stop(a);
+  pass(w, 24s);
+  CHECK(w.leads(a));
+  w.end_work(a);
+  pass(w);
+  CHECK(w.leads(b));
+}
+
+TEST_CASE_METHOD(led_by_a, "a dead leader's lease is taken exactly one duration after its last renewal") {
+  join(b, candidate("B", 2, scaled_timings(5s)));
+  w.crash(a);
+  check_leads_after(b, 15s);
+}
+
+TEST_CASE_METHOD(led_by_a, "a twin is waited for like any rival, and reported") {
+  join(b, candidate("A", 2));
+  CHECK_THAT(trace, support::contains("under the same identity"));
+  w.crash(a);
+  check_leads_after(b, 15s);
+}
+
+TEST_CASE_METHOD(led_by_a, "client-go and Tenure hand over to each other") {
+  join(b, candidate("go", 2), true);
+  hand_over(a);
+  pass(w, 4400ms);
+  REQUIRE(w.leads(b));
+  join(c, candidate("C", 3));
+  pass(w, 1min);
+  CHECK(w.leads(b));
+  hand_over(b);
+  CHECK(w.leads(c));
+}
+
+TEST_CASE_METHOD(led_by_a, "a deleted lease is reserved for a full duration") {
+  join(b, candidate("B", 2));
+  w.crash(a);
+  pass(w, 5s);
+  w.tamper(edit::remove);
+  check_leads_after(b, 15s);
+}
+
+TEST_CASE_METHOD(led_by_a, "resume takes a dead predecessor's lease at once, with a new token") {
+  const auto old_token = w.hosts[a].running->tenure()->token();
+  w.crash(a);
+  join(a, resuming(a));
+  REQUIRE(w.leads(a));
+  CHECK(w.hosts[a].running->tenure()->token() > old_token);
+}
+
+TEST_CASE_METHOD(led_by_a, "resume waits as usual once the lease has moved on") {
+  join(b, candidate("A", 2));
+  hand_over(a);
+  w.crash(b);
+  join(a, resuming(a));
+  check_leads_after(a, 15s);
+}
+
+TEST_CASE_METHOD(led_by_a, "deference delays the taking of a vacant lease, and not of an expired one") {
+  join(b, candidate("B", 2));
+  w.defer(b, 2s);
+  SECTION("released") {
+    hand_over(a);
+    check_leads_after(b, 2s);
+  }
+  SECTION("expired") {
+    w.crash(a);
+    check_leads_after(b, 15s);
+  }
+}
+
+TEST_CASE_METHOD(led_by_a, "after a step-down, others have the deference or else three retry periods") {
+  const duration deference = GENERATE(0s, 2s);
+  w.defer(a, deference);
+  w.step_down(a);
+  w.end_work(a);
+  check_leads_after(a, deference == 0s ? 6s : deference);
+}
+
+TEST_CASE_METHOD(led_by_a, "a holder that the watch showed is waited for, though the first read came too late for it") {
+  w.launch(b, candidate("B", 2));
+  w.ring(b);
+  deliver<watch_report>(b);
+  w.tamper(edit::blank);
+  w.crash(a);
+  deliver<request>(b);
+  deliver<read_answer>(b);
+  check_leads_after(b, 15s);
+}
+
+TEST_CASE_METHOD(led_by_a, "a create begins no term if the watch showed a holder while it was under way") {
+  w.crash(a);
+  w.tamper(edit::remove);
+  w.launch(b, candidate("B", 2));
+  w.ring(b);
+  deliver<request>(b);
+  deliver<read_answer>(b);
+  const auto late_create = std::exchange(w.mail, {});
+  join(c, candidate("C", 3));
+  REQUIRE(w.leads(c));
+  w.tamper(edit::remove);
+  w.crash(c);
+  w.mail.push_back(late_create.at(0));
+  check_leads_after(b, 15s);
+}
+
+TEST_CASE_METHOD(led_by_a, "a leader remembers the rival whose record ended its term") {
+  w.tamper(edit::remove);
+  join(b, candidate("B", 2, {60s, 40s, 8s}));
+  pass(w, 2s);
+  REQUIRE_FALSE(w.leads(a));
+  w.tamper(edit::remove);
+  w.crash(b);
+  w.end_work(a);
+  check_leads_after(a, 60s);
+}
+
+TEST_CASE_METHOD(led_by_a, "an ended term that is put back does not cut short the wait for a client-go holder") {
+  const auto backup = *w.store.value;
+  hand_over(a);
+  join(b, candidate("go", 2), true);
+  join(a, resuming(a));
+  w.tamper(edit::restore, backup);
+  w.crash(b);
+  check_leads_after(a, 15s);
+}
+
+TEST_CASE_METHOD(led_by_a, "a client-go holder's duration survives being shortened twice") {
+  hand_over(a);
+  join(b, candidate("go", 2), true);
+  join(c, candidate("C", 3));
+  w.tamper(edit::shorten);
+  pass(w);
+  pass(w, 6s, of(c));
+  w.tamper(edit::shorten);
+  w.crash(b);
+  check_leads_after(c, 15s);
+}
+
+TEST_CASE_METHOD(led_by_a, "an absurd duration over a marked term is waited for only while it stands") {
+  join(b, candidate("B", 2));
+  w.crash(a);
+  const auto sound = *w.store.value;
+  auto absurd = sound;
+  absurd.lease_duration = 1000h;
+  w.tamper(edit::restore, absurd);
+  pass(w, 1min);
+  CHECK_FALSE(w.leads(b));
+  CHECK_THAT(trace, support::contains("absurd duration"));
+  GENERATE(true, false) ? w.tamper(edit::remove) : w.tamper(edit::restore, sound);
+  check_leads_after(b, 15s);
+}
+
+TEST_CASE_METHOD(led_by_a, "a backlog of watch reports causes one read, not one each") {
+  join(b, candidate("B", 2));
+  for (int i = 0; i < 10; ++i) w.tamper(edit::annotate);
+  w.crash(a);
+  const auto before = w.hosts[b].running->latest_request;
+  w.now += 8s;
+  w.ring(b);
+  for (int i = 0; i < 10; ++i) deliver<watch_report>(b);
+  CHECK(w.hosts[b].running->latest_request == before + 1);
+}
+
+TEST_CASE_METHOD(led_by_a, "a stop after a refused bid writes nothing") {
+  join(b, candidate("B", 2));
+  w.stop(a);
+  w.end_work(a);
+  deliver<request>(a);
+  deliver<watch_report>(b);
+  w.tamper(edit::annotate);
+  deliver<request>(b);
+  deliver<write_answer>(b);
+  w.stop(b);
+  CHECK_FALSE(w.hosts[b].running.has_value());
+}
