@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include <tenure/lock/concept.hpp>
+
+#include "cli/verbs.hpp"
+
+namespace cli {
+
+/// The Lease or the lock file that the command line names. Being one type, it has the elector and the steps compiled
+/// once, and keeps the Kubernetes client in one unit.
+class chosen_lock {
+ public:
+  /// Throws `tenure::settings_error`.
+  explicit chosen_lock(const request& asked);
+
+  [[nodiscard]] std::string name() const;
+  void read(tenure::duration limit, const tenure::read_reply& reply);
+  void create(const tenure::record& value, tenure::duration limit, const tenure::write_reply& reply);
+  void replace(const tenure::store_version& expected, const tenure::record& value, tenure::duration limit,
+               const tenure::write_reply& reply);
+  [[nodiscard]] std::shared_ptr<void> watch(const tenure::watch_sink& sink);
+
+ private:
+  struct choice;
+  std::shared_ptr<choice> choice_;
+};
+
+static_assert(tenure::watchable_lock<chosen_lock>);
+
+}  // namespace cli

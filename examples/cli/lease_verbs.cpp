@@ -1,0 +1,135 @@
+// `tenure acquire`, `renew`, `release`, `status` and `watch`.
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <variant>
+
+#include <tenure/shutdown_signal.hpp>
+#include <tenure/steps.hpp>
+
+#include "cli/chosen_lock.hpp"
+#include "cli/output.hpp"
+
+namespace cli {
+namespace {
+
+namespace steps = tenure::steps;
+using nlohmann::json;
+using tenure::detail::format_timestamp;
+using tenure::detail::printable;
+
+void complain(const std::string& lease, const std::string& message) {
+  tenure::detail::write_stderr("tenure " + printable(lease + ": " + message) + '\n');
+}
+
+std::string state_of(const steps::result& step) {
+  if (!step.lease) return step.error ? "unreadable" : "absent";
+  using tenure::detail::holder_kind;
+  const auto kind = tenure::detail::kind_of_holder(step.lease->value);
+  return kind == holder_kind::nobody ? "released" : kind == holder_kind::reservation ? "reserved" : "held";
+}
+
+json as_json(const std::string& lease, const steps::result& step) {
+  json object{{"lease", lease}, {"message", step.message}};
+  if (step.token) object["token"] = step.token->to_string();
+  if (step.error) object["error"] = to_string(step.error->code);
+  if (!step.lease) return object;
+  const tenure::record& seen = step.lease->value;
+  object["holder"] = seen.holder;
+  object["lease_duration_seconds"] = seen.lease_duration.count();
+  object["transitions"] = seen.transitions;
+  object["acquire_time"] = seen.acquire_time ? json(format_timestamp(*seen.acquire_time)) : json();
+  object["renew_time"] = seen.renew_time ? json(format_timestamp(*seen.renew_time)) : json();
+  return object;
+}
+
+int report(const request& asked, const chosen_lock& lock, const steps::result& step) {
+  if (asked.json) {
+    auto object = as_json(lock.name(), step);
+    object["outcome"] = to_string(step.outcome);
+    print_json(object);
+  } else if (step) {
+    print(step.token ? step.token->to_string() : step.message);
+  } else {
+    complain(lock.name(), std::string{to_string(step.outcome)} + ": " + step.message);
+  }
+  return step.exit_code();
+}
+
+/// Who leads, for somebody who holds nothing.
+steps::result onlookers_view(const tenure::read_result& state) { return tenure::detail::standing_of({}, state); }
+
+void print_state(const request& asked, const std::string& lease, const steps::result& view) {
+  if (asked.json) {
+    auto object = as_json(lease, view);
+    object["state"] = state_of(view);
+    if (!view.error) object.emplace("holder", "");
+    return print_json(object);
+  }
+  if (view.error) return complain(lease, view.message);
+  std::string line = printable(lease) + ": " + view.message;
+  if (view.lease && !view.lease->value.holder.empty()) {
+    const tenure::record& seen = view.lease->value;
+    if (seen.acquire_time) line += ", since " + format_timestamp(*seen.acquire_time);
+    if (seen.renew_time) line += ", renewed " + format_timestamp(*seen.renew_time);
+    if (seen.lease_duration.count() > 0) line += ", for " + tenure::format_duration(seen.lease_duration);
+  }
+  print(line);
+}
+
+/// What a renewal leaves as it is.
+auto term_of(const steps::result& view) {
+  const auto seen = view.lease.value_or(tenure::snapshot{}).value;
+  return std::tuple{state_of(view), seen.holder, seen.acquire_time, seen.transitions};
+}
+
+}  // namespace
+
+int acquire(const request& asked) {
+  chosen_lock lock{asked};
+  const steps::acquire_options how{.lease_duration = asked.timings.lease_duration,
+                                   .wait = asked.wait.value_or(tenure::duration::zero()),
+                                   .wall_clock_skew = asked.wall_clock_skew,
+                                   .retry_period = asked.timings.retry_period,
+                                   .request_limit = asked.request_limit,
+                                   .stop = tenure::shutdown_signal(),
+                                   .on_event = [](const tenure::event& news) { complain(news.lease, news.message); }};
+  return report(asked, lock, steps::acquire(lock, *asked.holder, how));
+}
+
+int renew(const request& asked) {
+  chosen_lock lock{asked};
+  return report(asked, lock, steps::renew(lock, *asked.holder, {asked.request_limit}));
+}
+
+int release(const request& asked) {
+  chosen_lock lock{asked};
+  return report(asked, lock, steps::release(lock, *asked.holder, {asked.request_limit}));
+}
+
+int status(const request& asked) {
+  chosen_lock lock{asked};
+  if (asked.holder) return report(asked, lock, steps::inspect(lock, *asked.holder, {asked.request_limit}));
+  const auto view = onlookers_view(tenure::detail::await_read(lock, asked.request_limit));
+  print_state(asked, lock.name(), view);
+  return view.error ? tenure::exit_codes::unavailable : tenure::exit_codes::ok;
+}
+
+int watch(const request& asked) {
+  const auto stop = tenure::shutdown_signal();
+  const tenure::duration poll = asked.timings.retry_period;
+  chosen_lock lock{asked};
+  tenure::detail::lookout lookout{
+      lock, tenure::boot_clock{}, {asked.request_limit, poll, std::max(poll, asked.timings.lease_duration / 2)}};
+  decltype(term_of({})) shown;
+  for (std::optional state{lookout.read()}; state; state = lookout.next(tenure::never, stop)) {
+    const auto view = onlookers_view(*state);
+    if (std::exchange(shown, term_of(view)) != term_of(view)) print_state(asked, lock.name(), view);
+  }
+  return tenure::exit_codes::ok;
+}
+
+}  // namespace cli
