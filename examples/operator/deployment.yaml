@@ -1,0 +1,45 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: mirror-operator
+spec:
+  replicas: 2
+  strategy:
+    # A standby is ready, so the new pod is warm before the old one is told to stop.
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {app: mirror-operator}
+  template:
+    metadata:
+      labels: {app: mirror-operator}
+    spec:
+      serviceAccountName: mirror-operator
+      # The grace period, and up to four seconds for the releases.
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: operator
+          image: mirror-operator:local  # Your own image, with bin/mirror-operator as its entry point.
+          args:
+            - --leader-elect
+            - --grace-period=25s
+            - --health-probe-bind-address=:8081
+            - --metrics-bind-address=:8080
+          ports:
+            - {name: probes, containerPort: 8081}
+            - {name: metrics, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            periodSeconds: 2
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+            limits: {memory: 128Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
