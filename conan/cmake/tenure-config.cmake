@@ -1,0 +1,28 @@
+# find_package(tenure) gives tenure::tenure, and tenure::kubernetes where its dependencies are found.
+# find_package(tenure COMPONENTS kubernetes) insists on the second.
+
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+include(${CMAKE_CURRENT_LIST_DIR}/tenure-dependencies.cmake)
+
+if(NOT TARGET tenure::tenure)
+  include(${CMAKE_CURRENT_LIST_DIR}/tenure-targets.cmake)
+  target_link_libraries(tenure::tenure INTERFACE ${tenure_header_libraries})
+endif()
+if(NOT TARGET tenure::kubernetes AND NOT tenure_kubernetes_missing)
+  add_library(tenure::kubernetes INTERFACE IMPORTED)
+  target_link_libraries(tenure::kubernetes INTERFACE tenure::tenure ${tenure_kubernetes_libraries})
+endif()
+
+foreach(tenure_component IN LISTS tenure_FIND_COMPONENTS)
+  if(TARGET tenure::${tenure_component})
+    set(tenure_${tenure_component}_FOUND TRUE)
+  elseif(tenure_FIND_REQUIRED_${tenure_component})
+    set(tenure_FOUND FALSE)
+    if(tenure_component STREQUAL "kubernetes")
+      set(tenure_NOT_FOUND_MESSAGE "tenure::kubernetes needs packages that were not found: ${tenure_kubernetes_missing}")
+    else()
+      set(tenure_NOT_FOUND_MESSAGE "there is no component ${tenure_component}; the only optional one is kubernetes")
+    endif()
+  endif()
+endforeach()

@@ -1,0 +1,9 @@
+#pragma once
+
+// The build and the Conan recipe read the version from here.
+#define TENURE_VERSION_MAJOR 0
+#define TENURE_VERSION_MINOR 1
+#define TENURE_VERSION_PATCH 0
+
+/// For `#if`: 1.2.3 is 1002003.
+#define TENURE_VERSION (TENURE_VERSION_MAJOR * 1000000 + TENURE_VERSION_MINOR * 1000 + TENURE_VERSION_PATCH)
