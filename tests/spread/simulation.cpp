@@ -201,6 +201,21 @@ TEST_CASE("in a rolling update no lease goes back to a replica that it has left"
   }
 }
 
+TEST_CASE("a lease whose leader has stepped down is not assigned back to it when the plan changes") {
+  for (std::uint64_t seed = 0; seed < seeds(2); ++seed) {
+    CAPTURE(seed);
+    world w{seed};
+    const auto group = settled(w, 3, 12);
+    w.longest_drain = 1s;
+    w.join(leases(12));
+    w.run_for(R + 300ms);
+    w.leave(*group.front());
+    w.run_for(L);
+    CHECK(returns(w) == 0);
+    CHECK(w.longest_gap < R / 2);
+  }
+}
+
 TEST_CASE("a dead member's leases are taken on expiry, nothing is handed to it, and its record is removed") {
   for (std::uint64_t seed = 0; seed < seeds(3); ++seed) {
     CAPTURE(seed);
@@ -245,7 +260,8 @@ TEST_CASE("an assignee that never comes leaves no lease vacant for long, and is 
     CHECK(loads_of(w, group) == (healthy == 1 ? loads{6} : loads{3, 3}));
     CHECK(step_downs_in(3 * L) == 0);
     CHECK(step_downs_in(3 * L) > 0);
-    CHECK(step_downs_in(13 * L) == 0);
+    // Each leader counts the failures that it saw itself, so a second leader may still have one early try.
+    CHECK(step_downs_in(13 * L) <= (healthy == 1 ? 0U : 2U));
     // Alone with the absentee, a leader that has stepped down waits as long as after any other step-down.
     CHECK(w.longest_gap < (healthy == 1 ? 3 * R : R) + 10 * w.longest_delay);
   }

@@ -160,9 +160,12 @@ TEST_CASE("only elections that could run now are offered") {
   };
   CHECK(offered({.role = tenure::role::standby}));
   CHECK_FALSE(offered({.role = tenure::role::standby, .fault = tenure::failure{}}));
-  CHECK(offered({.role = tenure::role::leader, .fault = tenure::failure{}}));
   CHECK_FALSE(offered({.role = tenure::role::standby, .stalled = true}));
   CHECK_FALSE(offered({.role = tenure::role::ended}));
+  CHECK(offered({.role = tenure::role::leader, .fault = tenure::failure{}}));
+  CHECK_FALSE(offered({.role = tenure::role::finishing}));
+  CHECK_FALSE(offered({.role = tenure::role::standby}));
+  CHECK(offered({.role = tenure::role::standby, .leader = "successor"}));
 }
 
 TEST_CASE("a handle is not called once its token or its spread is gone") {

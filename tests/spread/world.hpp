@@ -227,7 +227,10 @@ class world {
     const auto phase = e.machine.current_phase();
     const bool leads = phase == core::phase::leading && !e.machine.finishing();
     const auto idle = phase == core::phase::standby ? tenure::role::standby : tenure::role::finishing;
-    return {.role = leads ? tenure::role::leader : idle, .terms = e.terms, .fault = e.machine.fault()};
+    return {.role = leads ? tenure::role::leader : idle,
+            .leader = e.machine.leader(),
+            .terms = e.terms,
+            .fault = e.machine.fault()};
   }
 
   void turn(replica& r) {

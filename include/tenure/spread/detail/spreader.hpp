@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <variant>
@@ -56,6 +57,7 @@ class spreader {
   spread_actions step(const std::map<std::string, election_status>& elections, instant now) {
     auto members = others_.alive(now);
     judge_handovers(elections, members, now);
+    note_terms(elections);
     const member self = describe(elections, now);
     members.emplace(self.id, self);
     if (listed_ && members != members_) replan(std::move(members));
@@ -63,8 +65,8 @@ class spreader {
     spread_actions todo{.step_down = give_up(elections, now),
                         .announce = announcement(self, now),
                         .evict = others_.take_dead(now, settings_.timings.lease_duration)};
-    // Elections do not say when they change, so they are looked at.
-    todo.wake_at = std::min(announce_at_, now + settings_.timings.retry_period / 8);
+    // Elections do not say when they change, so they are looked at; soon, if we have just changed one.
+    todo.wake_at = std::min(announce_at_, now + (todo.step_down.empty() ? settings_.timings.retry_period / 8 : burst));
     return todo;
   }
 
@@ -79,6 +81,9 @@ class spreader {
   [[nodiscard]] std::vector<event>& events() { return narrator_.events(); }
 
  private:
+  /// A replica starts or stops its elections in a burst, and a plan made from half of that would be a poor one.
+  static constexpr duration burst = std::chrono::milliseconds{2};
+
   /// A lease of ours that the plan gives to another.
   struct handover {
     std::string to{};
@@ -96,12 +101,21 @@ class spreader {
     return found != plan_.end() ? found->second : std::string{};
   }
 
+  /// An elector whose term has ended lets others go first, so until one has, it cannot run that lease.
+  void note_terms(const std::map<std::string, election_status>& elections) {
+    std::erase_if(led_last_, [&](const std::string& lease) { return !elections.contains(lease); });
+    for (const auto& [lease, status] : elections) {
+      if (status.role == role::leader) led_last_.insert(lease);
+      if (status.role == role::standby && !status.leader.empty()) led_last_.erase(lease);
+    }
+  }
+
   [[nodiscard]] member describe(const std::map<std::string, election_status>& elections, instant now) const {
     member self{settings_.id, settings_.identity, published_duration(settings_.timings)};
     for (const auto& [lease, status] : elections) {
       if (status.role == role::leader) {
         self.leads.insert(lease);
-      } else if (status.role != role::ended && !status.stalled && !status.fault) {
+      } else if (status.role != role::ended && !status.stalled && !status.fault && !led_last_.contains(lease)) {
         self.stands_by.insert(lease);
       }
     }
@@ -176,9 +190,7 @@ class spreader {
                                            ", so it is offered nothing for " + format_duration(held.length));
   }
 
-  /// A replica starts or stops its elections in a burst, and a plan made from half of that would be a poor one.
   std::optional<member> announcement(const member& self, instant now) {
-    constexpr duration burst = std::chrono::milliseconds{2};
     if (self != announced_) announce_at_ = std::min(announce_at_, now + burst);
     if (now < announce_at_) return std::nullopt;
     announce_at_ = now + settings_.timings.retry_period;
@@ -193,6 +205,7 @@ class spreader {
   assignment plan_;
   std::map<std::string, handover> handovers_;  // By lease.
   std::map<std::string, grudge> grudges_;      // By id.
+  std::set<std::string> led_last_;
   member announced_;
   instant announce_at_ = never;
 };
