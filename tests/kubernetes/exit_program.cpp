@@ -1,0 +1,61 @@
+// Ends while the library's threads are busy: kubernetes-exit KUBECONFIG destroy|leave|fork|exec|once
+// Every name that it looks up hangs for ever.
+
+#include <netdb.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+#include <string_view>
+#include <variant>
+
+#include <tenure/detail/await.hpp>
+#include <tenure/kubernetes.hpp>
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int getaddrinfo(const char* /*name*/, const char* /*service*/, const addrinfo* /*hints*/,
+                           addrinfo** /*found*/) {
+  std::puts("resolving");
+  std::fflush(stdout);
+  for (;;) ::pause();
+}
+
+namespace {
+
+using namespace std::chrono_literals;
+
+void print_read(tenure::kubernetes::lease_lock& lease, tenure::duration limit) {
+  const auto result = tenure::detail::await_read(lease, limit);
+  const auto* const fault = std::get_if<tenure::failure>(&result);
+  std::puts(fault != nullptr ? fault->message.c_str() : "answered");
+  std::fflush(stdout);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 3) return 2;
+  const std::string_view mode = argv[2];
+  std::optional lease{tenure::kubernetes::connect({.kubeconfig = argv[1]}).lease("exit")};
+  if (mode == "once") {
+    print_read(*lease, 300ms);
+    print_read(*lease, 300ms);
+    return 0;
+  }
+
+  std::optional watch{lease->watch(tenure::watch_sink{[](const tenure::read_result&) {}})};
+  print_read(*lease, 1min);
+  for (int i = 0; i < 40; ++i) lease->read(1min, tenure::read_reply{[](const tenure::read_result&) {}});
+  if (mode == "leave") std::exit(0);
+  if (mode == "exec") return ::execlp("ls", "ls", "-l", "/proc/self/fd", nullptr);
+  if (mode == "fork") {
+    const pid_t child = ::fork();
+    int status = 0;
+    if (child != 0 && (::waitpid(child, &status, 0) != child || status != 0)) return 1;
+    print_read(*lease, 1min);
+  }
+  watch.reset();
+  lease.reset();
+}

@@ -1,0 +1,150 @@
+// Kubeconfig files, beside kubectl on the same files.
+
+#include "fixture/http_proxy.hpp"
+#include "setup.hpp"
+
+namespace kube_test {
+
+TEST_CASE("a kubeconfig means the same however it was saved") {
+  const clean_environment here;
+  const auto clean =
+      "apiVersion: v1\nkind: Config\ncurrent-context: main\nclusters:\n- name: c\n  cluster:\n    server: " +
+      plane().url() + "\n    certificate-authority-data: " + base64(support::read_file(plane().server_ca().file())) +
+      "\ncontexts:\n- name: main\n  context:\n    cluster: c\n    user: u\n    namespace: shop\n"
+      "users:\n- name: u\n  user:\n    token: " +
+      plane().admin_token() + '\n';
+  const auto token = "token: " + plane().admin_token();
+  std::string utf16 = "\xFF\xFE";
+  for (const char c : replaced(clean, "\n", "\r\n")) utf16 += {c, '\0'};
+  here.files.write("token", plane().admin_token() + "\r\n");
+  const std::vector<std::string> forms{
+      clean,
+      replaced(clean, "\n", "\r\n"),
+      replaced(clean, "\n", "\r"),
+      "\xEF\xBB\xBF" + clean,
+      utf16,
+      "# mine\n---\n" + replaced(clean, "\n", "  # note\n\n") + "---\ncurrent-context: other\n",
+      clean + "    as-groups: null\n    exec: ~\n    future: [1]\nextensions: null\npreferences: {}\nfuture: {a: b}\n",
+      "shared: &all {token: wrong}\nmine: &me {" + token + "}\n" + replaced(clean, token, "<<: [*me, *all]"),
+      "shared: &all {token: wrong}\n" + replaced(clean, token, "<<: *all\n    " + token),
+      "secret: &it " + plane().admin_token() + '\n' + replaced(clean, token, "token: *it"),
+      replaced(clean, token, "token: wrong\n    tokenFile: token"),
+      replaced(clean, plane().url(), plane().url() + '/'),
+  };
+  for (std::size_t form = 0; form < forms.size(); ++form) {
+    CAPTURE(form);
+    const k8s::connect_options options{.kubeconfig = here.files.write("config", forms[form])};
+    CHECK(agreed_user(options)["username"] == "admin");
+    CHECK(k8s::connect(options).default_namespace() == "shop");
+  }
+  const auto block = replaced(clean, token, "token: |\n      " + plane().admin_token());
+  CHECK(user_of(k8s::connect({.kubeconfig = here.files.write("config", block)})) == "admin");
+}
+
+TEST_CASE("KUBECONFIG files merge, and paths are relative to the file that holds them") {
+  clean_environment here;
+  const auto alice = plane().client_ca().issue_client("alice");
+  here.files.write("one/keys/cert.pem", support::read_file(alice.certificate));
+  here.files.write("one/keys/key.pem", support::read_file(alice.key));
+  here.files.write("ca.pem", support::read_file(plane().server_ca().file()));
+  here.files.write("two/token", plane().admin_token());
+  const auto one = here.files.write("one/config", R"(
+users: [{name: u, user: {client-certificate: keys/cert.pem, client-key: ./keys/key.pem}}]
+contexts: [{name: main, context: {cluster: c, user: u}}])");
+  const auto two = here.files.write("two/config", "clusters: [{name: c, cluster: {server: '" + plane().url() +
+                                                      R"(', certificate-authority: ../ca.pem}}]
+current-context: main
+users: [{name: u, user: {as: somebody}}, {name: v, user: {tokenFile: token}}]
+contexts:
+- {name: main, context: {cluster: c, user: v, namespace: unused}}
+- {name: other, context: {cluster: c, user: v, namespace: second}})");
+  const auto three = here.files.write("three", "current-context: other");
+  here.set("KUBECONFIG",
+           ':' + one + "::" + here.files / "missing" + ':' + std::filesystem::relative(two).string() + ':' + three);
+  CHECK(agreed_user({})["username"] == "alice");
+  CHECK(k8s::connect().default_namespace() == "default");
+  CHECK(agreed_user({.context = "other"})["username"] == "admin");
+  CHECK(k8s::connect({.context = "other"}).default_namespace() == "second");
+  CHECK(k8s::connect({.context = "other", .namespace_name = "chosen"}).default_namespace() == "chosen");
+
+  here.files.write("three", "a: [");
+  CHECK(kubectl_whoami({}).code != 0);
+  CHECK_THROWS_WITH(k8s::connect(), contains(three));
+
+  here.set("KUBECONFIG", "");
+  here.files.write(".kube/config", config_text(server_entry(), admin_entry()));
+  CHECK(agreed_user({})["username"] == "admin");
+}
+
+TEST_CASE("users are who kubectl takes them for") {
+  const clean_environment here;
+  const auto with = [&](const json& user) {
+    return k8s::connect_options{.kubeconfig = here.files.write("config", config_text(server_entry(), user))};
+  };
+  const auto inline_pair = [](const support::key_pair& pair) {
+    return json{{"client-certificate-data", base64(support::read_file(pair.certificate))},
+                {"client-key-data", base64(support::read_file(pair.key))}};
+  };
+  CHECK(agreed_user(with(inline_pair(plane().client_ca().issue_client("bob", "builders"))))["groups"][0] == "builders");
+
+  auto posing = admin_entry();
+  posing.update(json::parse(
+      R"({"as":"carol","as-uid":"7","as-groups":["a","b"],"as-user-extra":{"example.com/scope":["x","y"]}})"));
+  auto carol = agreed_user(with(posing));
+  CHECK(carol["username"] == "carol");
+  CHECK(carol["extra"]["example.com/scope"] == json{"x", "y"});
+
+  for (const auto& stranger :
+       {inline_pair(support::authority{}.issue_client("eve")), json{{"token", "SECRET-token"}}}) {
+    const auto options = with(stranger);
+    CHECK_THAT(kubectl_whoami(options).err, contains("Unauthorized"));
+    const auto fault = error_of(review_self(k8s::connect(options)));
+    CHECK(fault.code == tenure::errc::unauthenticated);
+    CHECK_THAT(fault.message, contains(options.kubeconfig + R"(": user "u")") && !contains("SECRET"));
+  }
+}
+
+TEST_CASE("the server's certificate is verified as kubectl verifies it") {
+  const clean_environment here;
+  const collected<tenure::event> warnings;
+  const auto with = [&](const json& changes) {
+    return k8s::connect_options{
+        .kubeconfig = here.files.write("config", config_text(server_entry(changes), admin_entry())),
+        .observer = warnings};
+  };
+  const support::authority other;
+  const auto unlisted = "https://[::ffff:127.0.0.1]:" + std::to_string(plane().port());
+  for (const auto& changes : {json{{"certificate-authority", nullptr}}, json{{"certificate-authority", other.file()}},
+                              json{{"tls-server-name", "wrong.invalid"}}}) {
+    CAPTURE(changes.dump());
+    CHECK_THAT(kubectl_whoami(with(changes)).err, contains("x509"));
+    const auto fault = error_of(review_self(k8s::connect(with(changes))));
+    CHECK_THAT(fault.message, contains(plane().url()) && contains("check the certificate authority"));
+    CHECK_FALSE(fault.may_have_committed);
+  }
+  CHECK(agreed_user(with({{"server", unlisted}, {"tls-server-name", "localhost"}}))["username"] == "admin");
+  CHECK(warnings.size() == 0);
+
+  CHECK(agreed_user(with({{"certificate-authority", nullptr}, {"insecure-skip-tls-verify", true}}))["username"] ==
+        "admin");
+  CHECK(warnings.at(0).kind == tenure::event_kind::warning);
+  CHECK_THAT(warnings.at(0).message, contains("insecure-skip-tls-verify"));
+}
+
+TEST_CASE("a server's path is put before every request") {
+  const clean_environment here;
+  const support::http_proxy proxy{plane().port(), plane().server_ca()};
+  const auto server = "https://127.0.0.1:" + std::to_string(proxy.port()) + "/k8s/clusters/c-1/";
+  const auto file = here.files.write("config", config_text(server_entry({{"server", server}}), admin_entry()));
+  kubectl_whoami({.kubeconfig = file});
+  const auto theirs = proxy.requests().size();
+  const auto cluster = k8s::connect({.kubeconfig = file});
+  review_self(cluster);
+  as<tenure::failure>(fetch(cluster.lease("x")));  // The 404 for an unknown path does not say that the Lease is absent.
+  const auto seen = proxy.requests();
+  REQUIRE(seen.size() == theirs + 2);
+  CHECK(seen[theirs].target == seen[0].target);
+  CHECK(seen[theirs + 1].target == "/k8s/clusters/c-1" + support::lease_path("default", "x"));
+}
+
+}  // namespace kube_test
