@@ -105,7 +105,7 @@ TEST_CASE("users are who kubectl takes them for") {
 }
 
 TEST_CASE("the server's certificate is verified as kubectl verifies it") {
-  const clean_environment here;
+  clean_environment here;
   const collected<tenure::event> warnings;
   const auto with = [&](const json& changes) {
     return k8s::connect_options{
@@ -123,6 +123,10 @@ TEST_CASE("the server's certificate is verified as kubectl verifies it") {
     CHECK_FALSE(fault.may_have_committed);
   }
   CHECK(agreed_user(with({{"server", unlisted}, {"tls-server-name", "localhost"}}))["username"] == "admin");
+  here.set("SSL_CERT_FILE", plane().server_ca().file());
+  CHECK(agreed_user(with({{"certificate-authority", nullptr}}))["username"] == "admin");
+  CHECK_FALSE(review_self(k8s::connect(with({{"certificate-authority", other.file()}}))));
+  here.set("SSL_CERT_FILE", "");
   CHECK(warnings.size() == 0);
 
   CHECK(agreed_user(with({{"certificate-authority", nullptr}, {"insecure-skip-tls-verify", true}}))["username"] ==

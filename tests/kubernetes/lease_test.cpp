@@ -14,45 +14,12 @@ using tenure::failure;
 using tenure::snapshot;
 using tenure::written;
 
-/// The laws write records with no mark and expect none back, where a Lease keeps the one that it has, as it does
-/// under client-go. This stores "no mark" as a mark of its own, so that they can check everything else.
-struct always_marked {
-  k8s::lease_lock lease;
-
-  static tenure::record marked(tenure::record value) {
-    if (!value.mark) value.mark = tenure::term_mark{.holder = "no mark"};
-    return value;
-  }
-
-  template <class Reply>
-  static Reply unmarking(const Reply& reply) {
-    return Reply{[reply](tenure::read_result result) {
-      auto* const found = std::get_if<snapshot>(&result);
-      if (found != nullptr && found->value.mark == marked({}).mark) found->value.mark.reset();
-      reply(std::move(result));
-    }};
-  }
-
-  [[nodiscard]] std::string name() const { return lease.name(); }
-  void read(tenure::duration limit, const tenure::read_reply& reply) const { lease.read(limit, unmarking(reply)); }
-  [[nodiscard]] auto watch(const tenure::watch_sink& sink) const { return lease.watch(unmarking(sink)); }
-
-  void create(const tenure::record& value, tenure::duration limit, const tenure::write_reply& reply) const {
-    lease.create(marked(value), limit, reply);
-  }
-
-  void replace(const tenure::store_version& expected, const tenure::record& value, tenure::duration limit,
-               const tenure::write_reply& reply) const {
-    lease.replace(expected, marked(value), limit, reply);
-  }
-};
-
 TEST_CASE("the Lease lock keeps the lock laws, without the right to list") {
   const site here;
   const auto token = plane().service_account(here.name, "operator", {{.verbs = {"get", "create", "update", "watch"}}});
   const auto cluster = here.connect({.token = token});
   const auto violations = tenure::testing::check_lock_laws(
-      [&] { return always_marked{cluster.lease("laws")}; },
+      [&] { return cluster.lease("laws"); },
       {.erase = [&] { here.erase("laws"); },
        .add_extra = [&] { here.edit("laws", R"({"metadata":{"labels":{"team":"a"}}})"); },
        .has_extra = [&] { return here.stored("laws")["metadata"]["labels"]["team"] == "a"; },
@@ -154,20 +121,27 @@ TEST_CASE("a write that was never sent has not committed, and its error names th
   CHECK(as<failure>(create(here.cluster.lease("x"), held_by("\xFF"))).code == errc::rejected);
 }
 
-TEST_CASE("a watch goes on past the server's timeout, and fails when its connection does") {
+TEST_CASE(
+    "a watch goes on past the server's timeout, and one that goes silent fails and takes its connection with it") {
   const site here;
   support::fault_proxy proxy{plane().port()};
   const auto version = as<written>(create(here.cluster.lease("watched"), held_by("a"))).version;
+  static_cast<void>(plane().new_namespace());  // Now etcd is ahead of the server's cache of Leases.
   const collected<tenure::read_result> seen;
-  const auto watch =
-      here.connect({.port = proxy.port()}, {.watch_period = 1s}).lease("watched").watch(tenure::watch_sink{seen});
+  const auto lease = here.connect({.port = proxy.port()}, {.watch_period = 1s}).lease("watched");
+  const auto watch = lease.watch(tenure::watch_sink{seen});
   CHECK(as<snapshot>(seen.at(0)).version == version);
   CHECK(as<snapshot>(seen.at(1)).version == version);  // Each request starts with the present state.
 
   as<written>(replace(here.cluster.lease("watched"), version, held_by("b")));
   REQUIRE(eventually([&] { return as<snapshot>(seen.all().back()).value.holder == "b"; }));
-  proxy.set(support::fault::refuse);
+  proxy.silence_open_connections();
   REQUIRE(eventually([&] { return std::holds_alternative<failure>(seen.all().back()); }));
+  CHECK(as<failure>(seen.all().back()).code == errc::timed_out);
+
+  const collected<tenure::read_result> seen_again;
+  const auto again = lease.watch(tenure::watch_sink{seen_again});
+  CHECK(as<snapshot>(seen_again.at(0)).value.holder == "b");
 }
 
 TEST_CASE("many Leases share a few connections, which close with the cluster") {

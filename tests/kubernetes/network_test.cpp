@@ -30,6 +30,7 @@ TEST_CASE("a pod connects with its service account") {
   CHECK(cluster.default_namespace() == "stated");
   const auto lease = cluster.lease(here.name, "large");
   as<tenure::written>(create(lease, held_by("a")));
+  as<tenure::snapshot>(fetch(lease));
   const collected<tenure::read_result> seen;
   const auto watch = lease.watch(tenure::watch_sink{seen});
   as<tenure::snapshot>(seen.at(0));

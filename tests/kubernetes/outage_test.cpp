@@ -58,7 +58,6 @@ TEST_CASE("a term outlives a restart of the API server and a frozen etcd, and a 
   const site here;
   candidate leader{here.cluster.lease("x")};
   leader.await_term();
-  // It would not poll for a minute, so only its watch can tell it of a release before this test loses patience.
   const candidate standby{here.connect().lease("x")};
   REQUIRE(eventually([&] { return standby.elector.status().leader == leader.elector.identity(); }));
 
@@ -73,7 +72,8 @@ TEST_CASE("a term outlives a restart of the API server and a frozen etcd, and a 
   CHECK(standby.elector.status().terms == 0);
   CHECK(eventually([&] {
     const auto metrics = plane().request("GET", "/metrics").body;
-    return metrics.find(R"(resource="leases",scope="resource",subresource="",verb="WATCH",version="v1"} 1)") !=
+    return metrics.find(R"(longrunning_requests{component="apiserver",group="coordination.k8s.io",)"
+                        R"(resource="leases",scope="resource",subresource="",verb="WATCH",version="v1"} 1)") !=
            std::string::npos;
   }));
   leader.elector.request_stop();
@@ -132,7 +132,10 @@ TEST_CASE("the tolerant preset rides out a minute without the API") {
 TEST_CASE("a process ends cleanly with requests under way, and its children leave them alone") {
   const auto file = plane().kubeconfig();
   const auto run = [&](const std::string& mode) {
-    const auto ended = support::run({TENURE_BIN_DIR "/kubernetes-exit", file, mode});
+    support::process_options options;
+    // A leak checker in a forked child cannot see what the parent's threads hold.
+    if (mode == "fork") options.environment = {"LSAN_OPTIONS=detect_leaks=0"};
+    const auto ended = support::run({TENURE_BIN_DIR "/kubernetes-exit", file, mode}, options);
     INFO(mode << ": " << ended.err);
     REQUIRE(ended.code == 0);
     return ended.out;

@@ -119,6 +119,16 @@ TEST_CASE("fields that this release does not know are written back") {
   CHECK(json::parse(front.proxy.requests("PUT").at(0).body) == document);
 }
 
+TEST_CASE("a list starts again when the snapshot behind its pages is gone") {
+  fronted front;
+  const k8s::client api{front.cluster};
+  const k8s::resource maps{"v1", "configmaps", front.here.name};
+  for (const auto* name : {"a", "b", "c"}) body_of(api.create(maps, {{"metadata", {{"name", name}}}}));
+  front.proxy.intercept({.target_part = "continue=", .status = 410});
+  CHECK(body_of(api.list(maps, {.page_size = 2}))["items"].size() == 3);
+  CHECK(front.proxy.requests("GET").size() == 4);
+}
+
 TEST_CASE("no one bad reply ends a term") {
   using support::interference;
   fronted front;

@@ -47,7 +47,7 @@ class lease_lock {
   }
 
   /// Needs the right to `update`. It is one request if this lock has just seen or written version `expected`, and
-  /// otherwise reads first. A record without a mark leaves the stored mark alone. Writing what is already stored may
+  /// otherwise reads first. Writing what is already stored may
   /// give `expected` again, and a Lease that was deleted may give `conflict`.
   void replace(const store_version& expected, const record& value, duration limit, const write_reply& reply) const {
     lease_->replace(expected, value, detail::http::deadline_in(limit), reply);

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <tenure/detail/http/proxy.hpp>
 #include <tenure/detail/http/url.hpp>
 #include <tenure/detail/http/worker.hpp>
 #include <tenure/election/failure.hpp>
@@ -31,6 +32,9 @@ struct route {
   std::optional<url> proxy{};
   std::string authorities{};  ///< PEM. If empty, the system's are trusted.
   std::string server_name{};  ///< Replaces the host for SNI and verification.
+  /// Where the system's authorities are. As in Go, the environment may say; empty leaves it to libcurl.
+  std::string system_ca_file = environment_value("SSL_CERT_FILE");
+  std::string system_ca_directory = environment_value("SSL_CERT_DIR");
   bool verify = true;
   credentials identity{};
   std::string identity_note{};         ///< Where `identity` came from, for the text of an error.

@@ -73,7 +73,7 @@ class call {
     bool overflowed = false;
     std::optional<http::response> answer;  // Points into the next two.
     std::string body;
-    http::route via;
+    std::optional<http::route> via;
 
     bool put(std::string_view line) {
       const std::lock_guard lock{mutex};
@@ -88,7 +88,7 @@ class call {
       const std::lock_guard lock{mutex};
       answer = reply;
       answer->body = body = reply.body;
-      if (reply.via != nullptr) answer->via = &(via = *reply.via);
+      if (reply.via != nullptr) answer->via = &via.emplace(*reply.via);
       changed.notify_all();
     }
   };

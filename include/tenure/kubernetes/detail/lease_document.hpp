@@ -30,11 +30,14 @@ struct lease_envelope {
   std::string mark_member{};        ///< Kept as found, also when it is no mark of ours.
   std::optional<term_mark> mark{};  ///< What `mark_member` says.
 
-  void set_mark(const term_mark& next) {
+  /// Text that is no mark of ours is removed only by a mark that takes its place.
+  void set_mark(const std::optional<term_mark>& next) {
+    if (next == mark) return;
     mark = next;
     mark_member.clear();
+    if (!mark) return;
     append_string(mark_member, mark_annotation);
-    append_string(mark_member += ':', to_string(next));
+    append_string(mark_member += ':', to_string(*mark));
     mark_member += ',';
   }
 };

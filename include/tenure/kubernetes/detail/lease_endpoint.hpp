@@ -42,7 +42,7 @@ class lease_endpoint : public std::enable_shared_from_this<lease_endpoint> {
   void create(const record& value, http::clock::time_point deadline, const write_reply& reply) {
     if (!can_encode(value)) return reply(not_text(doing("create")));
     lease_envelope around{.metadata = R"("name":")" + name + "\","};
-    if (value.mark) around.set_mark(*value.mark);
+    around.set_mark(value.mark);
     auto post = request("POST", collection, deadline);
     post->body = encode_lease(around, nullptr, value);
     post->on_done = [self = shared_from_this(), reply](const http::response& answer) {
@@ -117,9 +117,9 @@ class lease_endpoint : public std::enable_shared_from_this<lease_endpoint> {
 
   void put(envelope around, const store_version& expected, const record& value, http::clock::time_point deadline,
            const write_reply& reply) {
-    if (value.mark && value.mark != around->mark) {
+    if (value.mark != around->mark) {
       auto marked = std::make_shared<lease_envelope>(*around);
-      marked->set_mark(*value.mark);
+      marked->set_mark(value.mark);
       around = std::move(marked);
     }
     auto update = request("PUT", path_, deadline);

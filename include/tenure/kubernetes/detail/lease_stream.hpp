@@ -13,7 +13,9 @@ namespace tenure::detail::kube {
 
 /// The watch on one Lease, across the requests that carry it.
 ///
-/// Each request names no version, so it starts with the present state, cannot be too old, and needs no right to list.
+/// Each request asks for version 0, so it starts with the state in the server's cache, cannot be too old, and needs no
+/// right to list. With no version, the server would first wait for its cache to reach etcd's latest revision, which
+/// on an older etcd takes a write to some Lease, and fails after three seconds without one.
 class lease_stream : public std::enable_shared_from_this<lease_stream> {
  public:
   lease_stream(std::shared_ptr<lease_endpoint> lease, watch_sink sink)
@@ -21,7 +23,7 @@ class lease_stream : public std::enable_shared_from_this<lease_stream> {
 
   void open() {
     auto watch = std::make_shared<http::exchange>();
-    watch->path = lease_->collection + "?fieldSelector=metadata.name%3D" + lease_->name;
+    watch->path = lease_->collection + "?resourceVersion=0&fieldSelector=metadata.name%3D" + lease_->name;
     lease_->link->limit_watch(*watch);
     watch->on_line = [this](std::string_view line) { return on_line(line); };
     watch->on_done = [self = shared_from_this()](const http::response& answer) { self->on_done(answer); };
