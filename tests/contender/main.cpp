@@ -1,6 +1,7 @@
 // The process that cluster tests, benchmarks and the demo start and kill. It prints `EVENT LEASE TOKEN NANOS`.
 
 #include <cstdio>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <utility>
@@ -8,8 +9,11 @@
 
 #include <tenure/elector.hpp>
 #include <tenure/kubernetes.hpp>
+#include <tenure/kubernetes/members.hpp>
 #include <tenure/lock/file_lock.hpp>
+#include <tenure/manager.hpp>
 #include <tenure/resume.hpp>
+#include <tenure/spread.hpp>
 
 #include "common/election_flags.hpp"
 #include "work.hpp"
@@ -21,7 +25,9 @@ struct settings : common::election_flags {
   std::string identity;
   std::string lock_file;
   std::string resume_file;
+  std::string spread_group;
   contender::work work{};
+  bool manager = false;
   bool rejoin = false;
 
   void describe(CLI::App& app) {
@@ -32,7 +38,10 @@ struct settings : common::election_flags {
     app.add_flag("--throw-on-stop", work.throw_on_stop, "The work throws as it ends");
     app.add_flag("--rejoin", rejoin, "After a loss, become a standby");
     app.add_option("--resume-file", resume_file, "Take over at once from a dead predecessor");
-    app.add_option("--lock-file", lock_file, "Compete for this file in place of a Lease");
+    auto* managed = app.add_flag("--manager", manager, "Run one controller for each name, each on its own Lease");
+    auto* spread =
+        app.add_option("--spread", spread_group, "Share the Leases evenly with this group; implies --manager");
+    app.add_option("--lock-file", lock_file, "Compete for this file in place of a Lease")->excludes(managed, spread);
     add_to(app);
   }
 
@@ -46,7 +55,7 @@ struct settings : common::election_flags {
   template <class Options>
   [[nodiscard]] Options options() const {
     Options made;
-    made.identity = identity;
+    made.identity = identity.empty() ? tenure::default_identity() : identity;
     made.timings = tenure::resolve(timings);
     made.grace_period = grace_period;
     made.rejoin = rejoin;
@@ -71,6 +80,20 @@ int compete(const settings& given, const std::stop_token& stop) {
   return given.lock_file.empty() ? run_on(given.connect().lease(name)) : run_on(tenure::file_lock{given.lock_file});
 }
 
+int manage(const settings& given, const std::stop_token& stop) {
+  auto options = given.options<tenure::manager_options>();
+  const auto cluster = given.connect();
+  std::optional<tenure::spread<tenure::kubernetes::members>> spread;
+  if (!given.spread_group.empty()) {
+    spread.emplace(tenure::kubernetes::members{cluster, given.spread_group},
+                   tenure::spread_options{.identity = options.identity, .timings = options.timings});
+    options.steering = spread->steering();
+  }
+  tenure::manager manager{cluster, options};
+  for (const auto& name : given.names) manager.add(name, given.work_on(name), {.lease = {.name = name}});
+  return manager.run(stop).exit_code();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -80,7 +103,7 @@ int main(int argc, char** argv) {
   given.describe(app);
   try {
     app.parse(argc, argv);
-    return compete(given, stop);
+    return given.manager || !given.spread_group.empty() ? manage(given, stop) : compete(given, stop);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? tenure::exit_codes::ok : tenure::exit_codes::usage;
   } catch (const tenure::settings_error& error) {

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <list>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -67,12 +68,16 @@ struct arena {
     }
   }
 
-  void check_history(std::size_t expected_terms) const {
+  [[nodiscard]] std::vector<support::term_span> terms() const {
     std::vector<std::string> outputs;
+    outputs.reserve(all.size());
     for (const auto& one : all) outputs.push_back(one.out());
-    const auto terms = support::terms_in(outputs);
-    CHECK(terms.size() == expected_terms);
-    CHECK(support::violations(terms) == std::vector<std::string>{});
+    return support::terms_in(outputs);
+  }
+
+  void check_history(std::size_t expected_terms) const {
+    CHECK(terms().size() == expected_terms);
+    CHECK(support::violations(terms()) == std::vector<std::string>{});
   }
 };
 
@@ -229,6 +234,51 @@ TEST_CASE("a restarted contender resumes its own Lease, and no one else does") {
   first.stop(SIGKILL);
   a.leader("a again", {"--resume-file", folder / "a"});
   a.check_history(2);
+}
+
+TEST_CASE("under the manager, each Lease is handed over or resumed, and one loss releases the others") {
+  arena a;
+  const support::scratch folder;
+  const flags managed{"--manager",       "--name=y",      "--name=z",  "--drain=100ms",
+                      "--throw-on-stop", "--resume-file", folder / "r"};
+  const auto leads_all = [](const process& one) {
+    for (const auto* name : {"x", "y", "z"}) expect_event(one, "started", {.lease = name});
+  };
+  const auto& first = a.start("first", managed);
+  leads_all(first);
+  first.stop(SIGKILL);
+  const auto& resumed = a.start("resumed", managed);
+  leads_all(resumed);
+  const auto& second = a.standby("second", {"--manager", "--name=y", "--name=z"});
+  CHECK(resumed.stop(SIGTERM) == 0);
+  leads_all(second);
+
+  REQUIRE(a.cluster.request("DELETE", support::lease_path(a.space, "y")).ok());
+  CHECK(second.wait() == 75);
+  CHECK(a.holder().empty());
+  a.check_history(9);
+}
+
+TEST_CASE("contenders in a spread group come to lead equally many Leases") {
+  arena a;
+  const flags spread{"--manager", "--spread=g", "--name=l1", "--name=l2", "--name=l3", "--name=l4", "--name=l5"};
+  const auto settles_at = [&](const std::map<std::string, int>& expected) {
+    return support::eventually([&] {
+      std::map<std::string, int> held;
+      for (const auto* name : {"x", "l1", "l2", "l3", "l4", "l5"}) {
+        const auto reply = a.cluster.request("GET", support::lease_path(a.space, name));
+        if (reply.ok()) ++held[reply.json()["spec"]["holderIdentity"].get<std::string>()];
+      }
+      return held == expected;
+    });
+  };
+  const auto& first = a.leader("a", spread);
+  a.start("b", spread);
+  a.start("c", spread);
+  CHECK(settles_at({{"a", 2}, {"b", 2}, {"c", 2}}));
+  CHECK(first.stop(SIGTERM) == 0);
+  CHECK(settles_at({{"b", 3}, {"c", 3}}));
+  CHECK(support::violations(a.terms()) == std::vector<std::string>{});
 }
 
 TEST_CASE("a stock kube-scheduler and a contender wait for each other, and hand over both ways") {
