@@ -1,0 +1,95 @@
+// Compiles as it stands. With each macro, the compiler must refuse it and say why.
+
+#include <memory>
+#include <string>
+
+#include <tenure/manager.hpp>
+#include <tenure/testing/fake_locks.hpp>
+
+namespace {
+
+using tenure::stop_plan;
+using tenure::steps::release;
+using tenure::testing::fake_locks;
+using leader = tenure::steps::stop<tenure::stage::leader>;
+using tasks = tenure::steps::stop<tenure::stage::tasks>;
+using caches = tenure::steps::stop<tenure::stage::caches>;
+using webhooks = tenure::steps::stop<tenure::stage::webhooks>;
+using probes = tenure::steps::stop<tenure::stage::probes>;
+
+template <class Plan, class Locks = fake_locks, class Release = tenure::release_on_cancel,
+          class Shutdown = tenure::stop_and_wait>
+constexpr bool made = sizeof(tenure::manager<Locks, tenure::boot_clock, Release, Shutdown, Plan>) > 0;
+
+static_assert(made<tenure::default_stop_plan>);
+static_assert(made<stop_plan<tasks, leader, caches, webhooks, probes, release>>);
+
+struct runs {
+  void run(const tenure::term& /*term*/) {}
+};
+
+// However a member is wrong, it is noticed.
+struct needs_int : runs {
+  int need_leader_election();
+};
+struct needs_argument : runs {
+  bool need_leader_election(int, int);
+  bool need_leader_election(char, char);
+};
+struct needs_data : runs {
+  bool need_leader_election = false;
+};
+class needs_privately : public runs {
+  bool need_leader_election();
+};
+struct needs_finally final : runs {
+  bool need_leader_election(int);
+  bool need_leader_election(int) const;
+};
+struct needs_by_inheritance : needs_argument {};
+struct leases_text : runs {
+  std::string leader_election_lease();
+};
+class leases_privately : public runs {
+  tenure::lease_spec leader_election_lease();
+};
+
+template <class... T>
+constexpr bool need_refused = ((tenure::detail::names_need<T> && !tenure::detail::tells_need<T>) && ...);
+template <class... T>
+constexpr bool lease_refused = ((tenure::detail::names_lease<T> && !tenure::detail::tells_lease<T>) && ...);
+static_assert(need_refused<needs_int, needs_argument, needs_data, needs_privately, needs_finally, needs_by_inheritance,
+                           const needs_int>);
+static_assert(lease_refused<leases_text, leases_privately>);
+static_assert(!tenure::detail::names_need<runs> && !tenure::detail::names_lease<runs>);
+
+#ifdef BAD_PLANS
+static_assert(made<stop_plan<release, leader, tasks, caches, webhooks, probes>>);
+static_assert(made<stop_plan<caches, leader, release, tasks, webhooks, probes>>);
+static_assert(made<stop_plan<release, tasks, caches, webhooks, probes>>);
+static_assert(made<stop_plan<leader, release, caches, webhooks, probes>>);
+static_assert(made<stop_plan<leader, release, tasks, webhooks, probes>>);
+static_assert(made<stop_plan<leader, release, tasks, caches, probes>>);
+static_assert(made<stop_plan<leader, release, tasks, caches, webhooks>>);
+static_assert(made<stop_plan<leader, tasks, caches, webhooks, probes>>);
+static_assert(made<stop_plan<leader, release, tasks, tasks, caches, webhooks, probes>>);
+static_assert(made<stop_plan<leader, release, tasks, caches, webhooks, probes, int>>);
+static_assert(made<int>);
+#endif
+
+#ifdef BAD_PARTS
+struct move_only_release : tenure::release_on_cancel {
+  std::unique_ptr<int> state;
+};
+static_assert(made<tenure::default_stop_plan, tenure::testing::fake_lock>);
+static_assert(made<tenure::default_stop_plan, fake_locks, move_only_release>);
+static_assert(made<tenure::default_stop_plan, fake_locks, tenure::release_on_cancel, tenure::stop_and_detach>);
+
+void add_to(tenure::manager<fake_locks>& manager) {
+  manager.add("returns a code", [](const tenure::term&) { return 1; });
+  manager.add("wrong need", needs_int{});
+  manager.add("wrong lease", std::make_shared<leases_text>());
+}
+#endif
+
+}  // namespace
