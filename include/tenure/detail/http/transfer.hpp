@@ -44,7 +44,10 @@ class transfer {
     set(CURLOPT_PREREQDATA, this);
     set(CURLOPT_OPENSOCKETFUNCTION, &open_socket);
     set(CURLOPT_PATH_AS_IS, 1L);
-    multiplex = multiplex && !has_huge_headers();
+    if (route_->identity.bearer_token.size() > 48'000) {
+      multiplex = false;                             // nghttp2 refuses more than 64 KiB of headers.
+      set(CURLOPT_UPLOAD_BUFFERSIZE, 1024L * 1024);  // libcurl 7 cuts a GET off after two buffers.
+    }
     set(CURLOPT_HTTP_VERSION, static_cast<long>(multiplex ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
     set(CURLOPT_TCP_KEEPALIVE, 1L);
     set(CURLOPT_TCP_KEEPIDLE, 30L);
@@ -74,7 +77,7 @@ class transfer {
     error_text_.front() = '\0';
     address_.assign(base_).append(exchange_->path);
     set(CURLOPT_URL, address_.c_str());
-    if (exchange_->method == "GET" && !has_huge_headers()) {
+    if (exchange_->method == "GET") {
       set(CURLOPT_HTTPGET, 1L);
     } else {
       set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(exchange_->body.size()));
@@ -135,10 +138,6 @@ class transfer {
   [[nodiscard]] bool is_secure() const noexcept { return route_->server.scheme == "https"; }
   [[nodiscard]] int status() const noexcept { return static_cast<int>(info<long>(CURLINFO_RESPONSE_CODE)); }
   [[nodiscard]] bool is_streaming() const noexcept { return exchange_->on_line && has_sent() && status() == 200; }
-
-  /// Such headers go over HTTP/1.1, because nghttp2 refuses more than 64 KiB. They also get a body, if only an empty
-  /// one, because without it libcurl 7 never sends what did not fit its first write.
-  [[nodiscard]] bool has_huge_headers() const noexcept { return route_->identity.bearer_token.size() > 16'000; }
 
   void set_proxy() {
     set(CURLOPT_NOPROXY, "");  // Empty texts keep libcurl from reading the environment.
@@ -257,7 +256,7 @@ class transfer {
   std::string base_ = route_->server.origin() + route_->server.path;
   std::string address_;
   std::string received_;
-  std::string_view method_;
+  std::string_view method_ = "GET";
   std::string_view accept_;
   std::string_view content_type_;
   text_list headers_{nullptr, curl_slist_free_all};

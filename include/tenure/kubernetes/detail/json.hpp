@@ -22,7 +22,11 @@ using json = nlohmann::json;
 class json_reader : public nlohmann::json_sax<json> {
  public:
   /// False if the text is not JSON, or if the reader stopped early.
-  bool read(std::string_view text) { return json::sax_parse(text.data(), text.data() + text.size(), this); }
+  bool read(std::string_view text) {
+    // This is what json::sax_parse does, less five binary formats that would double the time to compile it.
+    auto input = nlohmann::detail::input_adapter(text.data(), text.data() + text.size());
+    return nlohmann::detail::parser<json, decltype(input)>{std::move(input)}.sax_parse(this);
+  }
 
   bool null() override { return true; }
   bool boolean(bool /*value*/) override { return true; }
