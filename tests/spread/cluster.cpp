@@ -1,6 +1,7 @@
 // Member Leases and the leader label, on a real API server and with only the documented rights.
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <list>
 #include <map>
@@ -16,6 +17,7 @@
 #include <tenure/spread.hpp>
 
 #include "fixture/fault_proxy.hpp"
+#include "fixture/history.hpp"
 #include "kubernetes/common.hpp"
 
 namespace {
@@ -153,6 +155,47 @@ TEST_CASE("replicas of any identity share Leases, and take their member Leases w
   const auto own = records();
   here.erase(*own.begin());
   CHECK(eventually([&] { return records() == own; }));
+}
+
+TEST_CASE("managers in three processes share thirty Leases through a stop and a crash, and never overlap") {
+  const site here;
+  const auto token = plane().service_account(here.name, "app", {{}, member_rights});
+  std::vector<std::string> command{TENURE_BIN_DIR "/contender",
+                                   "--manager",
+                                   "--spread=shop",
+                                   "--drain=20ms",
+                                   "--rejoin",
+                                   "--lease-duration=8s",
+                                   "--retry-period=1s",
+                                   "--kubeconfig",
+                                   plane().kubeconfig({.token = token, .namespace_name = here.name})};
+  for (const auto& part : tenure::shards("part", 30)) command.push_back("--name=" + part.lease);
+  std::vector<support::process> all;
+  const auto terms = [&] {
+    std::vector<std::string> outputs;
+    outputs.reserve(all.size());
+    for (const auto& one : all) outputs.push_back(one.out());
+    return support::terms_in(outputs);
+  };
+  const auto come_to_lead = [&](const std::vector<int>& wanted) {
+    return eventually([&] {
+      std::vector<int> loads(all.size());
+      for (const auto& term : terms()) loads.at(term.output) += !term.stopped && all.at(term.output).running() ? 1 : 0;
+      return loads == wanted;
+    });
+  };
+
+  all.emplace_back(command);
+  REQUIRE(come_to_lead({30}));
+  all.emplace_back(command);
+  all.emplace_back(command);
+  REQUIRE(come_to_lead({10, 10, 10}));
+  CHECK(all[0].stop(SIGTERM) == 0);
+  REQUIRE(come_to_lead({0, 15, 15}));
+  all[1].stop(SIGKILL);
+  REQUIRE(come_to_lead({0, 0, 30}));
+  CHECK(eventually([&] { return names_at(support::lease_path(here.name), "tenure/spread=shop").size() == 1; }));
+  CHECK(support::violations(terms()) == std::vector<std::string>{});
 }
 
 TEST_CASE("a dead member's Lease is removed, and one that is no member's is reported and left alone") {
@@ -302,5 +345,8 @@ TEST_CASE("bad groups and labels are refused by name") {
   }
   CHECK_THROWS_WITH(make({.key = "a", .value = "x,y=z"}), contains("the label value"));
   CHECK_THROWS_WITH(make({.key = "a", .pod = "../b"}), contains("the Pod name \"../b\""));
+  ::setenv("POD_NAME", "From_The_Environment", 1);
+  CHECK_THROWS_WITH(make({.key = "a"}), contains("the Pod name \"From_The_Environment\""));
+  ::unsetenv("POD_NAME");
   CHECK_THROWS_WITH(make({.key = "a", .pod = "b", .namespace_name = "A"}), contains("the namespace"));
 }

@@ -262,8 +262,7 @@ TEST_CASE("an assignee that never comes leaves no lease vacant for long, and is 
     CHECK(step_downs_in(3 * L) > 0);
     // Each leader counts the failures that it saw itself, so a second leader may still have one early try.
     CHECK(step_downs_in(13 * L) <= (healthy == 1 ? 0U : 2U));
-    // Alone with the absentee, a leader that has stepped down waits as long as after any other step-down.
-    CHECK(w.longest_gap < (healthy == 1 ? 3 * R : R) + 10 * w.longest_delay);
+    CHECK(w.longest_gap < R + 10 * w.longest_delay);
   }
 }
 
