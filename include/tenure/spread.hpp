@@ -14,7 +14,7 @@ namespace tenure {
 /// down; only each lease says who leads. `Members` is `kubernetes::members` or `memory_members`.
 ///
 /// Every member is thread-safe. In a forked child, destroying it or a token does nothing, and nothing else is allowed.
-template <detail::membership Members, clock_policy Clock = boot_clock>
+template <detail::spreading::membership Members, clock_policy Clock = boot_clock>
 class spread {
  public:
   /// Sends nothing and starts no thread: it joins the group with its first election. Throws `settings_error`.
@@ -43,7 +43,7 @@ class spread {
   [[nodiscard]] spread_status status() const { return state_->status(); }
 
  private:
-  using session = detail::spread_session<Members, Clock>;
+  using session = detail::spreading::spread_session<Members, Clock>;
 
   static spread_options checked(spread_options options) {
     if (options.identity.empty()) options.identity = default_identity();

@@ -24,6 +24,7 @@ namespace {
 
 using namespace kube_test;
 namespace core = tenure::detail;
+namespace spreading = core::spreading;
 using names = std::set<std::string>;
 
 const support::rbac_rule member_rights{.verbs = {"list", "watch", "create", "patch", "delete"}};
@@ -112,12 +113,12 @@ struct pod_site : site {
 }  // namespace
 
 TEST_CASE("the sample member Lease is read and written as documented") {
-  const core::member expected{"shop-7d9c5-x2x4q-5f0e3a9c1b7d2468",
-                              "shop-7d9c5-x2x4q",
-                              15s,
-                              {"default/orders"},
-                              {"default/carts", "default/stock"},
-                              {"shop-7d9c5-m8k2p-00c4e1f2a3b49d57"}};
+  const spreading::member expected{"shop-7d9c5-x2x4q-5f0e3a9c1b7d2468",
+                                   "shop-7d9c5-x2x4q",
+                                   15s,
+                                   {"default/orders"},
+                                   {"default/carts", "default/stock"},
+                                   {"shop-7d9c5-m8k2p-00c4e1f2a3b49d57"}};
   const core::kube::member_format format{"shop"};
   CHECK(format.encode(expected, core::parse_timestamp("2030-01-02T03:04:05.678901Z").value()) == sample());
 
@@ -228,7 +229,7 @@ TEST_CASE("an eviction spares a member that has been heard from since") {
   const auto dead = create("b");
   here.edit("shop-member-a", R"({"spec":{"renewTime":"2031-01-01T00:00:00.000000Z"}})");
 
-  const auto link = k8s::members{here.cluster, "shop"}.join([](const core::member_report&) {});
+  const auto link = k8s::members{here.cluster, "shop"}.join([](const spreading::member_report&) {});
   link->evict("a", revived);
   link->evict("b", dead);
   CHECK(

@@ -31,10 +31,10 @@ std::set<std::string> leases(int count, int first = 0) {
 }
 
 /// Up to four members with random abilities, some of which lead some of up to seven leases.
-core::member_map random_group(core::jitter& random) {
-  core::member_map members;
+spreading::member_map random_group(core::jitter& random) {
+  spreading::member_map members;
   for (auto left = 1 + random.next() % 4; left > 0; --left) {
-    const auto id = core::member_id("m", random.next());
+    const auto id = spreading::member_id("m", random.next());
     members[id].id = id;
   }
   for (const auto& lease : leases(7)) {
@@ -50,7 +50,7 @@ core::member_map random_group(core::jitter& random) {
 }
 
 /// The sum of the squared loads, and the number of leases that go to a member that does not lead them.
-std::pair<int, int> cost_of(const core::assignment& plan, const core::member_map& members) {
+std::pair<int, int> cost_of(const spreading::assignment& plan, const spreading::member_map& members) {
   std::map<std::string, int> loads;
   std::pair cost{0, 0};
   for (const auto& [lease, id] : plan) {
@@ -61,7 +61,8 @@ std::pair<int, int> cost_of(const core::assignment& plan, const core::member_map
 }
 
 /// Tries every assignee for `next` and for all after it.
-std::pair<int, int> least_cost(core::assignment& plan, core::assignment::iterator next, const core::member_map& group) {
+std::pair<int, int> least_cost(spreading::assignment& plan, spreading::assignment::iterator next,
+                               const spreading::member_map& group) {
   if (next == plan.end()) return cost_of(plan, group);
   std::pair least{std::numeric_limits<int>::max(), 0};
   for (const auto& [id, one] : group) {
@@ -105,7 +106,7 @@ TEST_CASE("the assignment is the most even, and then moves the fewest, of all th
   core::jitter random{1};
   for (int round = 0; round < 150; ++round) {
     const auto members = random_group(random);
-    auto plan = core::assign(members);
+    auto plan = spreading::assign(members);
     for (const auto& lease : leases(7)) {
       const auto runs = [&](const auto& entry) { return entry.second.runs(lease); };
       REQUIRE(plan.contains(lease) == std::any_of(members.begin(), members.end(), runs));
@@ -120,7 +121,7 @@ TEST_CASE("carrying out any part of an assignment leaves it as it is") {
   core::jitter random{2};
   for (int round = 0; round < 150; ++round) {
     auto members = random_group(random);
-    const auto plan = core::assign(members);
+    const auto plan = spreading::assign(members);
     for (const auto& [lease, to] : plan) {
       // The release and the takeover are seen alone or together, and in either order.
       const auto seen = random.next();
@@ -128,22 +129,22 @@ TEST_CASE("carrying out any part of an assignment leaves it as it is") {
         if (id != to && seen % 2 == 0) one.stands_by.insert(one.leads.extract(lease));
         if (id == to && seen % 4 < 2) one.leads.insert(one.stands_by.extract(lease));
       }
-      REQUIRE(core::assign(members) == plan);
+      REQUIRE(spreading::assign(members) == plan);
     }
   }
 }
 
 TEST_CASE("a shunned member keeps what it leads, and gets nothing more") {
-  const core::member_map members{{"a", {.id = "a", .leads = leases(5, 1), .shuns = {"b"}}},
-                                 {"b", {.id = "b", .leads = leases(1), .stands_by = leases(5, 1)}}};
-  const auto plan = core::assign(members);
+  const spreading::member_map members{{"a", {.id = "a", .leads = leases(5, 1), .shuns = {"b"}}},
+                                      {"b", {.id = "b", .leads = leases(1), .stands_by = leases(5, 1)}}};
+  const auto plan = spreading::assign(members);
   CHECK(cost_of(plan, members) == std::pair{5 * 5 + 1, 0});
 }
 
 TEST_CASE("a member's id is a DNS label, whatever its identity") {
-  CHECK(core::member_id("Web-0_x", 0xAB) == "web-0-x-00000000000000ab");
-  CHECK(core::member_id("../\xC3\xA9?", 1) == "0000000000000001");
-  CHECK(core::member_id(std::string(1024, 'a'), 1) == std::string(40, 'a') + "-0000000000000001");
+  CHECK(spreading::member_id("Web-0_x", 0xAB) == "web-0-x-00000000000000ab");
+  CHECK(spreading::member_id("../\xC3\xA9?", 1) == "0000000000000001");
+  CHECK(spreading::member_id(std::string(1024, 'a'), 1) == std::string(40, 'a') + "-0000000000000001");
 }
 
 TEST_CASE("joins and leaves move no more leases than they must, each in a prompt handover") {

@@ -21,6 +21,7 @@ namespace simulation {
 
 using namespace std::chrono_literals;
 namespace core = tenure::detail;
+namespace spreading = core::spreading;
 namespace input = core::input;
 using tenure::duration;
 using tenure::instant;
@@ -41,7 +42,7 @@ class world {
 
   struct replica {
     std::string id;
-    core::spreader spreader;
+    spreading::spreader spreader;
     std::map<std::string, election> elections{};
     bool alive = true;
     bool stopping = false;
@@ -82,8 +83,8 @@ class world {
 
   /// With `campaigns` false it announces the leases, and never comes for one.
   replica& join(const std::set<std::string>& runs, bool campaigns = true) {
-    const auto id = core::member_id("replica", random_.next());
-    auto& r = replicas_.emplace_back(replica{id, core::spreader{{id, id, timings, timings.retry_period}}});
+    const auto id = spreading::member_id("replica", random_.next());
+    auto& r = replicas_.emplace_back(replica{id, spreading::spreader{{id, id, timings, timings.retry_period}}});
     for (const auto& name : runs) {
       leases_.try_emplace(name);
       const core::machine_settings settings{.identity = id,
@@ -247,7 +248,7 @@ class world {
     carry_out(r, r.spreader.step(statuses, now_));
   }
 
-  void carry_out(replica& r, const core::spread_actions& todo) {
+  void carry_out(replica& r, const spreading::spread_actions& todo) {
     r.spreader.events().clear();
     for (auto& [name, e] : r.elections) {
       const bool ours = r.spreader.is_ours(name);
@@ -274,14 +275,14 @@ class world {
   }
 
   void erase(const std::string& id) {
-    if (records_.erase(id) != 0) tell(core::member_gone{id});
+    if (records_.erase(id) != 0) tell(spreading::member_gone{id});
   }
 
-  void tell(const core::member_report& news) {
+  void tell(const spreading::member_report& news) {
     for (auto& r : replicas_) tell(r, news);
   }
 
-  void tell(replica& r, const core::member_report& news) {
+  void tell(replica& r, const spreading::member_report& news) {
     to_replica(r, [this, &r, news] {
       r.spreader.hear(news, now_);
       turn(r);
@@ -292,9 +293,9 @@ class world {
     to_store(r, [this, &r] {
       for (const auto& other : replicas_) {
         const auto found = records_.find(other.id);
-        tell(r, found != records_.end() ? core::member_report{found->second} : core::member_gone{other.id});
+        tell(r, found != records_.end() ? spreading::member_report{found->second} : spreading::member_gone{other.id});
       }
-      tell(r, core::members_listed{});
+      tell(r, spreading::members_listed{});
     });
   }
 
@@ -303,7 +304,7 @@ class world {
   std::multimap<instant, task> agenda_;
   std::list<replica> replicas_;
   std::map<std::string, lease> leases_;
-  std::map<std::string, core::member_seen> records_;
+  std::map<std::string, spreading::member_seen> records_;
   std::uint64_t writes_ = 0;
 };
 

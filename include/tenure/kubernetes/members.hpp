@@ -34,7 +34,7 @@ class members {
   /// The rest is for `spread`, and is not API.
   using link = detail::kube::member_link;
 
-  [[nodiscard]] std::unique_ptr<link> join(detail::member_sink sink) const {
+  [[nodiscard]] std::unique_ptr<link> join(detail::spreading::member_sink sink) const {
     return std::make_unique<link>(api_, namespace_name_, detail::kube::member_format{group_}, std::move(sink));
   }
 
@@ -44,6 +44,6 @@ class members {
   std::string namespace_name_;
 };
 
-static_assert(detail::membership<members>);
+static_assert(detail::spreading::membership<members>);
 
 }  // namespace tenure::kubernetes

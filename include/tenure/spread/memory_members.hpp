@@ -15,13 +15,13 @@ namespace tenure {
 /// A spread group within one process, for tests. Copies are the same group, and are thread-safe.
 class memory_members {
   struct group {
-    void tell(const detail::member_report& report) const {
+    void tell(const detail::spreading::member_report& report) const {
       for (const auto& sink : sinks) sink(report);
     }
 
     std::mutex mutex;
-    std::map<std::string, detail::member_seen> records;
-    std::list<detail::member_sink> sinks;
+    std::map<std::string, detail::spreading::member_seen> records;
+    std::list<detail::spreading::member_sink> sinks;
     std::uint64_t writes = 0;
   };
 
@@ -33,10 +33,10 @@ class memory_members {
   /// The rest is for `spread`, and is not API.
   class link {
    public:
-    link(std::shared_ptr<group> joined, detail::member_sink sink) : group_{std::move(joined)} {
+    link(std::shared_ptr<group> joined, detail::spreading::member_sink sink) : group_{std::move(joined)} {
       const std::lock_guard lock{group_->mutex};
       for (const auto& [id, seen] : group_->records) sink(seen);
-      sink(detail::members_listed{});
+      sink(detail::spreading::members_listed{});
       sink_ = group_->sinks.insert(group_->sinks.end(), std::move(sink));
     }
     link(const link&) = delete;
@@ -44,10 +44,10 @@ class memory_members {
     ~link() {
       const std::lock_guard lock{group_->mutex};
       group_->sinks.erase(sink_);
-      if (group_->records.erase(id_) != 0) group_->tell(detail::member_gone{id_});
+      if (group_->records.erase(id_) != 0) group_->tell(detail::spreading::member_gone{id_});
     }
 
-    void announce(const detail::member& self) {
+    void announce(const detail::spreading::member& self) {
       const std::lock_guard lock{group_->mutex};
       id_ = self.id;
       group_->tell(group_->records[id_] = {self, store_version{++group_->writes}});
@@ -58,16 +58,16 @@ class memory_members {
       const auto found = group_->records.find(id);
       if (found == group_->records.end() || found->second.version != version) return;
       group_->records.erase(found);
-      group_->tell(detail::member_gone{id});
+      group_->tell(detail::spreading::member_gone{id});
     }
 
    private:
     std::shared_ptr<group> group_;
-    std::list<detail::member_sink>::iterator sink_;
+    std::list<detail::spreading::member_sink>::iterator sink_;
     std::string id_;
   };
 
-  [[nodiscard]] std::unique_ptr<link> join(detail::member_sink sink) const {
+  [[nodiscard]] std::unique_ptr<link> join(detail::spreading::member_sink sink) const {
     return std::make_unique<link>(group_, std::move(sink));
   }
 
@@ -76,6 +76,6 @@ class memory_members {
   std::shared_ptr<group> group_ = std::make_shared<group>();
 };
 
-static_assert(detail::membership<memory_members>);
+static_assert(detail::spreading::membership<memory_members>);
 
 }  // namespace tenure

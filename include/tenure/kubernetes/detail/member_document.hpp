@@ -25,12 +25,12 @@ class member_format {
 
   /// Empty if the Lease is not named as a member's.
   [[nodiscard]] std::string id_of(const json& lease) const {
-    const auto name = text_member(kube::member(lease, "metadata"), "name");
+    const auto name = text_member(member(lease, "metadata"), "name");
     return name.starts_with(prefix_) ? name.substr(prefix_.size()) : std::string{};
   }
 
   /// Serves to create the Lease, and as a merge patch.
-  [[nodiscard]] json encode(const detail::member& self, wall_time now) const {
+  [[nodiscard]] json encode(const spreading::member& self, wall_time now) const {
     const json offer{{"version", 1}, {"leads", self.leads}, {"standsBy", self.stands_by}, {"shuns", self.shuns}};
     json lease{{"apiVersion", "coordination.k8s.io/v1"}, {"kind", "Lease"}};
     lease["metadata"]["name"] = name_of(self.id);
@@ -43,21 +43,21 @@ class member_format {
   }
 
   /// Nothing for a Lease that is not a member's, or is of another version.
-  [[nodiscard]] std::optional<member_seen> decode(const json& lease) const {
-    const json& metadata = kube::member(lease, "metadata");
-    const json& spec = kube::member(lease, "spec");
-    const json& seconds = kube::member(spec, "leaseDurationSeconds");
+  [[nodiscard]] std::optional<spreading::member_seen> decode(const json& lease) const {
+    const json& metadata = member(lease, "metadata");
+    const json& spec = member(lease, "spec");
+    const json& seconds = member(spec, "leaseDurationSeconds");
     auto version = store_version::parse(text_member(metadata, "resourceVersion"));
-    detail::member value{id_of(lease), text_member(spec, "holderIdentity")};
+    spreading::member value{id_of(lease), text_member(spec, "holderIdentity")};
     json offer;
     const bool readable = version && !value.id.empty() && seconds.is_number_integer() && seconds > 0 &&
                           seconds <= std::numeric_limits<std::int32_t>::max() &&
-                          !parse_object(text_member(kube::member(metadata, "annotations"), annotation), offer) &&
+                          !parse_object(text_member(member(metadata, "annotations"), annotation), offer) &&
                           offer["version"] == 1 && read(offer["leads"], value.leads) &&
                           read(offer["standsBy"], value.stands_by) && read(offer["shuns"], value.shuns);
     if (!readable) return std::nullopt;
     value.lease_duration = std::chrono::seconds{seconds.get<std::int32_t>()};
-    return member_seen{std::move(value), std::move(*version)};
+    return spreading::member_seen{std::move(value), std::move(*version)};
   }
 
  private:

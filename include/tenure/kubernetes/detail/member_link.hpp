@@ -19,7 +19,8 @@ namespace tenure::detail::kube {
 /// One member's traffic with its group: a thread that watches the member Leases, and one that writes them.
 class member_link {
  public:
-  member_link(kubernetes::client api, const std::string& namespace_name, member_format format, member_sink sink)
+  member_link(kubernetes::client api, const std::string& namespace_name, member_format format,
+              spreading::member_sink sink)
       : api_{std::move(api)},
         leases_{"coordination.k8s.io/v1", "leases", namespace_name},
         format_{std::move(format)},
@@ -37,7 +38,7 @@ class member_link {
   }
 
   /// Behind a slow request, only the newest is sent.
-  void announce(const detail::member& self) {
+  void announce(const spreading::member& self) {
     const std::lock_guard lock{mutex_};
     announcement_ = self;
     changed_.notify_all();
@@ -55,14 +56,14 @@ class member_link {
   void watch(const std::stop_token& stop) {
     api_.watch(leases_, {.label_selector = format_.selector()}, stop, [this](const kubernetes::change& happened) {
       if (happened.error) return sink_(*happened.error);
-      if (happened.kind == kubernetes::change_kind::synced) return sink_(members_listed{});
+      if (happened.kind == kubernetes::change_kind::synced) return sink_(spreading::members_listed{});
       if (happened.kind != kubernetes::change_kind::deleted) {
         if (auto seen = format_.decode(happened.object)) return sink_(std::move(*seen));
-        const auto name = text_member(kube::member(happened.object, "metadata"), "name");
+        const auto name = text_member(member(happened.object, "metadata"), "name");
         sink_(failure{errc::corrupt, "the Lease " + in_quotes(name) +
                                          " has the group's label, but is no member record of version 1; ignoring it"});
       }
-      sink_(member_gone{format_.id_of(happened.object)});
+      sink_(spreading::member_gone{format_.id_of(happened.object)});
     });
   }
 
@@ -92,7 +93,7 @@ class member_link {
   }
 
   /// The name is this process's alone, so the write needs no condition.
-  void store(const std::string& name, const detail::member& self, const std::stop_token& stop) {
+  void store(const std::string& name, const spreading::member& self, const std::stop_token& stop) {
     const kubernetes::call_options call{stop, duration{self.lease_duration} / 4};
     const auto lease = format_.encode(self, system_time());
     auto reply = api_.patch(leases_, name, lease, kubernetes::patch_type::merge, call);
@@ -108,11 +109,11 @@ class member_link {
   kubernetes::client api_;
   kubernetes::resource leases_;
   member_format format_;
-  member_sink sink_;
+  spreading::member_sink sink_;
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::optional<detail::member> announcement_;
+  std::optional<spreading::member> announcement_;
   std::map<std::string, store_version> evictions_;
   bool leaving_ = false;
   bool left_ = false;

@@ -24,7 +24,7 @@
 #include <tenure/spread/detail/membership.hpp>
 #include <tenure/spread/detail/stable_hash.hpp>
 
-namespace tenure::detail {
+namespace tenure::detail::spreading {
 
 /// By id.
 using member_map = std::map<std::string, member>;
@@ -140,4 +140,4 @@ inline assignment assign(const member_map& members) {
   return result;
 }
 
-}  // namespace tenure::detail
+}  // namespace tenure::detail::spreading

@@ -14,7 +14,7 @@
 #include <tenure/election/failure.hpp>
 #include <tenure/election/store_version.hpp>
 
-namespace tenure::detail {
+namespace tenure::detail::spreading {
 
 /// What one replica tells its spread group.
 struct member {
@@ -86,4 +86,4 @@ concept membership = std::move_constructible<M> && requires(const M& group, cons
   group.join(sink)->evict(self.id, version);
 };
 
-}  // namespace tenure::detail
+}  // namespace tenure::detail::spreading

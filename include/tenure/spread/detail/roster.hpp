@@ -9,7 +9,7 @@
 #include <tenure/election/time.hpp>
 #include <tenure/spread/detail/membership.hpp>
 
-namespace tenure::detail {
+namespace tenure::detail::spreading {
 
 /// The other members of a group. Like a standby, it judges them on its own steady clock, from when it saw their
 /// records change, and by the duration in each record.
@@ -65,4 +65,4 @@ class roster {
   std::map<std::string, entry> entries_;
 };
 
-}  // namespace tenure::detail
+}  // namespace tenure::detail::spreading

@@ -15,7 +15,7 @@
 #include <tenure/spread/detail/spreader.hpp>
 #include <tenure/spread/options.hpp>
 
-namespace tenure::detail {
+namespace tenure::detail::spreading {
 
 /// Feeds a `spreader` and carries out its actions. It has a thread of its own, so that planning delays no renewal.
 template <membership Members, clock_policy Clock>
@@ -156,4 +156,4 @@ class spread_session final : public timed_job, public std::enable_shared_from_th
   bool left_ = false;
 };
 
-}  // namespace tenure::detail
+}  // namespace tenure::detail::spreading

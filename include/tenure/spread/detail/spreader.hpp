@@ -17,7 +17,7 @@
 #include <tenure/spread/detail/assignment.hpp>
 #include <tenure/spread/detail/roster.hpp>
 
-namespace tenure::detail {
+namespace tenure::detail::spreading {
 
 struct spreader_settings {
   std::string id{};
@@ -210,4 +210,4 @@ class spreader {
   instant announce_at_ = never;
 };
 
-}  // namespace tenure::detail
+}  // namespace tenure::detail::spreading
