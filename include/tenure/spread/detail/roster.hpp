@@ -13,7 +13,7 @@ namespace tenure::detail::spreading {
 
 /// The other members of a group. Like a standby, it judges them on its own steady clock, from when it saw their
 /// records change, and by the duration in each record.
-class roster {
+class member_roster {
  public:
   void see(member_seen seen, instant now) {
     auto& known = entries_[seen.value.id];

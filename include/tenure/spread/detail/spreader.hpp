@@ -199,7 +199,7 @@ class spreader {
 
   spreader_settings settings_;
   narrator narrator_;
-  roster others_;
+  member_roster others_;
   bool listed_ = false;
   member_map members_;
   assignment plan_;
