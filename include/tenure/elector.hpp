@@ -50,9 +50,7 @@ class elector {
     if (home_.is_current()) {
       state_->abandon();
     } else {
-      // Its mutexes and descriptors are the parent's, so they are never destroyed here.
-      alignas(decltype(state_)) std::byte parked[sizeof state_];
-      ::new (static_cast<void*>(parked)) decltype(state_){std::move(state_)};
+      detail::leave_to_parent(std::move(state_));
     }
   }
 
@@ -61,19 +59,21 @@ class elector {
   /// Under `stop_and_detach`, `work` runs on a library thread instead and may outlive the call.
   template <std::invocable<term> Work>
   outcome run(std::stop_token stop, Work work) {
-    state_->start(shareable(std::move(work)), std::move(stop), Shutdown::waits);
-    const auto kept = state_;
+    const auto kept = state_;  // A callback may destroy the elector.
+    kept->start(shareable(std::move(work)), std::move(stop), Shutdown::waits);
     kept->serve_work();
     return kept->join();
   }
 
   /// Campaigns in the background until `stop` or `request_stop`. A term lasts until it is told to finish.
-  void start(std::stop_token stop = {}) { state_->start(nullptr, std::move(stop), false); }
+  void start(std::stop_token stop = {}) {
+    std::shared_ptr { state_ } -> start(nullptr, std::move(stop), false);
+  }
 
   /// As `run`, but it returns at once and calls `work` on a library thread.
   template <std::invocable<term> Work>
   void start(std::stop_token stop, Work work) {
-    state_->start(shareable(std::move(work)), std::move(stop), false);
+    std::shared_ptr { state_ } -> start(shareable(std::move(work)), std::move(stop), false);
   }
 
   /// Never blocks. No term starts afterwards; a present one is finished and concluded as the policies say.
@@ -95,7 +95,9 @@ class elector {
 
   /// Blocks until the elector has ended, and gives queued callbacks and log lines up to two seconds more.
   /// Throws `std::logic_error` before `start`, and from the elector's own work or callbacks.
-  outcome join() { return state_->join(); }
+  outcome join() {
+    return std::shared_ptr { state_ } -> join();
+  }
 
   /// The term, while it is valid.
   [[nodiscard]] std::optional<term> current_term() const {

@@ -37,13 +37,15 @@ class signal_relay {
 
   static signal_relay* install() {
     auto* relay = new signal_relay;
-    ::sem_init(&relay->signalled_, 0, 0);
+    ::sem_init(&relay->wake_, 0, 0);
+    // It may throw, so it comes before the handlers that need it.
+    start_thread("tenure-signal", [relay] { relay->relay(); }).detach();
     current().store(relay);
     struct sigaction action{};
     action.sa_handler = &handle;
     action.sa_flags = SA_RESTART;
     for (const int number : {SIGTERM, SIGINT}) ::sigaction(number, &action, nullptr);
-    start_thread("tenure-signal", [relay] { relay->relay(); }).detach();
+    ::sem_post(&relay->wake_);
     return relay;
   }
 
@@ -56,25 +58,27 @@ class signal_relay {
     }
     if (relay->seen_.exchange(true)) std::_Exit(exit_codes::failed);
     const int saved = errno;
-    ::sem_post(&relay->signalled_);
+    ::sem_post(&relay->wake_);
     errno = saved;
   }
 
   /// This thread takes the two signals itself, in case every other thread blocks them. It stays for the second.
   [[noreturn]] void relay() {
+    while (::sem_wait(&wake_) != 0) {  // Until the handlers are installed.
+    }
     sigset_t ours;
     sigemptyset(&ours);
     for (const int number : {SIGTERM, SIGINT}) sigaddset(&ours, number);
     ::pthread_sigmask(SIG_UNBLOCK, &ours, nullptr);
     while (true) {
-      if (::sem_wait(&signalled_) == 0) source_.request_stop();
+      if (::sem_wait(&wake_) == 0) source_.request_stop();
     }
   }
 
   const pid_t process_ = ::getpid();
   std::stop_source source_;
   std::atomic<bool> seen_{false};
-  sem_t signalled_{};
+  sem_t wake_{};
 };
 
 }  // namespace detail

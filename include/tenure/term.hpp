@@ -60,6 +60,7 @@ class term {
 
   /// *finish*: wind down. Unless the term is also lost, the lease is still being renewed.
   /// Stop callbacks run on a library thread, where a slow one delays only this token's other callbacks.
+  /// They must not join or destroy the elector.
   [[nodiscard]] std::stop_token finish_token() const noexcept { return state_->finish_token(); }
   [[nodiscard]] bool finishing() const noexcept { return state_->finishing(); }
 
@@ -86,7 +87,9 @@ class term {
   }
 
   /// How long the term stays valid if no further renewal succeeds.
-  [[nodiscard]] duration time_left() const noexcept { return until(state_->valid_until()); }
+  [[nodiscard]] duration time_left() const noexcept {
+    return valid() ? until(state_->valid_until()) : duration::zero();
+  }
 
   /// How long work may still run, if no further renewal succeeds, before it ends the process. May be `unbounded`.
   [[nodiscard]] duration time_to_overrun() const noexcept { return until(state_->work_deadline()); }

@@ -367,6 +367,44 @@ TEST_CASE("an elector destroyed while leading stops its work and releases, and i
   CHECK(term.time_left() == 0s);
 }
 
+TEST_CASE("an elector's callbacks are destroyed with it, by its destroyer") {
+  const world w;
+  journal<std::thread::id> destroyers;
+  const auto capture = [&] {
+    return
+        [note = std::shared_ptr<void>{nullptr, [&](void*) { destroyers.add(std::this_thread::get_id()); }}](auto...) {};
+  };
+  auto a = std::make_unique<replica>(w, "a",
+                                     tenure::elector_options{.on_stopped_leading = capture(), .on_overrun = capture()});
+  a->elector.start({}, [kept = capture()](const tenure::term& term) { term.wait(); });
+  a->terms.await();
+  if (GENERATE(true, false)) a->lock.block();
+  const auto lock = a->lock;
+  a.reset();
+  CHECK(destroyers.all() == std::vector(3, std::this_thread::get_id()));
+  lock.heal();
+}
+
+TEST_CASE("a notification that destroys the elector still waits for the work") {
+  const world w;
+  std::optional<replica> a;
+  journal<std::string> order;
+  a.emplace(w, "a",
+            tenure::elector_options{.on_stopped_leading = [&] { order.add("stopped"); },
+                                    .on_error =
+                                        [&](auto&) {
+                                          order.await();
+                                          a.reset();
+                                          order.add("destroyed");
+                                        }});
+  a->lead();
+  a->lock.fail(requests::writes, 1);
+  w.clock.advance(2s);
+  order.add("armed");
+  order.await(3);
+  CHECK(order.all() == std::vector<std::string>{"armed", "stopped", "destroyed"});
+}
+
 TEST_CASE("an elector is started once") {
   const world w;
   replica a{w, "a"};

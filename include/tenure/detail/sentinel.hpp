@@ -44,10 +44,12 @@ class sentinel final : public timed_job {
     if (dismissed_) return std::nullopt;
     if (!term_) return never;
 
+    // The time first: a deadline read after it cannot be older than it.
+    const instant now = clock_.now();
     const bool valid = term_->valid();
     if (!valid && !term_->lost()) pool_->post([lapsed = term_] { lapsed->lose(); });
     const instant deadline = term_->work_deadline();
-    if (clock_.now() < deadline) return valid ? std::min(term_->valid_until(), deadline) : deadline;
+    if (now < deadline) return valid ? std::min(term_->valid_until(), deadline) : deadline;
 
     const overrun late{term_->lease(), term_->running_work(), !valid};
     if (late.work.empty()) return valid ? term_->valid_until() : never;

@@ -40,8 +40,8 @@ class session final : public session_base {
         release_{std::move(release)},
         shutdown_{std::move(shutdown)},
         machine_{settings()},
-        sentinel_{std::make_shared<sentinel<Clock>>(clock_, pool_, overrun_notice(options().timings),
-                                                    options().on_overrun)} {}
+        sentinel_{
+            std::make_shared<sentinel<Clock>>(clock_, pool_, overrun_notice(options().timings), overrun_relay())} {}
 
   void start(work_function work, std::stop_token stop_token, bool work_on_caller) {
     prepare(std::move(work), std::move(stop_token), work_on_caller,
@@ -93,6 +93,12 @@ class session final : public session_base {
             .seed = random_bits()};
   }
 
+  [[nodiscard]] overrun_handler overrun_relay() const {
+    return [to = reporter_](const overrun& late) {
+      if (const auto user = to->callbacks(); user && user->on_overrun) user->on_overrun(late);
+    };
+  }
+
   [[nodiscard]] std::string introduction() const {
     if (!options().campaign) return "following the leader";
     return "campaigning as " + in_quotes(options().identity) + "; a term " +
@@ -104,6 +110,7 @@ class session final : public session_base {
     if ((commands & defer) != 0 && (commands & stop) == 0) step(input::deference_set{deference_.load()});
     if ((commands & work_failed) != 0) step(input::work_returned{true});
     if ((commands & stop) != 0) step(input::stop_requested{});
+    if ((commands & stop) != 0 && machine_.current_phase() == phase::lost) alert_watchdog();
     if ((commands & leave) != 0) step(input::step_down_requested{});
     if ((commands & work_done) != 0) step(input::work_returned{false});
     if ((commands & (ended_holding | ended_releasing)) != 0) end_term((commands & ended_releasing) != 0);
@@ -185,8 +192,10 @@ class session final : public session_base {
   }
 
   bool extend_term() {
-    if (!term_ || !term_->state->extend(machine_.valid_until())) return false;
+    if (!term_) return false;
+    // First, so that the watchdog never finds an extended term with the old deadline.
     term_->state->set_work_deadline(machine_.work_deadline());
+    if (!term_->state->extend(machine_.valid_until())) return false;
     board_.count_renewal(machine_.last_round_trip());
     return true;
   }
@@ -216,7 +225,7 @@ class session final : public session_base {
 
   bool consult_policies(const std::shared_ptr<term_state>& state) {
     try {
-      const callback_scope scope{reporter_.get()};
+      const callback_scope scope{static_cast<session_base*>(this)};
       held_lease lease{*state};
       [[maybe_unused]] auto proof = shutdown_.wind_down(running_work{state});
       if constexpr (Release::releases) {

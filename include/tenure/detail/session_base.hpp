@@ -26,7 +26,8 @@ using work_function = std::function<void(term)>;
 /// None of it depends on the policies.
 class session_base : public timed_job, public std::enable_shared_from_this<session_base> {
  public:
-  [[nodiscard]] const elector_options& options() const { return reporter_->options(); }
+  /// The settings alone: the reporter has the callbacks.
+  [[nodiscard]] const elector_options& options() const { return settings_; }
   [[nodiscard]] const status_board& board() const { return board_; }
 
   void request_stop() {
@@ -61,7 +62,7 @@ class session_base : public timed_job, public std::enable_shared_from_this<sessi
   outcome join() {
     std::unique_lock lock{mutex_};
     if (!started_) throw std::logic_error{"elector: join() before start()"};
-    if (!outcome_ && callback_scope::inside(reporter_.get())) {
+    if (!outcome_ && (callback_scope::inside(this) || callback_scope::inside(reporter_.get()))) {
       throw std::logic_error{"elector: join() from its own work or callback; use request_stop() and on_ended"};
     }
     changed_.wait(lock, [this] { return outcome_.has_value(); });
@@ -70,19 +71,18 @@ class session_base : public timed_job, public std::enable_shared_from_this<sessi
     return *outcome_;
   }
 
-  /// The elector is being destroyed. Afterwards none of the user's code runs, but for the caller's own callback.
+  /// The elector is being destroyed. Afterwards no callback runs or exists, but for the caller's own.
   void abandon() {
     request_stop();
-    if (callback_scope::inside(reporter_.get())) return reporter_->close();
     std::unique_lock lock{mutex_};
-    if (!started_) return;
-    changed_.wait(lock, [this] { return !in_term_; });
-    // The process may be about to exit, so a release gets a moment. A lock that hangs gets no more.
-    changed_.wait_for(lock, std::chrono::milliseconds{250}, [this] { return outcome_.has_value(); });
+    if (started_ && !callback_scope::inside(this)) {
+      changed_.wait(lock, [this] { return !in_term_; });
+      // The process may be about to exit, so a release gets a moment. A lock that hangs gets no more.
+      changed_.wait_for(lock, std::chrono::milliseconds{250}, [this] { return outcome_.has_value(); });
+    }
+    const auto work = std::exchange(work_, nullptr);
     lock.unlock();
-    reporter_->flush();
-    reporter_->close();
-    reporter_->wait_for_callbacks();
+    reporter_->dismiss();
   }
 
  protected:
@@ -107,7 +107,15 @@ class session_base : public timed_job, public std::enable_shared_from_this<sessi
   };
 
   session_base(const std::string& lease, elector_options given, std::shared_ptr<workers> pool)
-      : pool_{std::move(pool)},
+      : settings_{.identity = given.identity,
+                  .timings = given.timings,
+                  .grace_period = given.grace_period,
+                  .rejoin = given.rejoin,
+                  .campaign = given.campaign,
+                  .wall_clock_skew = given.wall_clock_skew,
+                  .resume = given.resume},
+        closes_terms_{given.on_stopped_leading != nullptr},
+        pool_{std::move(pool)},
         reporter_{std::make_shared<reporter>(lease, std::move(given), pool_)},
         board_{lease, options().identity, options().timings.renew_deadline} {}
 
@@ -116,8 +124,9 @@ class session_base : public timed_job, public std::enable_shared_from_this<sessi
       const std::lock_guard lock{mutex_};
       if (std::exchange(started_, true)) throw std::logic_error{"elector: started twice; make a new one"};
       inbox_ = std::make_shared<inbox>(std::move(wake));
+      has_work_ = work != nullptr;
+      work_ = std::move(work);
     }
-    work_ = std::move(work);
     work_on_caller_ = work_on_caller;
     stop_token_ = std::move(stop_token);
     on_stop_.emplace(stop_token_, [this] { request_stop(); });
@@ -140,8 +149,8 @@ class session_base : public timed_job, public std::enable_shared_from_this<sessi
     const term handle{state};
     opened->state = std::move(state);
     opened->id = id;
-    opened->body = handle.hold(work_ ? "the work function" : "on_started_leading");
-    if (options().on_stopped_leading) opened->closing = handle.hold("the work until on_stopped_leading");
+    opened->body = handle.hold(has_work_ ? "the work function" : "on_started_leading");
+    if (closes_terms_) opened->closing = handle.hold("the work until on_stopped_leading");
     stepping_down_.store(false);
     return opened;
   }
@@ -151,15 +160,20 @@ class session_base : public timed_job, public std::enable_shared_from_this<sessi
     const std::lock_guard lock{mutex_};
     in_term_ = true;
     error_ = nullptr;
-    if (!work_on_caller_) return pool_->post(std::move(body));
-    next_work_ = std::move(body);
-    changed_.notify_all();
+    if (work_on_caller_) {
+      next_work_ = std::move(body);
+      changed_.notify_all();
+    } else {
+      pool_->post(std::move(body));
+    }
   }
 
   /// Called at the body's end and at *finish*. The later call closes the term.
   void approach_closing(term_run& current) {
     if (current.before_closing.fetch_sub(1) != 1) return;
-    if (current.began && current.closing) attempt(current, options().on_stopped_leading);
+    if (current.began && current.closing) {
+      attempt(current, [](const elector_options& user) { user.on_stopped_leading(); });
+    }
     current.closing.reset();
   }
 
@@ -180,6 +194,8 @@ class session_base : public timed_job, public std::enable_shared_from_this<sessi
 
   void warn(std::string message) { reporter_->report({.kind = event_kind::warning, .message = std::move(message)}); }
 
+  const elector_options settings_;
+  const bool closes_terms_;
   std::shared_ptr<workers> pool_;
   std::shared_ptr<reporter> reporter_;
   status_board board_;
@@ -196,10 +212,13 @@ class session_base : public timed_job, public std::enable_shared_from_this<sessi
     note_term(current);
     current.began = current.body && may_work();
     if (current.began) {
-      attempt(current, [&] {
-        if (options().on_started_leading) options().on_started_leading(handle);
-        if (!work_ || (options().on_started_leading && !may_work())) return;
-        work_(handle);
+      attempt(current, [&](const elector_options& user) {
+        if (user.on_started_leading) user.on_started_leading(handle);
+        std::unique_lock lock{mutex_};
+        const auto work = work_;
+        lock.unlock();
+        if (!work || !may_work()) return;
+        work(handle);
         command(stop_requested() ? stop : work_done);
       });
     }
@@ -221,8 +240,8 @@ class session_base : public timed_job, public std::enable_shared_from_this<sessi
   template <class Work>
   void attempt(const term_run& current, const Work& work) {
     try {
-      const callback_scope scope{reporter_.get()};
-      work();
+      const callback_scope scope{this};
+      if (const auto user = reporter_->callbacks()) work(*user);
     } catch (...) {
       const bool excused = stop_requested() || stepping_down_.load();
       const auto error = std::current_exception();
@@ -237,7 +256,7 @@ class session_base : public timed_job, public std::enable_shared_from_this<sessi
     }
   }
 
-  work_function work_;
+  bool has_work_ = false;
   bool work_on_caller_ = false;
   std::stop_token stop_token_;
   std::atomic<bool> stop_requested_{false};
@@ -248,6 +267,7 @@ class session_base : public timed_job, public std::enable_shared_from_this<sessi
   std::condition_variable changed_;
   bool started_ = false;
   bool in_term_ = false;
+  work_function work_;  // Copies share the user's callable.
   std::function<void()> next_work_;
   std::exception_ptr error_;
   std::optional<outcome> outcome_;

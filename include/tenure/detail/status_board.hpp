@@ -52,7 +52,7 @@ class status_board {
   [[nodiscard]] election_status read(instant now) const {
     const std::lock_guard lock{mutex_};
     election_status status = status_;
-    const instant valid_until = term_ ? term_->valid_until() : long_ago;
+    const instant valid_until = term_ && term_->valid() ? term_->valid_until() : long_ago;
     if (valid_until > now) {
       status.token = term_->token();
       status.time_left = valid_until - now;

@@ -63,7 +63,7 @@ class term_state {
 
   [[nodiscard]] std::stop_token finish_token() const noexcept { return finish_.get_token(); }
   [[nodiscard]] std::stop_token lost_token() const noexcept { return lost_.get_token(); }
-  [[nodiscard]] bool finishing() const noexcept { return finishing_.load(); }
+  [[nodiscard]] bool finishing() const noexcept { return finishing_.load() || lost(); }
   [[nodiscard]] bool lost() const noexcept { return is_lost_.load(); }
 
   /// Signals *finish*. It runs no stop callback, and waits for none.
@@ -75,13 +75,14 @@ class term_state {
     }
     raise(finish_);
     const std::lock_guard lock{mutex_};
+    awake_.store(true);
     for (const auto& wake : sleepers_) wake();
   }
 
   /// Signals *finish* and *lost*, in the same way.
   void lose() {
-    is_lost_.store(true);
     invalidate();
+    is_lost_.store(true);
     finish();
     raise(lost_);
   }
@@ -118,7 +119,7 @@ class term_state {
     std::unique_lock lock{mutex_};
     const auto sleeper = sleepers_.emplace(sleepers_.end(), [&alarm] { alarm.ring(); });
     lock.unlock();
-    while (!finish_.stop_requested() && time.now() < deadline) alarm.wait_until(deadline);
+    while (!awake_.load() && time.now() < deadline) alarm.wait_until(deadline);
     lock.lock();
     sleepers_.erase(sleeper);
   }
@@ -126,8 +127,7 @@ class term_state {
  private:
   /// `request_stop` sets its flag and then runs users' callbacks. So a worker calls it, and we await only the flag.
   void raise(const std::stop_source& signal) {
-    if (signal.stop_requested()) return;
-    pool_->post([source = signal]() mutable { source.request_stop(); });
+    if (signal.stop_requested() || !pool_->post([source = signal]() mutable { source.request_stop(); })) return;
     const auto began = std::chrono::steady_clock::now();
     while (!signal.stop_requested()) {
       const auto waited = std::chrono::steady_clock::now() - began;
@@ -142,6 +142,7 @@ class term_state {
   std::atomic<instant> work_deadline_{never};
   std::atomic<bool> finishing_{false};
   std::atomic<bool> is_lost_{false};
+  std::atomic<bool> awake_{false};  // Set after the finish token, so that a woken sleeper finds that stopped.
   std::stop_source finish_;
   std::stop_source lost_;
   std::shared_ptr<workers> pool_;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <tenure/detail/os/thread.hpp>
+#include <tenure/detail/workers.hpp>
 #include <tenure/policy/clock.hpp>
 
 namespace tenure::detail {
@@ -34,7 +35,8 @@ class timed_job {
 template <clock_policy Clock>
 class timer_thread : public std::enable_shared_from_this<timer_thread<Clock>> {
  public:
-  timer_thread(const char* name, Clock time) : name_{name}, clock_{std::move(time)} {}
+  timer_thread(const char* name, Clock time, std::shared_ptr<workers> pool = std::make_shared<workers>())
+      : name_{name}, clock_{std::move(time)}, pool_{std::move(pool)} {}
 
   /// Runs `job` soon. Throws if the thread cannot be started.
   void add(const std::shared_ptr<timed_job>& job) {
@@ -85,14 +87,14 @@ class timer_thread : public std::enable_shared_from_this<timer_thread<Clock>> {
     const auto next = job.run();
     lock.lock();
     if (next) return reschedule(job, std::min(*next, (*job.place_)->first));
+    // Destroying a job may run users' destructors, for which the other jobs must not wait.
     auto finished = queue_.extract(*std::exchange(job.place_, std::nullopt));
-    lock.unlock();  // Destroying a job may run users' destructors.
-    finished = {};
-    lock.lock();
+    pool_->post([retired = std::move(finished.mapped())] {});
   }
 
   const char* name_;
   Clock clock_;
+  std::shared_ptr<workers> pool_;
   std::mutex mutex_;
   timed_job::queue queue_;
   std::unique_ptr<typename Clock::alarm> alarm_;

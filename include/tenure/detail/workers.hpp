@@ -3,8 +3,8 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
-#include <deque>
 #include <functional>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <system_error>
@@ -18,21 +18,26 @@ namespace tenure::detail {
 /// Idle threads end by themselves, and each keeps the pool alive.
 class workers : public std::enable_shared_from_this<workers> {
  public:
-  /// `job` must not throw.
-  void post(std::function<void()> job) {
+  /// `job` must not throw. False if no thread can be had, so that it has to wait for one.
+  bool post(std::function<void()> job) {
     const std::lock_guard lock{mutex_};
     jobs_.push_back(std::move(job));
-    find_a_worker();
+    return find_a_worker();
   }
 
  private:
   // One free thread is enough: before it runs a job, it finds another for the rest.
-  void find_a_worker() {
-    if (free_ > 0) return posted_.notify_one();
+  bool find_a_worker() {
+    if (free_ > 0) {
+      posted_.notify_one();
+      return true;
+    }
     try {
       start_thread("tenure-worker", [self = shared_from_this()] { self->serve(); }).detach();
       ++free_;
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the job waits for a thread to come free.
+      return true;
+    } catch (const std::system_error&) {
+      return false;
     }
   }
 
@@ -53,7 +58,7 @@ class workers : public std::enable_shared_from_this<workers> {
 
   std::mutex mutex_;
   std::condition_variable posted_;
-  std::deque<std::function<void()>> jobs_;
+  std::list<std::function<void()>> jobs_;
   std::size_t free_ = 0;
 };
 

@@ -25,8 +25,8 @@ struct runtime {
 
   Clock time;
   std::shared_ptr<workers> pool = std::make_shared<workers>();
-  std::shared_ptr<timer_thread<Clock>> elections = std::make_shared<timer_thread<Clock>>("tenure-driver", time);
-  std::shared_ptr<timer_thread<Clock>> watchdog = std::make_shared<timer_thread<Clock>>("tenure-watchdog", time);
+  std::shared_ptr<timer_thread<Clock>> elections = std::make_shared<timer_thread<Clock>>("tenure-driver", time, pool);
+  std::shared_ptr<timer_thread<Clock>> watchdog = std::make_shared<timer_thread<Clock>>("tenure-watchdog", time, pool);
   std::atomic<std::uint32_t> electors{0};
 };
 

@@ -5,7 +5,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <random>
 #include <string>
 
 #include <tenure/detail/os/process.hpp>
@@ -52,11 +51,6 @@ struct elector_options {
 
 namespace detail {
 
-inline std::uint64_t random_bits() {
-  std::random_device source;
-  return std::uint64_t{source()} << 32U | source();
-}
-
 inline void validate_identity(const std::string& identity, const std::string& setting = "identity") {
   constexpr std::size_t longest = 1024;
   if (identity.empty() || identity.size() > longest || !is_utf8(identity)) {
@@ -81,9 +75,9 @@ inline void validate_grace_period(duration grace) {
 /// `<hostname>_<uuid>`, different on each call.
 [[nodiscard]] inline std::string default_identity() {
   std::string uuid = "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx";
-  std::random_device source;
   for (char& c : uuid) {
-    if (c == 'x' || c == 'y') c = "0123456789abcdef"[c == 'x' ? source() % 16 : 8 + source() % 4];
+    if (c == 'x') c = "0123456789abcdef"[detail::random_bits() % 16];
+    if (c == 'y') c = "89ab"[detail::random_bits() % 4];
   }
   return detail::printable(detail::host_name()) + '_' + uuid;
 }

@@ -5,8 +5,12 @@
 #include <array>
 #include <cerrno>
 #include <cstddef>
+#include <cstdint>
+#include <new>
 #include <string>
 #include <string_view>
+#include <system_error>
+#include <utility>
 
 namespace tenure::detail {
 
@@ -19,6 +23,19 @@ class home_process {
  private:
   pid_t id_ = ::getpid();
 };
+
+/// Never destroys `owner`: in a forked child, its mutexes and descriptors are the parent's.
+template <class Owner>
+void leave_to_parent(Owner owner) noexcept {
+  alignas(Owner) std::array<std::byte, sizeof(Owner)> parked{};
+  ::new (static_cast<void*>(parked.data())) Owner{std::move(owner)};
+}
+
+inline std::uint64_t random_bits() {
+  std::uint64_t bits = 0;
+  if (::getentropy(&bits, sizeof bits) != 0) throw std::system_error{errno, std::generic_category(), "getentropy"};
+  return bits;
+}
 
 inline std::string host_name() {
   std::array<char, 256> name{};

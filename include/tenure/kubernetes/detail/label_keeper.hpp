@@ -47,9 +47,7 @@ class label_keeper {
   ~label_keeper() {
     withdraw();
     static_cast<void>(wait(std::chrono::seconds{2}));
-    reporter_->flush();
-    reporter_->close();
-    reporter_->wait_for_callbacks();
+    reporter_->dismiss();
   }
 
   void lead(const term& current, bool shown) {

@@ -60,9 +60,7 @@ class spread_session final : public timed_job, public std::enable_shared_from_th
     lock.unlock();
     link.reset();
     thread_->wake(*this);
-    reporter_->flush();
-    reporter_->close();
-    reporter_->wait_for_callbacks();
+    reporter_->dismiss();
   }
 
   [[nodiscard]] spread_status status() const {
