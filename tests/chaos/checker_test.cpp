@@ -1,0 +1,149 @@
+// The chaos run's checker must refuse bad histories, and the fencing example must show a refusal.
+
+#include <csignal>
+
+#include <cstdint>
+#include <string>
+
+#include "checker.hpp"
+#include "logs.hpp"
+#include "support/catch.hpp"
+#include "timeline.hpp"
+
+namespace chaos {
+namespace {
+
+using support::contains;
+
+term led(lane who, std::uint64_t token, moment from, moment to, moment lingers = {}) {
+  return {who, from, to, to + lingers, tenure::fencing_token{token}};
+}
+
+term scheduler_led(moment from, moment to) { return {scheduler_lane, from, to, to}; }
+
+std::string violations(const history& run) {
+  std::string all;
+  for (const auto& one : checker::judge(run).violations) all += one.text + '\n';
+  return all;
+}
+
+std::string klog(const std::string& time, const std::string& words) {
+  return "I1231 " + time + "     123 leaderelection.go:271] " + words + " lease default/chaos\n";
+}
+
+}  // namespace
+
+TEST_CASE("the checker refuses terms that overlap by a nanosecond") {
+  CHECK(violations({9s, {led(0, 1, 0s, 5s), led(1, 2, 5s, 9s)}}).empty());
+  CHECK_THAT(violations({9s, {led(0, 1, 0s, 5s + 1ns), led(1, 2, 5s, 9s)}}), contains("authority of a's term 1"));
+  CHECK_THAT(violations({9s, {led(0, 1, 0s, 5s, 1ns), led(1, 2, 5s, 9s)}}), contains("work of a's term 1"));
+  CHECK_THAT(violations({9s, {led(0, 1, 0s, 9s), scheduler_led(2s, 3s)}}), contains("scheduler's term began"));
+  CHECK_THAT(violations({9s, {scheduler_led(0s, 9s), led(0, 1, 2s, 3s)}}), contains("authority of scheduler's"));
+}
+
+TEST_CASE("the checker refuses a token that does not rise, also across the scheduler's term") {
+  for (const std::uint64_t token : {6U, 7U}) {
+    CHECK_THAT(violations({9s, {led(0, 7, 0s, 1s), scheduler_led(2s, 3s), led(1, token, 4s, 9s)}}),
+               contains("no greater token"));
+  }
+}
+
+TEST_CASE("a pause excuses its own process's work for a moment, and never its authority") {
+  history run{12s, {led(0, 1, 0s, 1s, 7s + 10ms), led(1, 2, 6s, 12s)}, {{fault_kind::pause, 0, 1s, 8s}}};
+  CHECK(violations(run).empty());
+  CHECK(checker::judge(run).excused.size() == 1);
+  SECTION("a tick on waking") { run.terms[0].valid_until = 8s; }
+  SECTION("work that goes on") { run.terms[0].end = 9s; }
+  SECTION("another's pause") { run.faults[0].whom = 2; }
+  SECTION("a pause that came after the overlap began") { run.faults[0].from = 7s; }
+  SECTION("a partition") { run.faults[0].kind = fault_kind::partition; }
+  CHECK_THAT(violations(run), contains("b's term 2 began"));
+}
+
+TEST_CASE("only a deposed scheduler's clearing excuses a scheduler that starts early") {
+  history run{20s, {led(0, 1, 6s, 10s), scheduler_led(9s, 20s)}, {}, {{scheduler_lane, 8s, 1, 0, true}}};
+  CHECK(violations(run).empty());
+  SECTION("it was not deposed") { run.exits[0].deposed = false; }
+  SECTION("it was killed") { run.exits[0].signal_sent = SIGKILL; }
+  SECTION("it exited long before") { run.exits[0].at = 1s; }
+  SECTION("a contender starts early") { run.terms[1] = led(1, 2, 9s, 20s); }
+  CHECK_THAT(violations(run), contains("authority of a's term 1"));
+}
+
+TEST_CASE("a gap is excused only while a fault lasts") {
+  history run{60s, {led(0, 1, 0s, 10s), led(1, 2, 40s, 60s)}, {{fault_kind::restart, servers_lane, 10s, 25s}}};
+  CHECK(violations(run).empty());
+  SECTION("after the fault") { run.faults[0].to = 24s; }
+  SECTION("before the fault") { run.faults[0] = {fault_kind::restart, servers_lane, 26s, 39s}; }
+  SECTION("at the end") { run.length = 76s; }
+  SECTION("at the beginning") { run = {16s}; }
+  CHECK_THAT(violations(run), contains("nobody led for 16s without any fault"));
+}
+
+TEST_CASE("a graceful stop must not be followed by a wait for expiry") {
+  history run{20s, {led(0, 1, 0s, 10s), led(1, 2, 15s, 20s)}, {{fault_kind::stop, 0, 9s, 10s}}};
+  CHECK_THAT(violations(run), contains("nobody led for 5s after a graceful stop"));
+  SECTION("a prompt successor") {
+    run.terms[1].start = 10s + 3ms;
+    CHECK(checker::judge(run).handovers == std::vector<moment>{3ms});
+  }
+  SECTION("another fault") { run.faults.push_back({fault_kind::partition, 1, 9s, 12s}); }
+  SECTION("a loss while draining") { run.exits.push_back({0, 10s, 75, SIGTERM}); }
+  CHECK(violations(run).empty());
+}
+
+TEST_CASE("the checker refuses a crash, and an exit that nobody asked for") {
+  const auto exit_with = [](int code, int signal) { return violations({1s, {}, {}, {{0, 1s, code, signal}}}); };
+  CHECK((exit_with(0, SIGTERM) + exit_with(137, SIGKILL) + exit_with(70, 0) + exit_with(75, 0)).empty());
+  CHECK_THAT(exit_with(139, SIGTERM), contains("code 139"));
+  CHECK_THAT(exit_with(0, 0), contains("code 0"));
+}
+
+TEST_CASE("a contender's work that never said stopped lasts as long as its process") {
+  const auto terms = contender_terms(
+      2, "started x 7 110\ntick x 7 120\nstopping x 7 130\nstopped x 7 140\nstarted x 9 150\ntick x 9 160\n", 100ns,
+      99ns);
+  REQUIRE(terms.size() == 2);
+  CHECK((terms[0].start == 10ns && terms[0].valid_until == 20ns && terms[0].end == 40ns));
+  CHECK((terms[1].valid_until == 60ns && terms[1].end == 99ns && terms[1].token == tenure::fencing_token{9}));
+}
+
+TEST_CASE("the scheduler's term lasts while its writes cover it, also across midnight") {
+  const auto origin = *tenure::detail::parse_timestamp("2030-12-31T23:59:58Z");
+  auto log = klog("23:59:58.500000", "failed to acquire") + klog("23:59:59.000000", "successfully acquired") +
+             "noise\n" + klog("00:00:00.000000", "Successfully renewed");
+  moment until = 60s;
+  moment end = 6s;
+  SECTION("paused") {}
+  SECTION("woken by an old reply") { log += klog("00:00:09.000000", "successfully renewed"); }
+  SECTION("stopped") { end = until = 3s; }
+  SECTION("gave up") {
+    log += klog("00:00:02.000000", "failed to renew");
+    end = until = 4s;
+    until += 1s;
+  }
+  const auto life = scheduler_terms(log, origin, 0s, until);
+  REQUIRE(life.terms.size() == 1);
+  CHECK(life.terms[0].start == 1s);
+  CHECK(life.terms[0].end == end);
+  CHECK(life.deposed == (until == 60s));
+}
+
+TEST_CASE("the timeline continues a term in the next minute, and marks a violation") {
+  const history run{70s, {led(0, 41, 1s, 70s), led(1, 42, 65s, 66s)}};
+  const auto svg = timeline::draw(run, checker::judge(run), "title");
+  CHECK(svg.find(">41</text>") != svg.rfind(">41</text>"));
+  CHECK_THAT(svg, contains("<title>b's term 42 began 5s before"));
+}
+
+TEST_CASE("the fencing example's store refuses the frozen ex-leader") {
+  const auto shown = support::run({TENURE_BIN_DIR "/fencing"});
+  INFO(shown.out << shown.err);
+  CHECK(shown.code == 0);
+  const auto first = shown.out.find("store: accepted alice's write");
+  const auto second = shown.out.find("store: accepted bob's write", first);
+  CHECK(shown.out.find("store: REFUSED alice's write", second) != std::string::npos);
+  CHECK(shown.out.ends_with("The store holds bob's value.\n"));
+}
+
+}  // namespace chaos

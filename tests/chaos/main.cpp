@@ -1,0 +1,94 @@
+// Five contenders and a stock kube-scheduler compete for one Lease on a real control plane, under faults.
+// Exits with 1 if the recorded history breaks a rule, and then leaves the candidates' logs in chaos-<seed>/.
+
+#include <algorithm>
+#include <cstdint>
+#include <exception>
+#include <fstream>
+#include <iostream>
+#include <map>
+#include <random>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <tenure/election/outcome.hpp>
+
+#include "checker.hpp"
+#include "common/election_flags.hpp"
+#include "director.hpp"
+#include "timeline.hpp"
+
+namespace chaos {
+namespace {
+
+std::string spread_of(std::vector<moment> gaps) {
+  if (gaps.empty()) return "none";
+  std::ranges::sort(gaps);
+  return std::to_string(gaps.size()) + ", median " + text_of(gaps[gaps.size() / 2]) + ", longest " +
+         text_of(gaps.back());
+}
+
+template <class Items, class Name>
+std::string tally(const Items& items, Name name) {
+  std::map<std::string, int> counts;
+  for (const auto& item : items) ++counts[name(item)];
+  std::string text = std::to_string(items.size());
+  for (const auto& [what, count] : counts) text += "; " + what + ": " + std::to_string(count);
+  return text;
+}
+
+void report(const history& run, const verdict& judged) {
+  std::cout << "\nLength      " << text_of(run.length);
+  std::cout << "\nFaults      " << tally(run.faults, [](const fault& one) { return name_of(one.kind); });
+  std::cout << "\nTerms       " << tally(run.terms, [](const term& one) { return name_of(one.who); });
+  std::cout << "\nExits       " << tally(run.exits, [](const auto& one) { return "code " + std::to_string(one.code); });
+  std::cout << "\nHandovers   " << spread_of(judged.handovers);
+  std::cout << "\nRecoveries  " << spread_of(judged.recoveries) << '\n';
+  for (const auto& one : judged.excused) std::cout << "Excused at " << text_of(one.at) << ": " << one.text << '\n';
+  for (const auto& one : judged.violations) std::cout << "VIOLATION at " << text_of(one.at) << ": " << one.text << '\n';
+}
+
+bool passes(moment length, std::uint64_t seed, const std::string& svg_file) {
+  std::cout << "Seed " << seed << '\n';
+  support::control_plane cluster;
+  fleet competing{cluster};
+  const auto run = director{cluster, competing, seed}.run(length);
+  auto judged = checker::judge(run);
+  if (std::ranges::count(run.terms, scheduler_lane, &term::who) == 0) {
+    judged.violations.push_back({run.length, "the scheduler never led, or its log has changed"});
+  }
+  report(run, judged);
+
+  const auto summary = "Seed " + std::to_string(seed) + ": " + std::to_string(run.terms.size()) + " terms, " +
+                       std::to_string(run.faults.size()) + " faults, " + std::to_string(judged.violations.size()) +
+                       " violations";
+  std::cout << summary << '\n';
+  if (!judged.violations.empty()) competing.save_logs("chaos-" + std::to_string(seed));
+  if (!svg_file.empty() && !(std::ofstream{svg_file} << timeline::draw(run, judged, summary) << std::flush)) {
+    throw std::runtime_error{"cannot write " + svg_file};
+  }
+  return judged.violations.empty();
+}
+
+}  // namespace
+}  // namespace chaos
+
+int main(int argc, char** argv) {
+  CLI::App app{"Checks an election on a real control plane under kills, pauses, partitions, latency and restarts"};
+  tenure::duration length = std::chrono::minutes{1};
+  std::uint64_t seed = std::random_device{}();
+  std::string svg_file;
+  common::add_duration(app, "--duration", length, "Default: 1m. The run lasts until each fault has been tried");
+  app.add_option("--seed", seed, "Chooses the faults. Default: random");
+  app.add_option("--svg", svg_file, "Draw the history here")->type_name("FILE");
+  try {
+    app.parse(argc, argv);
+    return chaos::passes(length, seed, svg_file) ? tenure::exit_codes::ok : tenure::exit_codes::failed;
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? tenure::exit_codes::ok : tenure::exit_codes::usage;
+  } catch (const std::exception& error) {
+    std::cerr << "chaos: " << error.what() << '\n';
+    return tenure::exit_codes::failed;
+  }
+}
