@@ -242,3 +242,11 @@ TEST_CASE_METHOD(led_by_a, "a stop after a refused bid writes nothing") {
   w.stop(b);
   CHECK_FALSE(w.hosts[b].running.has_value());
 }
+
+TEST_CASE_METHOD(led_by_a, "a silent watch delays a takeover by at most half a duration") {
+  join(b, candidate("B", 2));
+  w.stop(a);
+  w.end_work(a);
+  pass(w, 7500ms, [](const message& letter) { return letter.as<watch_report>() != nullptr; });
+  CHECK(w.leads(b));
+}

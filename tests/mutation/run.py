@@ -1,0 +1,137 @@
+#!/usr/bin/env python3
+"""Shows that the checks can fail: breaks the library, one mutant at a time, in a copy of the tree.
+
+Exits with 0 only if each mutant in mutants.toml applies, compiles, and is caught by the check that it names.
+Needs Python 3.11, and whatever the tests need to build. CXX chooses the compiler.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+HEADERS = Path("include/tenure")
+CHECK_SECONDS = 900
+
+
+class MutationError(Exception):
+    """The run proves nothing, for the reason given."""
+
+
+@dataclass(frozen=True)
+class Mutant:
+    name: str
+    file: str
+    edits: list[list[str]]
+    check: list[str]
+
+    def apply(self, text: str) -> str:
+        for old, new in self.edits:
+            if (count := text.count(old)) != 1:
+                raise MutationError(f"{self.name}: {self.file} has {count} matches, not one, for: {old}")
+            text = text.replace(old, new)
+        return text
+
+
+class Tree:
+    """A copy of the sources, and its build folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.source = folder / "source"
+        self.build = folder / "build"
+        self.source.mkdir()
+        shutil.copy(ROOT / "CMakeLists.txt", self.source)
+        for part in ROOT.iterdir():
+            if part.is_dir() and not part.name.startswith(".") and not (part / "CMakeCache.txt").exists():
+                shutil.copytree(part, self.source / part.name)
+        cmake("-S", str(self.source), "-B", str(self.build), "-DTENURE_BUILD_BENCHMARKS=OFF")
+
+    def failure(self, check: list[str]) -> str | None:
+        """Builds and runs a check. Returns what it reports as failed, or None if it passes."""
+        program, *arguments = check
+        cmake("--build", str(self.build), "--target", program)
+        if program != "simulate":  # A Catch2 program, to which a comma would separate two names.
+            arguments = [name.replace(",", "\\,") for name in arguments]
+        done = run([str(self.build / "bin" / program), *arguments], CHECK_SECONDS)
+        if done.returncode == 0 and "No test" not in done.stdout:
+            return None
+        lines = [line.strip() for line in done.stdout.splitlines()]
+        for line, following in zip(lines, [*lines[1:], ""], strict=False):
+            if "FAILED:" in line:
+                return line.partition("FAILED:")[2].strip() or following
+        raise MutationError(f"{' '.join(check)} neither passed nor reported a failure:\n{done.stdout[-2000:]}")
+
+    def catch(self, mutant: Mutant) -> str | None:
+        header = self.source / HEADERS / mutant.file
+        sound = header.read_text()
+        header.write_text(mutant.apply(sound))
+        try:
+            return self.failure(mutant.check)
+        finally:
+            header.write_text(sound)
+
+
+def run(command: list[str], seconds: int | None = None) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", timeout=seconds, check=False
+    )
+
+
+def cmake(*arguments: str) -> None:
+    done = run(["cmake", *arguments])
+    if done.returncode != 0:
+        raise MutationError(f"cmake {' '.join(arguments)} failed:\n{done.stdout[-4000:]}")
+
+
+def select(words: list[str]) -> list[Mutant]:
+    table = tomllib.loads((HERE / "mutants.toml").read_text())
+    mutants = [Mutant(name=name, **fields) for name, fields in table.items()]
+    for word in words:
+        if not any(word in mutant.name for mutant in mutants):
+            raise MutationError(f"no mutant's name contains {word!r}; --list shows them")
+    return [mutant for mutant in mutants if not words or any(word in mutant.name for word in words)]
+
+
+def count_survivors(mutants: list[Mutant]) -> int:
+    with tempfile.TemporaryDirectory(prefix="tenure-mutation-") as folder:
+        tree = Tree(Path(folder))
+        for check in sorted({tuple(mutant.check) for mutant in mutants}):
+            if (failure := tree.failure(list(check))) is not None:
+                raise MutationError(f"{' '.join(check)} fails without any mutant: {failure}")
+        survivors = 0
+        for mutant in mutants:
+            failure = tree.catch(mutant)
+            survivors += failure is None
+            verdict = "SURVIVED" if failure is None else "caught"
+            print(f"{verdict:9}{mutant.name:42}{failure or ' '.join(mutant.check)}", flush=True)
+        return survivors
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("words", nargs="*", metavar="WORD", help="only the mutants whose names contain one of these")
+    parser.add_argument("--list", action="store_true", help="name the mutants and see that they apply; build nothing")
+    options = parser.parse_args()
+    try:
+        mutants = select(options.words)
+        for mutant in mutants:
+            mutant.apply((ROOT / HEADERS / mutant.file).read_text())
+        if options.list:
+            print("\n".join(f"{mutant.name:42}{' '.join(mutant.check)}" for mutant in mutants))
+            return 0
+        survivors = count_survivors(mutants)
+    except (MutationError, OSError, subprocess.TimeoutExpired) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    print(f"{len(mutants) - survivors} of {len(mutants)} mutants caught")
+    return 1 if survivors else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
