@@ -53,6 +53,7 @@ class judge {
     if (!own->working || own->of_client_go) own->protected_until = write.counted_on_until;
     own->version = version;
     own->transitions = write.value.transitions;
+    own->revived |= own->suffered.edited;
     own->suffered = {};
     own->superseded = false;
     own->excused = excuse::none;
@@ -129,6 +130,7 @@ class judge {
     bool of_client_go;
     bool working = false;
     bool superseded = false;
+    bool revived = false;           // It wrote again after an edit, so the record had been put back.
     excuse excused = excuse::none;  // Why the first rival could take the record. Later ones trust that rival.
     true_time protected_until{};
     std::uint64_t version = 0;
@@ -154,7 +156,8 @@ class judge {
     }
     if (holder.of_client_go && (suffered.cleared || !saw_it)) return excuse::client_go_edited;
     if (suffered.erased && !saw_it) return excuse::unseen;
-    const bool looks_handed_over = suffered.restored || (suffered.counted && suffered.cleared);
+    const bool looks_handed_over =
+        suffered.restored || (suffered.counted && suffered.cleared) || (holder.revived && suffered.erased);
     return suffered.outranked || (looks_handed_over && !saw_last_write) ? excuse::forged : excuse::none;
   }
 
