@@ -57,6 +57,19 @@ find_kubernetes() {
   done
 }
 
+# Makes conan and promtool findable, or fails. Their tests are skipped without them.
+find_test_tools() {
+  local name package
+  for name in conan promtool; do
+    command -v "$name" >/dev/null && continue
+    package=${name/promtool/prometheus}
+    install_from_conda "$tools/$package" "$package" || return
+    mkdir -p "$tools/bin"
+    ln -sf "$tools/$package/bin/$name" "$tools/bin/$name"
+    PATH=$PATH:$tools/bin
+  done
+}
+
 # configure DIR [CMAKE_ARGUMENT...]
 configure() {
   local folder=$1 generator=()
@@ -70,4 +83,11 @@ build() {
   local folder=$1
   shift
   cmake --build "$folder" --parallel "$(nproc)" --target "${@:-all}"
+}
+
+# run_tests DIR [CTEST_ARGUMENT...]. Most tests wait for timers, so more of them run than there are cores.
+run_tests() {
+  local folder=$1
+  shift
+  ctest --test-dir "$folder" --parallel "$(($(nproc) + 1))" --output-on-failure --no-tests=error "$@"
 }
