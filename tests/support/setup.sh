@@ -4,18 +4,21 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/tenure
 
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 # Installs those of the named Debian or Ubuntu packages that are missing. Elsewhere it leaves that to the user.
 install_packages() {
   command -v apt-get >/dev/null || return 0
-  local name missing=() as_root=()
+  local name missing=()
   for name in "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] || missing+=("$name")
   done
   ((${#missing[@]})) || return 0
-  ((EUID == 0)) || as_root=(sudo)
   echo "Installing ${missing[*]}"
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 install_build_packages() {
@@ -57,17 +60,25 @@ find_kubernetes() {
   done
 }
 
+# Unpacks the distribution's promtool. Installing the package would also start a Prometheus server.
+unpack_promtool() (
+  cd "$(mktemp -d)" || exit
+  trap 'rm -rf "$PWD"' EXIT
+  download() { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus 2>/dev/null; }
+  download || { as_root apt-get update -qq && download; } || exit
+  dpkg-deb --extract ./*.deb . && cp usr/bin/promtool "$tools/bin"
+)
+
 # Makes conan and promtool findable, or fails. Their tests are skipped without them.
 find_test_tools() {
-  local name package
-  for name in conan promtool; do
-    command -v "$name" >/dev/null && continue
-    package=${name/promtool/prometheus}
-    install_from_conda "$tools/$package" "$package" || return
-    mkdir -p "$tools/bin"
-    ln -sf "$tools/$package/bin/$name" "$tools/bin/$name"
-    PATH=$PATH:$tools/bin
-  done
+  local status=0
+  mkdir -p "$tools/bin"
+  PATH=$PATH:$tools/bin
+  command -v promtool >/dev/null || unpack_promtool || status=1
+  if ! command -v conan >/dev/null; then
+    install_from_conda "$tools/conan" conan && ln -sf "$tools/conan/bin/conan" "$tools/bin/conan" || status=1
+  fi
+  return "$status"
 }
 
 # configure DIR [CMAKE_ARGUMENT...]
