@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from conan import ConanFile
 from conan.tools.build import check_min_cppstd
@@ -15,8 +15,9 @@ class Tenure(ConanFile):
     description = "Leader election and graceful shutdown for Kubernetes operators and stateful servers"
     topics = ("kubernetes", "leader-election", "header-only")
     package_type = "header-library"
-    settings = ("os", "arch", "compiler", "build_type")
-    options: ClassVar[dict[str, list[bool]]] = {"kubernetes": [True, False]}
+    # Conan replaces these two with objects of its own.
+    settings: Any = ("os", "arch", "compiler", "build_type")
+    options: Any = {"kubernetes": [True, False]}
     default_options: ClassVar[dict[str, bool]] = {"kubernetes": True}
 
     def set_version(self) -> None:
