@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -25,7 +26,12 @@ inline std::string bytes_text(std::string_view bytes) {
 
 /// Throws for JSON of another shape, as do the readers below.
 inline std::string bytes_at(const json& object, const char* name) {
-  const auto bytes = YAML::DecodeBase64(object.value(name, std::string{}));
+  const auto text = object.value(name, std::string{});
+  // yaml-cpp's decoder indexes a table with each byte, so it gets only ASCII.
+  if (std::any_of(text.begin(), text.end(), [](unsigned char c) { return c >= 0x80; })) {
+    throw std::invalid_argument{"not base64"};
+  }
+  const auto bytes = YAML::DecodeBase64(text);
   return {bytes.begin(), bytes.end()};
 }
 
