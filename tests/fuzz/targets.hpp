@@ -1,0 +1,97 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config_targets.hpp"
+#include "support/scratch.hpp"
+#include "text_targets.hpp"
+#include "wire_targets.hpp"
+
+namespace fuzz {
+
+struct target {
+  std::string name;
+  bool (*accepts)(std::string_view);
+  std::vector<std::string> seeds;  ///< The first is one that it accepts. Inputs that once failed belong here.
+};
+
+inline std::vector<target> targets() {
+  const auto sample = [](const std::string& name) {
+    return support::read_file(TENURE_SOURCE_DIR "/tests/formats/" + name);
+  };
+  auto stored_lease = json::parse(sample("lease-v1.json"));
+  stored_lease["metadata"].update(json::parse(
+      R"({"uid":"u","resourceVersion":"42","labels":{"a":"\u00e9\n"},"finalizers":["a/b"],"managedFields":[{}]})"));
+  stored_lease["spec"]["strategy"] = json::parse("[1.5,-2,null,true]");
+  const auto lease_text = stored_lease.dump();
+  const std::string status = R"({"kind":"Status","message":"gone: secret-012345678","reason":"NotFound","code":410})";
+  const auto etcd_range = [](const std::string& value) {
+    return R"({"header":{"revision":"9"},"kvs":[{"key":"aw==","mod_revision":"7","value":)" + value + "}]}";
+  };
+  const auto node = [](const std::string& name, const std::string& member, const std::string& votes) {
+    return R"({"metadata":{"name":")" + name + R"(","labels":{"node-role.kubernetes.io/etcd":")" + member +
+           R"("}},"status":{"conditions":[{"type":"Ready","status":"True"},{"type":"EtcdIsVoter","status":")" + votes +
+           R"("}]}})";
+  };
+  const auto config = [](const std::string& cluster, const std::string& user) {
+    return "apiVersion: v1\nkind: Config\ncurrent-context: c\n"
+           "contexts:\n- &n {name: c, context: {cluster: c, user: c, namespace: n}}\n"
+           "clusters:\n- <<: *n\n  cluster: {" +
+           cluster + "}\nusers:\n- name: c\n  user: {" + user + "}\n";
+  };
+  const auto pem = [](const std::string& label) {
+    return detail::etcd::bytes_text("-----BEGIN " + label + "-----\nAA\n-----END " + label + "-----\n");
+  };
+  const std::string https = "server: 'https://api.invalid:6443/p', ";
+
+  return {
+      {"duration", duration_text, {"1h2m3.5s", "-2562047h47m16.854775807s", "+.5us", "0", "1\xC2\xB5s20ns300ms"}},
+      {"timestamp",
+       timestamp,
+       {"2028-02-29T23:59:59.123456789+05:30", "9999-12-31T23:59:59Z", "0000-01-01T00:00:00.1-23:59"}},
+      {"version", version, {"18446744073709551615 18446744073709551616", "0 10"}},
+      {"mark",
+       mark,
+       {"v1 held nonce=81 transitions=3 duration=15 holder=a b",
+        "v1 released nonce=18446744073709551615 transitions=2147483647 duration=2147483647 holder="}},
+      {"quoting", quoting, {"a \"b\" \\x41\n\xE2\x80\xAE\xF0\x9F\x99\x82", "\xED\xA0\x80"}},
+      {"lock_file", lock_file, {sample("lock-file-v1.txt"), "\xEF\xBB\xBF" + sample("etcd-value-v1.txt")}},
+      {"resume_file", resume_file, {sample("resume-v1.txt")}},
+      {"lease", lease, {lease_text}},
+      {"watch_line",
+       watch_line,
+       {R"({"type":"MODIFIED","object":)" + lease_text + '}', R"({"type":"ERROR","object":)" + status + '}'}},
+      {"error_reply", error_reply, {status, R"({"error":{"message":"no leader"}})", "<html>Bad gateway</html>"}},
+      {"etcd_reply",
+       etcd_reply,
+       {etcd_range(detail::etcd::bytes_text(sample("etcd-value-v1.txt"))), sample("etcd-value-v1.txt"),
+        etcd_range("\"\xC3\xA9\"")}},
+      {"member_lease", member_lease, {sample("member-lease-v1.json")}},
+      {"nodes",
+       nodes,
+       {R"({"items":[)" + node("a", "true", "True") + ',' + node("b", "no", "False") + "]}",
+        R"({"metadata":{"continue":""},"items":[)" + node("b", "true", "True") + ',' + node("a", "true", "") + "]}"}},
+      {"voter_state",
+       voter_state,
+       {R"({"version":1,"voters":["b","a"],"changed_at":"1970-01-01T00:00:00Z"})",
+        R"({"version":1,"voters":[],"changed_at":null})"}},
+      {"kubeconfig",
+       kubeconfig,
+       {config(https + "certificate-authority-data: " + pem("CERTIFICATE") + ", tls-server-name: n",
+               "client-certificate-data: " + pem("CERTIFICATE") + ", client-key-data: " + pem("PRIVATE KEY")),
+        config(https + "insecure-skip-tls-verify: yes, proxy-url: 'socks5://u:p@proxy.invalid'",
+               "token: t, tokenFile: token, as: u, as-groups: [g], as-user-extra: {k: [v]}"),
+        config(https + "extensions: [{name: client.authentication.k8s.io/exec, extension: {a: 1}}]",
+               "exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: never-run, "
+               "args: [a], env: [{name: A, value: b}], provideClusterInfo: true}"),
+        config("server: api.invalid", "username: u, password: p")}},
+      {"no_proxy",
+       no_proxy,
+       {"https://a.b.invalid:6443 x, *.B.invalid:6443", "192.0.2.1 192.0.2.0/24,[2001:db8::1]:80",
+        "https://[2001:db8::1] 2001:db8::/32", "name .name"}},
+  };
+}
+
+}  // namespace fuzz

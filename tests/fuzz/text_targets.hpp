@@ -1,0 +1,125 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <ctime>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include <tenure/detail/record_text.hpp>
+#include <tenure/detail/timestamp.hpp>
+#include <tenure/election/duration_text.hpp>
+#include <tenure/election/mark.hpp>
+#include <tenure/resume/format.hpp>
+
+#include "property.hpp"
+
+// The decoders of the core, which need no other library.
+namespace fuzz {
+
+namespace detail = tenure::detail;
+
+inline bool duration_text(std::string_view input) {
+  const tenure::duration any{std::max(number_in<std::int64_t>(input), -tenure::unbounded.count())};
+  require(tenure::parse_duration(tenure::format_duration(any)) == any);
+  const auto span = tenure::parse_duration(input);
+  if (!span) return false;
+  require(tenure::parse_duration(tenure::format_duration(*span)) == span);
+  require(input.starts_with('-') ? span->count() <= 0 : span->count() >= 0);
+  return true;
+}
+
+/// A zone can take a time out of the years that can be written.
+inline bool is_writable(std::optional<tenure::wall_time> time) {
+  using namespace std::chrono;
+  return !time || (*time >= sys_days{year{0} / 1 / 1} && *time < sys_days{year{10000} / 1 / 1});
+}
+
+inline bool has_writable_times(const tenure::record& value) {
+  return is_writable(value.acquire_time) && is_writable(value.renew_time);
+}
+
+inline bool timestamp(std::string_view input) {
+  const tenure::wall_time any{std::chrono::microseconds{number_in<std::int64_t>(input)}};
+  require(detail::parse_timestamp(detail::format_timestamp(any)).has_value());
+  const auto time = detail::parse_timestamp(input);
+  if (!time || !is_writable(time)) return false;
+  const auto written = detail::format_timestamp(*time);
+  require(detail::parse_timestamp(written) == time);
+
+  // The C library is a second opinion on the calendar and the zone.
+  std::tm parts{};
+  const auto zone = input.ends_with('Z') ? "Z" : input.substr(input.size() - 6);
+  require(::strptime((std::string{input.substr(0, 19)} + std::string{zone}).c_str(), "%Y-%m-%dT%H:%M:%S%z", &parts) !=
+          nullptr);
+  const auto offset = parts.tm_gmtoff;
+  require(::timegm(&parts) - offset == std::chrono::floor<std::chrono::seconds>(*time).time_since_epoch().count());
+  return true;
+}
+
+inline bool version(std::string_view input) {
+  const auto space = std::min(input.find(' '), input.size());
+  const auto left = input.substr(0, space);
+  const auto right = input.substr(std::min(space + 1, input.size()));
+  const auto a = tenure::store_version::parse(left);
+  const auto b = tenure::store_version::parse(right);
+  if (!a || !b) return false;
+  require(a->to_string() == left && b->to_string() == right);
+  require((*a < *b) == (left.size() != right.size() ? left.size() < right.size() : left < right));
+  require((*a == *b) == (left == right));
+  return true;
+}
+
+inline bool mark(std::string_view input) {
+  const tenure::term_mark any{.nonce = number_in<std::uint64_t>(input), .holder = std::string{input}};
+  require(tenure::parse_mark(to_string(any)) == any);
+  const auto found = tenure::parse_mark(input);
+  if (!found) return false;
+  require(found->transitions >= 0 && found->lease_duration.count() >= 0);
+  require(tenure::parse_mark(to_string(*found)) == found);
+  return true;
+}
+
+inline bool quoting(std::string_view input) {
+  const auto quoted = detail::in_quotes(input);
+  require(detail::is_utf8(quoted) && is_printable(quoted));
+  require(std::ranges::none_of(quoted, [](unsigned char c) { return c < ' '; }));
+  std::string unquoted;
+  require(detail::record_fields::parse_quoted(quoted, unquoted) && unquoted == input);
+  return detail::is_utf8(input);
+}
+
+/// The text of a lock file, and of an etcd value.
+inline bool lock_file(std::string_view input) {
+  const auto decoded = detail::decode_record(input, "the text");
+  if (const auto* fault = std::get_if<tenure::failure>(&decoded)) {
+    require(fault->code == tenure::errc::corrupt && is_printable(fault->message));
+    return false;
+  }
+  const auto& stored = std::get<detail::record_text>(decoded);
+  if (!has_writable_times(stored.value)) return false;
+  const auto written = detail::encode_record(stored);
+  require(std::get<detail::record_text>(detail::decode_record(written, "the text")) == stored);
+  const auto cut_short = written.substr(0, number_in<std::size_t>(input) * input.size() % (written.size() - 1));
+  require(std::holds_alternative<tenure::failure>(detail::decode_record(cut_short, "the text")));
+  return true;
+}
+
+inline bool resume_file(std::string_view input) {
+  static_cast<void>(detail::parse_resume_notes(input));
+  // No mutation gets past the hash, so it is mended.
+  const auto body = std::string{input.substr(0, input.find("\nend "))} + '\n';
+  const auto notes = detail::parse_resume_notes(body + detail::resume_trailer(body));
+  if (!notes) return false;
+  auto written = detail::format_resume_notes(*notes);
+  require(detail::parse_resume_notes(written) == notes);
+  require(detail::parse_resume_notes(written + std::string{input}) == notes);  // A crash before the truncation.
+  written[number_in<std::size_t>(body) * input.size() % written.size()] ^= 1;
+  require(!detail::parse_resume_notes(written));
+  return true;
+}
+
+}  // namespace fuzz
