@@ -24,7 +24,8 @@ TEST_CASE("the Lease lock keeps the lock laws, without the right to list") {
        .add_extra = [&] { here.edit("laws", R"({"metadata":{"labels":{"team":"a"}}})"); },
        .has_extra = [&] { return here.stored("laws")["metadata"]["labels"]["team"] == "a"; },
        .limit = patience});
-  CHECK(violations == std::vector<std::string>{});
+  CAPTURE(violations);
+  CHECK(violations.empty());
 }
 
 TEST_CASE("the stored Lease format is read and written as in the sample") {
@@ -142,6 +143,22 @@ TEST_CASE(
   const collected<tenure::read_result> seen_again;
   const auto again = lease.watch(tenure::watch_sink{seen_again});
   CHECK(as<snapshot>(seen_again.at(0)).value.holder == "b");
+}
+
+TEST_CASE("large events reach every watch on a shared connection") {
+  constexpr std::size_t count = 8;
+  const site here;
+  const auto lease = here.cluster.lease("large");
+  auto version = as<written>(create(lease, held_by("a"))).version;
+  const collected<tenure::read_result> seen;
+  std::vector<k8s::lease_lock::watch_handle> watches;
+  while (watches.size() < count) watches.push_back(lease.watch(tenure::watch_sink{seen}));
+  std::size_t reports = count;
+  as<snapshot>(seen.at(reports - 1));
+  for (const std::size_t size : {3'000U, 17'000U, 100'000U, 1U}) {
+    version = as<written>(replace(lease, version, held_by(std::string(size, 'h')))).version;
+    CHECK(as<snapshot>(seen.at((reports += count) - 1)).value.holder.size() == size);
+  }
 }
 
 TEST_CASE("many Leases share a few connections, which close with the cluster") {

@@ -179,7 +179,7 @@ TEST_CASE("Retry-After is respected, and never delays stepping down") {
     REQUIRE(eventually([&] { return leader.elector.status().renewal_failures > failures; }));
     leader.elector.request_stop();
     CHECK(leader.elector.join().exit_code() == 0);
-    CHECK(front.here.stored("x")["spec"]["holderIdentity"] == "");
+    CHECK(as<tenure::snapshot>(fetch(front.here.cluster.lease("x"))).value.holder.empty());
   }
   SECTION("by a leader, whose term still ends at its deadline") {
     candidate leader{front.cluster.lease("x"), {6s, 2s, 100ms}};

@@ -29,8 +29,9 @@ class clean_environment {
   clean_environment(const clean_environment&) = delete;
   clean_environment& operator=(const clean_environment&) = delete;
   ~clean_environment() {
-    for (auto old = before_.rbegin(); old != before_.rend(); ++old) {
-      old->second ? ::setenv(old->first.c_str(), old->second->c_str(), 1) : ::unsetenv(old->first.c_str());
+    for (; !before_.empty(); before_.pop_back()) {
+      const auto& [name, old] = before_.back();
+      old ? ::setenv(name.c_str(), old->c_str(), 1) : ::unsetenv(name.c_str());
     }
   }
 

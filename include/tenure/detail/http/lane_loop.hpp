@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <functional>
 #include <list>
 #include <memory>
 #include <new>
@@ -58,6 +59,7 @@ class lane_loop {
       if (socket.revents == 0) continue;
       drive(socket.fd, ((socket.revents & ~POLLOUT) != 0 ? CURL_CSELECT_IN : 0) |
                            ((socket.revents & POLLOUT) != 0 ? CURL_CSELECT_OUT : 0));
+      if (kind_ == traffic::streams) drain(socket.fd);
     }
   }
 
@@ -121,6 +123,16 @@ class lane_loop {
     while (const CURLMsg* ended = curl_multi_info_read(multi_.get(), &count)) {
       const auto has_ended = [&](const transfer& each) { return each.handle() == ended->easy_handle; };
       finish(std::find_if(running_.begin(), running_.end(), has_ended), ended->data.result);
+    }
+  }
+
+  /// libcurl 7 can leave the rest of a long line in its HTTP/2 buffers, where no poll would find it.
+  void drain(curl_socket_t socket) {
+    for (std::size_t before = 0; std::any_of(running_.begin(), running_.end(), std::mem_fn(&transfer::is_mid_line));) {
+      std::size_t taken = 0;
+      for (const auto& each : running_) taken += each.bytes_taken();
+      if (std::exchange(before, taken) == taken) return;
+      drive(socket, CURL_CSELECT_IN);
     }
   }
 

@@ -48,6 +48,7 @@ class transfer {
       multiplex = false;                             // nghttp2 refuses more than 64 KiB of headers.
       set(CURLOPT_UPLOAD_BUFFERSIZE, 1024L * 1024);  // libcurl 7 cuts a GET off after two buffers.
     }
+    if (multiplex) set(CURLOPT_BUFFERSIZE, 2048L);  // Streams are many, and their lines are short.
     set(CURLOPT_HTTP_VERSION, static_cast<long>(multiplex ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
     set(CURLOPT_TCP_KEEPALIVE, 1L);
     set(CURLOPT_TCP_KEEPIDLE, 30L);
@@ -66,6 +67,8 @@ class transfer {
   [[nodiscard]] const route& via() const noexcept { return *route_; }
   [[nodiscard]] const exchange& carried() const noexcept { return *exchange_; }
   [[nodiscard]] bool has_sent() const noexcept { return sends_ > 0; }
+  [[nodiscard]] std::size_t bytes_taken() const noexcept { return bytes_taken_; }
+  [[nodiscard]] bool is_mid_line() const noexcept { return !received_.empty(); }
   [[nodiscard]] clock::time_point deadline() const noexcept { return deadline_; }
 
   /// Gives the error, if libcurl refused a setting. Then the transfer must not run: it might verify nothing.
@@ -83,7 +86,7 @@ class transfer {
       set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(exchange_->body.size()));
       set(CURLOPT_POSTFIELDS, exchange_->body.c_str());
     }
-    if (method_ != exchange_->method) set(CURLOPT_CUSTOMREQUEST, (method_ = exchange_->method).data());
+    if (method_ != exchange_->method) set(CURLOPT_CUSTOMREQUEST, std::string{method_ = exchange_->method}.c_str());
     if (accept_ != exchange_->accept || content_type_ != exchange_->content_type) set_headers();
     return refusal_;
   }
@@ -190,6 +193,7 @@ class transfer {
   }
 
   bool receive(std::string_view bytes) {
+    bytes_taken_ += bytes.size();
     const bool streaming = is_streaming();
     while (!bytes.empty() && !exchange_->cancelled) {
       const auto piece = streaming ? bytes.substr(0, bytes.find('\n')) : bytes;
@@ -263,6 +267,7 @@ class transfer {
   text_list real_host_{nullptr, curl_slist_free_all};
   std::array<char, CURL_ERROR_SIZE> error_text_{};
   clock::time_point deadline_;
+  std::size_t bytes_taken_ = 0;
   int sends_ = 0;
   bool too_long_ = false;
   CURLcode refusal_ = CURLE_OK;

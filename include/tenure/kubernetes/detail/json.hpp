@@ -24,8 +24,8 @@ class json_reader : public nlohmann::json_sax<json> {
   /// False if the text is not JSON, or if the reader stopped early.
   bool read(std::string_view text) {
     // This is what json::sax_parse does, less five binary formats that would double the time to compile it.
-    auto input = nlohmann::detail::input_adapter(text.data(), text.data() + text.size());
-    return nlohmann::detail::parser<json, decltype(input)>{std::move(input)}.sax_parse(this);
+    const auto input = [&] { return nlohmann::detail::input_adapter(text.data(), text.data() + text.size()); };
+    return nlohmann::detail::parser<json, decltype(input())>{input()}.sax_parse(this);
   }
 
   bool null() override { return true; }

@@ -128,7 +128,7 @@ class yaml_builder final : public YAML::EventHandler {
   /// As in kubectl, a merge overrides the keys above it, and of a list of maps the first wins.
   static void merge(json& into, json& from) {
     if (auto* const list = from.get_ptr<json::array_t*>()) {
-      for (auto each = list->rbegin(); each != list->rend(); ++each) merge(into, *each);
+      for (; !list->empty(); list->pop_back()) merge(into, list->back());
     } else if (auto* const members = from.get_ptr<json::object_t*>()) {
       for (auto& [name, value] : *members) into[name] = std::move(value);
     }
