@@ -1,5 +1,7 @@
 // The Lease lock, on a real API server.
 
+#include <thread>
+
 #include <tenure/testing/lock_laws.hpp>
 
 #include "common.hpp"
@@ -98,6 +100,11 @@ TEST_CASE("a write whose reply is lost may have committed, and its connections a
   SECTION("after silence") {
     lease.replace(version, held_by("b"), 1s, tenure::write_reply{outcome});
     CHECK(as<failure>(outcome.at(0)).code == errc::timed_out);
+  }
+  SECTION("also for a retry that comes just before the limit") {
+    lease.replace(version, held_by("b"), 1s, tenure::write_reply{outcome});
+    std::this_thread::sleep_for(960ms);
+    as<snapshot>(fetch(lease));
   }
   SECTION("after a reset, on which libcurl sends it again and meets its own first copy") {
     lease.replace(version, held_by("b"), patience, tenure::write_reply{outcome});

@@ -88,9 +88,12 @@ TEST_CASE("a term outlives its certificate authority") {
   serve(second);
   const auto fresh = inside.connect();
   REQUIRE(eventually([&] { return static_cast<bool>(review_self(fresh)); }));
-  proxy.reset_open_connections();
+  // A request must fail outright, or the next connection would resume its TLS session and see no certificate.
+  const auto failures = leader.elector.status().renewal_failures;
+  proxy.set(support::fault::refuse);
+  REQUIRE(eventually([&] { return leader.elector.status().renewal_failures > failures; }));
+  proxy.set(support::fault::none);
   leader.check_term_goes_on();
-  CHECK(leader.elector.status().renewal_failures > 0);
 }
 
 TEST_CASE("files are read again in time, and the last good ones are kept") {

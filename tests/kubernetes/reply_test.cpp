@@ -153,11 +153,13 @@ TEST_CASE("no one bad reply ends a term") {
 TEST_CASE("Retry-After is respected, and never delays stepping down") {
   using clock = std::chrono::steady_clock;
   fronted front;
+  std::string method = "PUT";
   const auto throttle = [&](const std::string& seconds, std::size_t times = 1) {
-    front.proxy.intercept({.status = 429, .headers = {"Retry-After: " + seconds}, .times = times});
+    front.proxy.intercept({.method = method, .status = 429, .headers = {"Retry-After: " + seconds}, .times = times});
     return clock::now();
   };
   SECTION("by a client, while the call has time") {
+    method.clear();
     const k8s::client api{front.cluster};
     const k8s::resource maps{"v1", "configmaps", front.here.name};
     const auto since = throttle("1");

@@ -83,6 +83,8 @@ class lane_loop {
         finish(each, CURLE_OPERATION_TIMEDOUT);
       } else if (each->carried().cancelled) {
         finish(each, CURLE_ABORTED_BY_CALLBACK);
+      } else if (kind_ == traffic::requests && each->is_hopeless(now)) {
+        distrust_pool_of(*each);  // Its caller's clock is a moment ahead of ours, so the retry may be here already.
       }
     }
     std::erase_if(waiting_, [&](const std::shared_ptr<exchange>& each) {
@@ -136,13 +138,16 @@ class lane_loop {
     }
   }
 
+  /// Whatever silenced one connection has probably silenced its idle neighbours too.
+  void distrust_pool_of(const transfer& silent) {
+    if (silent.pool() != pool_) return;
+    pool_ = make_connection_pool();
+    idle_.clear();
+  }
+
   void finish(position ended, CURLcode result) {
     curl_multi_remove_handle(multi_.get(), ended->handle());
-    if (result == CURLE_OPERATION_TIMEDOUT && ended->pool() == pool_) {
-      // Whatever silenced this connection has probably silenced its idle neighbours too.
-      pool_ = make_connection_pool();
-      idle_.clear();
-    }
+    if (result == CURLE_OPERATION_TIMEDOUT) distrust_pool_of(*ended);
     ended->finish(result);
     if (kind_ == traffic::requests && result == CURLE_OK && ended->pool() == pool_ && &ended->via() == route_.get()) {
       idle_.splice(idle_.begin(), running_, ended);

@@ -75,6 +75,7 @@ class transfer {
   CURLcode begin(std::shared_ptr<exchange> next) {
     exchange_ = std::move(next);
     deadline_ = exchange_->deadline;
+    hopeless_from_ = deadline_ - (deadline_ - clock::now()) / 10;
     sends_ = 0;
     too_long_ = false;
     error_text_.front() = '\0';
@@ -90,6 +91,9 @@ class transfer {
     if (accept_ != exchange_->accept || content_type_ != exchange_->content_type) set_headers();
     return refusal_;
   }
+
+  /// Whether nearly all of its time has passed.
+  [[nodiscard]] bool is_hopeless(clock::time_point now) const noexcept { return now >= hopeless_from_; }
 
   /// A stream that has opened gets its longer deadline here.
   bool is_overdue(clock::time_point now) noexcept {
@@ -267,6 +271,7 @@ class transfer {
   text_list real_host_{nullptr, curl_slist_free_all};
   std::array<char, CURL_ERROR_SIZE> error_text_{};
   clock::time_point deadline_;
+  clock::time_point hopeless_from_;
   std::size_t bytes_taken_ = 0;
   int sends_ = 0;
   bool too_long_ = false;
