@@ -77,15 +77,16 @@ class conduct {
       require(now < bought_until_, "rule 2: a lapsed term was revived");
     }
     if (todo.start_term || todo.extend_term) bought_until_ = sent_ + timings_.renew_deadline;
-    if (todo.finish) grace_ends_ = after(now, grace_period_);
+    const bool winds_down = stopping_ || (todo.finish && !todo.lose);
+    if (winds_down) grace_ends_ = std::min(grace_ends_, after(now, grace_period_));
+    const bool has_work = phase_ == phase::leading || phase_ == phase::lost;
+    require(!has_work || elector.work_deadline() <= grace_ends_, "rule 5: work may outlast the grace period");
     require(!std::exchange(must_lose_, false) || todo.lose, "rule 7: a term outlived a read of a foreign record");
     if (phase_ != phase::leading) return;
 
     require(elector.valid_until() == bought_until_, "rule 2: the term is not counted from the send");
     require(now < bought_until_ && elector.wake_at() <= bought_until_, "rule 2: the term outlasts its deadline");
     require(!stopping_ || elector.finishing(), "rule 5: a stop did not signal finish");
-    if (elector.work_deadline() == never) return;
-    require(elector.work_deadline() <= grace_ends_, "rule 5: work may outlast the grace period");
     require(elector.work_deadline() >= std::min(grace_ends_, bought_until_ + tolerances_of(timings_).work_after_loss),
             "rule 3: lost work gets less time than promised");
   }

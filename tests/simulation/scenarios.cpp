@@ -219,6 +219,16 @@ TEST_CASE_METHOD(led_by_a, "an absurd duration over a marked term is waited for 
   check_leads_after(b, 15s);
 }
 
+TEST_CASE_METHOD(led_by_a, "a step's holder is waited for by the record's duration, which is what it renews") {
+  hand_over(a);
+  auto held = first_record({mark_state::step, 7, 1, 15s, "script"}, {});
+  held.lease_duration = 40s;
+  w.tamper(edit::restore, held);
+  join(b, candidate("B", 2));
+  w.tamper(edit::remove);
+  check_leads_after(b, 40s);
+}
+
 TEST_CASE_METHOD(led_by_a, "a backlog of watch reports causes one read, not one each") {
   join(b, candidate("B", 2));
   for (int i = 0; i < 10; ++i) w.tamper(edit::annotate);

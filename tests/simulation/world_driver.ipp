@@ -187,6 +187,10 @@ inline void world::stop(std::size_t slot) {
   note(slot, [] { return "is asked to stop"; });
   hosts[slot].running->rules.on_stop();
   step(slot, input::stop_requested{}, 3);
+  auto& self = hosts[slot].running;
+  if (!self || !self->term || self->tenure() == nullptr) return;
+  const auto deadline = after(self->tenure()->work_deadline(), overrun_notice(self->settings.timings));
+  self->term->killed_at = std::min(self->term->killed_at, deadline);
 }
 
 inline void world::step_down(std::size_t slot) {

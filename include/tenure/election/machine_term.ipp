@@ -48,6 +48,7 @@ inline void machine::leader_read(const read_result& result) {
 inline void machine::on(input::stop_requested) {
   if (!ending_) ending_ = end_reason::stopped;
   if (phase_ == phase::leading) return finish("asked to stop");
+  if (phase_ == phase::lost) grace_ends_ = std::min(grace_ends_, after(now_.steady, settings_.grace_period));
   if (phase_ != phase::standby) return;
   close_watch();
   if (claim_ && open_bids_ > 0 && settings_.releases) return begin_release();

@@ -121,13 +121,18 @@ class vigil {
 
     if (seen.holder.empty()) return forget_holder();
     const auto stated = seen.lease_duration > std::chrono::seconds::zero() ? seen.lease_duration : own_duration_;
-    // A mark tells what its holder counts on, whatever an edit says. Without one, any duration shown may be the
-    // holder's.
-    const bool same_holder =
-        had_foreign_holder && seen.holder == last_->holder && seen.acquire_time == last_->acquire_time;
-    relied_on_ = term_ ? term_->lease_duration : same_holder ? std::max(relied_on_, stated) : stated;
+    relied_on_ = counted_on(seen, stated);
     holder_until_ = std::max(holder_until_, after(now.steady, left_of(std::max(wait, relied_on_), seen, now)));
     stated_until_ = after(now.steady, left_of(stated, seen, now));
+  }
+
+  /// An elector counts on the duration in its mark, whatever an edit says. Any other holder, a step included, may
+  /// count on any duration that its record has shown.
+  [[nodiscard]] std::chrono::seconds counted_on(const record& seen, std::chrono::seconds stated) const {
+    if (term_ && term_->state != mark_state::step) return term_->lease_duration;
+    if (term_) stated = std::max(stated, term_->lease_duration);
+    const bool same_holder = !vacant() && seen.holder == last_->holder && seen.acquire_time == last_->acquire_time;
+    return same_holder ? std::max(relied_on_, stated) : stated;
   }
 
   void close_term(const record& seen, instant now) {
