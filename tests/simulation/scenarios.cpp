@@ -145,6 +145,20 @@ TEST_CASE_METHOD(led_by_a, "after a step-down, others have the deference or else
   check_leads_after(a, deference == 0s ? 6s : deference);
 }
 
+TEST_CASE_METHOD(led_by_a, "a step-down's pause ends once another has had a turn, even unseen") {
+  join(b, candidate("B", 2));
+  w.step_down(a);
+  w.end_work(a);
+  deliver<request>(a);
+  const auto release_answer = w.mail.back();
+  pass(w, {}, of(a));
+  REQUIRE(w.leads(b));
+  hand_over(b);
+  w.mail.push_back(release_answer);
+  pass(w);
+  CHECK(w.leads(a));
+}
+
 TEST_CASE_METHOD(led_by_a, "a holder that the watch showed is waited for, though the first read came too late for it") {
   w.launch(b, candidate("B", 2));
   w.ring(b);

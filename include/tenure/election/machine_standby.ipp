@@ -166,7 +166,7 @@ inline void machine::observe(const read_result& result) {
   const auto& mark = seen->value.mark;
   const bool is_our_old_term = mark && mark->nonce == term_.nonce && seen->value.holder == settings_.identity;
   if (vigil_.shows_reservation() || vigil_.shows_ended_term() || is_our_old_term) return narrator_.name_leader({});
-  if (!seen->value.holder.empty()) yield_until_ = long_ago;
+  if (!same_spec(seen->value, one_off_)) yield_until_ = long_ago;  // Somebody has had a turn since our release.
   narrator_.name_leader(seen->value.holder);
   narrator_.remark_on(seen->value, settings_.identity, published_duration(settings_.timings));
 }
