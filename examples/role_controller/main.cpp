@@ -4,7 +4,8 @@
 //     role-controller --node worker-3 --role ingress --target 3 --settle 1m
 //
 // The step outlasts the Lease, so it is cut into slices, and each begins with a renewal and a look at the gate. The
-// gate's state is kept in the same Lease, so the next controller inherits a cooldown.
+// gate's state is kept in the same Lease, so the next controller inherits a cooldown. A controller that is
+// stopped half way leaves the Node cordoned, and the next begins the step again.
 
 #include <chrono>
 #include <iostream>
