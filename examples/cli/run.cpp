@@ -32,6 +32,8 @@ using tenure::detail::after;
 using tenure::detail::in_quotes;
 namespace exit_codes = tenure::exit_codes;
 
+constexpr const char* past_grace = "the command outlasted the grace period";
+
 instant now() { return tenure::boot_clock::now(); }
 
 bool is_trouble(event_kind kind) {
@@ -116,19 +118,17 @@ class supervisor {
   /// Unwinding would release the Lease under a running command. Terminating does not, and has the command killed.
   int supervise(const tenure::term& term) noexcept {
     const duration refresh = std::min<duration>(asked_.timings.retry_period / 2, 1s);
-    instant grace_ends = tenure::never;
     for (bool stragglers_named = false;;) {
       const bool ended = group_.has_ended();
       // Past the keeper's deadline it may have struck, even if a renewal that we had not yet seen kept the term.
       if (!term.valid() || now() >= kill_at_) return ended ? exit_codes::lost : end_after_loss();
       if (ended) return *group_.exit_code();
-      if (now() >= grace_ends) return kill_group("the command outlasted the grace period", exit_codes::overrun);
+      if (now() >= grace_ends_) return kill_group(past_grace, exit_codes::overrun);
       if (!postpone_kill(term)) return kill_group("the keeper process is gone", exit_codes::failed);
       if (group_.exit_code() && !std::exchange(stragglers_named, true)) {
         say(event_kind::info, "the command has exited; leading until the rest of its process group has too");
       }
-      const int number = pass_signal_on(std::min({refresh, term.time_left(), grace_ends - now()}));
-      if (asks_to_stop(number)) grace_ends = std::min(grace_ends, after(now(), asked_.grace_period));
+      pass_signal_on(std::min({refresh, term.time_left(), grace_ends_ - now()}));
     }
   }
 
@@ -159,13 +159,13 @@ class supervisor {
     return true;
   }
 
-  /// Waits for a signal, and gives it. A member of the group that is another's child ends unannounced, so those are
+  /// Waits for a signal. A member of the group that is another's child ends unannounced, so those are
   /// polled for.
-  int pass_signal_on(duration limit) {
+  void pass_signal_on(duration limit) {
     const int number = signals_.next(group_.exit_code() ? std::min<duration>(limit, 20ms) : limit);
     const bool suspends = number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
     if (number != 0 && !suspends) group_.signal(number);
-    return number;
+    if (asks_to_stop(number)) grace_ends_ = std::min(grace_ends_, after(now(), asked_.grace_period));
   }
 
   [[nodiscard]] bool ends_by(instant deadline) {
@@ -178,7 +178,12 @@ class supervisor {
 
   int end_after_loss() {
     group_.signal(SIGTERM);
-    return ends_by(kill_at_) ? exit_codes::lost : kill_group("a rival may soon take over", exit_codes::lost);
+    while (!group_.has_ended()) {
+      if (now() >= kill_at_) return kill_group("a rival may soon take over", exit_codes::lost);
+      if (now() >= grace_ends_) return kill_group(past_grace, exit_codes::lost);
+      pass_signal_on(std::min(kill_at_, grace_ends_) - now());
+    }
+    return exit_codes::lost;
   }
 
   int kill_group(const std::string& why, int code) {
@@ -202,6 +207,7 @@ class supervisor {
   tenure::elector<chosen_lock> elector_;
   instant began_ = now();
   instant kill_at_;
+  instant grace_ends_ = tenure::never;
 };
 
 }  // namespace

@@ -150,6 +150,15 @@ TEST_CASE_METHOD(host, "after a loss the group gets SIGTERM, then SIGKILL before
   CHECK(rival.wait() == 0);
 }
 
+TEST_CASE_METHOD(host, "the grace period also bounds a stop that follows a loss") {
+  const process leader{shell(stubborn, long_lease + words{"--retry-period=50ms", "--grace-period=100ms"})};
+  const auto grandchild = value_after(leader, "grandchild=");
+  std::filesystem::remove(file);
+  REQUIRE(leader.wait_for_text(stream::out, "told"));
+  CHECK(leader.stop(SIGTERM) == 75);
+  CHECK(is_dead(grandchild));
+}
+
 TEST_CASE_METHOD(host, "a loss gives 75 even if the command then exits with 0") {
   const process leader{shell("trap 'exit 0' TERM; " + idle, {"--lease-duration=60s", "--retry-period=50ms"})};
   REQUIRE(leader.wait_for_text(stream::out, "up"));

@@ -48,6 +48,10 @@ struct raced_lock {
   }
 };
 
+struct watched_raced_lock : raced_lock {
+  [[nodiscard]] auto watch(const tenure::watch_sink& sink) const { return store.watch(sink); }
+};
+
 /// An `acquire` by "b" on another thread. Construction returns once it waits.
 class waiter {
  public:
@@ -283,6 +287,26 @@ TEST_CASE_METHOD(scene, "a holder whose record was taken away is waited out") {
     CHECK(acquire("c").outcome == outcome::held_by_other);
   }
   check_taken_after(30s, rival);
+}
+
+TEST_CASE_METHOD(scene, "a holder that came and went while a create was under way is waited out") {
+  const auto link = store.peer();
+  link.fail(requests::reads, 1);  // So that it watches before it finds the lease absent.
+  link.silence_watches();
+  const auto come_and_go = [&] {
+    link.heal();
+    static_cast<void>(acquire("a", {.lease_duration = 30s}));
+    store.erase();
+  };
+  waiter rival{watched_raced_lock{{link, come_and_go}}, time};
+  time.advance(2s);
+  const auto stand_in = stored();
+  time.advance(30s - 1ms);
+  CHECK(stored() == stand_in);
+  time.advance(1ms);
+  const auto won = rival.result();
+  REQUIRE(won);
+  CHECK(won.safe_until > time.now());
 }
 
 TEST_CASE_METHOD(scene, "the wall clock judges expiry only when a skew is stated") {

@@ -64,7 +64,17 @@ class acquisition {
     }
   }
 
+  /// Reports that came before an answer may show a holder that the answer no longer shows. True if there were any.
+  bool catch_up_to(const store_version& answer) {
+    const auto missed = lookout_.reported_between(known_, answer);
+    for (const auto& state : missed) vigil_.see(state.value, now());
+    known_ = answer;
+    lookout_.skip_to(answer);
+    return !missed.empty();
+  }
+
   void observe(const snapshot* seen) {
+    if (seen != nullptr) catch_up_to(seen->version);
     if (seen != nullptr && bid_ && bid_->owns(seen->value)) {
       bid_->settle(*seen->value.renew_time);
     } else if (seen != nullptr ? !last_ || seen->version != last_->version : last_.has_value()) {
@@ -92,6 +102,12 @@ class acquisition {
     auto verdict = outcome_of_write(answer, bid_->outgoing(), "acquired the lease as " + in_quotes(holder_));
     if (verdict.outcome == outcome::unknown) unanswered_ = verdict;
     if (!verdict) return verdict;
+    if (catch_up_to(verdict.lease->version) && !last_) {
+      // A record came and went while the create was under way, so ours only stands in for that one.
+      bid_.reset();
+      observe(&*verdict.lease);
+      return refusal();
+    }
     verdict.token = verdict.lease->version;
     verdict.safe_until = until;
     return verdict;
@@ -149,6 +165,7 @@ class acquisition {
   vigil vigil_;
   lookout<Lock, Clock> lookout_;
   std::optional<snapshot> last_;
+  store_version known_;  // Kept after a deletion.
   std::optional<claim> bid_;
   std::optional<steps::result> unanswered_;  // A bid that may have been applied, or still may be.
   std::string announced_;

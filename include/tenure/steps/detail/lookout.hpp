@@ -9,6 +9,7 @@
 #include <stop_token>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include <tenure/detail/await.hpp>
 #include <tenure/lock/concept.hpp>
@@ -45,6 +46,9 @@ class lookout {
     return state;
   }
 
+  /// The caller knows this version from a write of its own, so reports up to it are no news.
+  void skip_to(const store_version& written) { newest_ = written; }
+
   /// The next state that the watch reports, or else a read: when one is due, and at `latest` at the latest.
   /// Nothing once `stop` is requested.
   std::optional<read_result> next(instant latest, const std::stop_token& stop) {
@@ -68,6 +72,17 @@ class lookout {
       alarm_.wait_until(due);
     }
     return std::nullopt;
+  }
+
+  /// States that the watch has reported, and that an answer with this version has overtaken.
+  [[nodiscard]] std::vector<snapshot> reported_between(const store_version& known, const store_version& answer) const {
+    const std::lock_guard guard{mail_->mutex};
+    std::vector<snapshot> missed;
+    for (const auto& report : mail_->reports) {
+      const auto* seen = std::get_if<snapshot>(&report);
+      if (seen != nullptr && known < seen->version && seen->version < answer) missed.push_back(*seen);
+    }
+    return missed;
   }
 
  private:
