@@ -161,13 +161,14 @@ TEST_CASE("replicas of any identity share Leases, and take their member Leases w
 TEST_CASE("managers in three processes share thirty Leases through a stop and a crash, and never overlap") {
   const site here;
   const auto token = plane().service_account(here.name, "app", {{}, member_rights});
-  std::vector<std::string> command{TENURE_BIN_DIR "/contender",
+  std::vector<std::string> command{std::string{TENURE_BIN_DIR} + "/contender",
                                    "--manager",
                                    "--spread=shop",
                                    "--drain=20ms",
                                    "--rejoin",
-                                   "--lease-duration=8s",
-                                   "--retry-period=1s",
+                                   "--lease-duration=10s",
+                                   "--renew-deadline=8s",
+                                   "--retry-period=2s",
                                    "--kubeconfig",
                                    plane().kubeconfig({.token = token, .namespace_name = here.name})};
   for (const auto& part : tenure::shards("part", 30)) command.push_back("--name=" + part.lease);
@@ -196,7 +197,7 @@ TEST_CASE("managers in three processes share thirty Leases through a stop and a 
   all[1].stop(SIGKILL);
   REQUIRE(come_to_lead({0, 0, 30}));
   CHECK(eventually([&] { return names_at(support::lease_path(here.name), "tenure/spread=shop").size() == 1; }));
-  CHECK(support::violations(terms()) == std::vector<std::string>{});
+  for (const auto& violation : support::violations(terms())) FAIL_CHECK(violation);
 }
 
 TEST_CASE("a dead member's Lease is removed, and one that is no member's is reported and left alone") {
