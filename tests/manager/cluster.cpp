@@ -136,6 +136,24 @@ TEST_CASE("renewal failure: every leader runnable has ended before run returns")
   CHECK(at.holder("main") == "a");
 }
 
+TEST_CASE("a term is recorded in Events, as client-go records it") {
+  const site at;
+  const auto cluster = at.connect();
+  tenure::manager manager{cluster,
+                          {.lease = "main", .identity = "a", .on_event = tenure::kubernetes::event_recorder{cluster}}};
+  manager.add("work", [&](const term&) { manager.request_stop(); });
+  manager.run({});
+  json events;
+  REQUIRE(
+      eventually([&] { return (events = at.plane.request("GET", at.path("events")).json()["items"]).size() == 2; }));
+  CHECK(events[0]["message"] == "a became leader");
+  CHECK(events[1]["message"] == "a stopped leading");
+  CHECK(events[1]["reason"] == "LeaderElection");
+  CHECK(events[1]["source"]["component"] == "a");
+  const auto lease = at.plane.request("GET", support::lease_path(at.space, "main")).json();
+  CHECK(events[1]["involvedObject"]["uid"] == lease.at("metadata").at("uid"));
+}
+
 TEST_CASE("Events that cannot be recorded hold up no handover, and are reported") {
   const site at;
   support::fault_proxy network{at.plane.port()};
@@ -218,7 +236,7 @@ TEST_CASE("the example operator reconciles, and hands over in order, with only i
   }));
   CHECK_THAT(described, contains("LeaderElection") && contains("a became leader"));
   CHECK(b.process.stop(SIGTERM) == 0);
-  CHECK_THAT(a.process.err() + b.process.err(), !contains("forbidden") && !contains("may not"));
+  CHECK_THAT(a.process.err() + b.process.err(), !contains(" error: ") && !contains("cannot record"));
   CHECK(at.holder("mirror-operator-sweeper").empty());
 }
 

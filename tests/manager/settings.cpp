@@ -109,6 +109,7 @@ TEST_CASE("a bad setting is an error that names it") {
   refused(R"({"grace-period": 15})", "key \"grace-period\": expected text in quotes, and found a JSON number");
   refused(R"({"context": ["a"]})", "found a JSON array");
   refused(R"({"context": "a", "context": "b"})", "the key \"context\" twice");
+  refused(R"({"kubeconfig": "a\u0000b"})", "has a NUL");
   refused(R"({"version": 2, "new": 1})", "only version 1");
   refused("{\n\"context\": \"a\",\n}", "line 3");
   refused(std::string{"{}\0{", 4}, "save it as UTF-8");

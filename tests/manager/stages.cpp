@@ -108,6 +108,31 @@ TEST_CASE("runnables can be added after the start, but not after the stop") {
   CHECK_FALSE(a.saw("too late started"));
 }
 
+TEST_CASE("a cache that is added late holds up a new election, for a bounded time") {
+  gate synced;
+  pod a;
+  a.start();
+  a.manager.add("cache", ready_after(synced), {stage::caches});
+  a.add("leader");
+  a.clock.advance(1min);
+  CHECK_FALSE(a.manager.health().ready());
+  CHECK(a.locks.lease("main").count() == 0);
+
+  SECTION("synced") {
+    synced.open();
+    a.await("leader started");
+  }
+  SECTION("timed out") {
+    REQUIRE(eventually([&] {
+      a.clock.advance(1min);
+      return !a.manager.health().readiness.at(2).ok;
+    }));
+    synced.open();
+    CHECK(a.manager.join().errors.at(0).runnable == "cache");
+    CHECK(a.locks.lease("main").count() == 0);
+  }
+}
+
 TEST_CASE("a manager that is stopped before it starts runs nothing") {
   pod a;
   a.add("server", {stage::probes});

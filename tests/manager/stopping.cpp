@@ -1,6 +1,9 @@
 // How a manager and its groups stop.
 
-#include <atomic>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
 #include <future>
 #include <memory>
 #include <optional>
@@ -366,6 +369,24 @@ TEST_CASE("stopping, stepping down and destroying from inside never deadlock") {
     gone->wait();
     CHECK(eventually([&] { return locks.lease("main").holder().empty(); }));
   }
+}
+
+TEST_CASE("a forked child can neither stop nor wait for its parent's manager") {
+  pod a;
+  a.add("leader");
+  a.start();
+  a.await("leader started");
+  const pid_t child = ::fork();
+  if (child == 0) {
+    ::alarm(90);
+    a.manager.request_stop();
+    std::destroy_at(&a.manager);
+    std::_Exit(0);
+  }
+  int status = -1;
+  REQUIRE(::waitpid(child, &status, 0) == child);
+  CHECK(status == 0);
+  CHECK(a.manager.health().leading());
 }
 
 TEST_CASE("under stop_and_detach the manager does not wait for leader work") {

@@ -95,7 +95,7 @@ inline std::vector<std::string> apply_flags(operator_settings& into, std::string
                                                  const std::string& source = "the settings") {
   const auto document = detail::parse_settings(text, source);
   if (const auto version = document.find("version"); version != document.end() && *version != 1) {
-    throw settings_error{source + R"(, key "version": this program reads only version 1)"};
+    throw settings_error{source + R"(, key "version": this program reads only version 1, written without quotes)"};
   }
   for (const auto& entry : document.items()) {
     const auto& value = entry.value();

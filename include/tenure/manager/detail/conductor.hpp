@@ -85,10 +85,7 @@ class conductor : public std::enable_shared_from_this<conductor> {
   [[nodiscard]] tenure::health health() const {
     const std::lock_guard lock{shared_->mutex};
     std::string waiting;
-    for (const auto& one : roster_.all()) {
-      if (one->which() == stage::leader || one->stopped()) continue;
-      for (const auto& name : one->unready()) waiting += (waiting.empty() ? "waiting for " : ", ") + in_quotes(name);
-    }
+    for (const auto& name : roster_.unready()) waiting += (waiting.empty() ? "waiting for " : ", ") + in_quotes(name);
     return assess(roster_.standings(), waiting.empty() && !up_ ? "starting" : waiting, shared_->stopping());
   }
 
@@ -101,7 +98,7 @@ class conductor : public std::enable_shared_from_this<conductor> {
     held lock{shared_->mutex};
     try {
       for (const stage which : {stage::probes, stage::webhooks, stage::caches, stage::tasks}) bring_up(lock, which);
-      while (!shared_->stopping()) tend_elections(lock);
+      tend_elections(lock);
     } catch (...) {
       if (!lock) lock.lock();
       shared_->note_error({}, std::current_exception(), false);
@@ -122,36 +119,53 @@ class conductor : public std::enable_shared_from_this<conductor> {
     const auto members = roster_.of(which).front();
     const instant deadline = after(shared_->host->now(), options().ready_timeout);
     members->start();
-    const auto over = [&] { return shared_->stopping() || members->stopped() || members->unready().empty(); };
-    wait_until(lock, deadline, over);
-    if (!over()) {
-      const std::runtime_error late{"not ready within " + format_duration(options().ready_timeout)};
-      for (const auto& name : members->unready()) shared_->note_error(name, std::make_exception_ptr(late), false);
-    } else if (!shared_->stopping() && !members->stopped() && !members->empty()) {
-      shared_->say("started " + members->name());
+    wait_until(lock, deadline, [this] { return shared_->stopping() || warm(); });
+    if (!warm()) return give_up_waiting();
+    if (!shared_->stopping() && !members->stopped() && !members->empty()) shared_->say("started " + members->name());
+  }
+
+  [[nodiscard]] bool warm() const { return roster_.unready().empty(); }
+
+  void give_up_waiting() {
+    if (shared_->stopping()) return;
+    const std::runtime_error late{"not ready within " + format_duration(options().ready_timeout)};
+    for (const auto& name : roster_.unready()) shared_->note_error(name, std::make_exception_ptr(late), false);
+  }
+
+  /// Until the stop. A new election waits for whatever was added late, just as the first ones waited for the stages.
+  void tend_elections(held& lock) {
+    const auto over = [](const auto& steered) { return steered.first->stopped(); };
+    const auto held_up = [this] { return !warm() && !roster_.startable().empty(); };
+    instant deadline = never;
+    while (!shared_->stopping()) {
+      if (const auto one = std::ranges::find_if(steered_, over); one != steered_.end()) {
+        lock.unlock();
+        steered_.erase(one);
+        lock.lock();
+      } else if (held_up()) {
+        deadline = std::min(deadline, after(shared_->host->now(), options().ready_timeout));
+        if (shared_->host->now() >= deadline) return give_up_waiting();
+        wait_until(lock, deadline,
+                   [&] { return shared_->stopping() || !held_up() || std::ranges::any_of(steered_, over); });
+      } else if (const auto fresh = roster_.startable(); !fresh.empty()) {
+        deadline = never;
+        start_elections(lock, fresh);
+      } else {
+        deadline = never;
+        up_ = true;
+        shared_->changed.wait(lock);
+      }
     }
   }
 
-  /// One round: starts the elections that are new, and stops steering those that are over.
-  void tend_elections(held& lock) {
-    const auto over = [](const auto& steered) { return steered.first->stopped(); };
-    const auto fresh = roster_.startable();
-    decltype(steered_) dropped;
-    for (auto at = steered_.begin(); at != steered_.end();) {
-      if (const auto one = at++; over(*one)) dropped.insert(steered_.extract(one));
-    }
+  void start_elections(held& lock, const roster::groups& fresh) {
     lock.unlock();
-    dropped.clear();
     for (const auto& one : fresh) {
       if (options().steering && one->handle() != nullptr) steered_[one] = options().steering(*one->handle());
     }
     lock.lock();
     if (shared_->stopping()) return;
     for (const auto& one : fresh) one->start();
-    up_ = true;
-    shared_->changed.wait(lock, [&] {
-      return shared_->stopping() || !roster_.startable().empty() || std::ranges::any_of(steered_, over);
-    });
   }
 
   /// At the moment of the stop, on whichever thread asks for it: nothing more starts, and standbys withdraw.

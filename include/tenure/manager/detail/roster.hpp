@@ -45,6 +45,15 @@ class roster {
     return found;
   }
 
+  /// The runnables outside any election that have started, and are yet to say that they are ready.
+  [[nodiscard]] std::vector<std::string> unready() const {
+    std::vector<std::string> names;
+    for (const auto& [which, members] : stages_) {
+      if (!members->stopped()) std::ranges::move(members->unready(), std::back_inserter(names));
+    }
+    return names;
+  }
+
   [[nodiscard]] std::vector<leadership> standings() const {
     std::vector<leadership> found;
     found.reserve(leases_.size());

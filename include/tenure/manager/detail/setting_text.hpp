@@ -16,7 +16,9 @@
 namespace tenure::detail {
 
 inline void assign(const setting<std::string>& what, operator_settings& into, std::string_view text,
-                   const std::string& /*source*/) {
+                   const std::string& source) {
+  // It would cut a path or an address short.
+  if (text.find('\0') != std::string_view::npos) throw settings_error{source + ": " + in_quotes(text) + " has a NUL"};
   into.*what.member = text;
 }
 
