@@ -222,8 +222,13 @@ TEST_CASE("a release that hangs is not charged to the stages after it") {
   a.locks.lease("main").block();
   a.manager.request_stop();
   a.await_event("stopped_leading");
+  a.await_event("no leader work runs");
+  // Asking for health also waits until the manager has finished the step that it is in.
+  CHECK(a.manager.health().leases.at(0).election.role == tenure::role::finishing);
   a.clock.advance(4s);
   a.await("cache stopping");
+  CHECK(a.manager.health().leases.at(0).election.role == tenure::role::ended);
+  a.clock.settle();
   CHECK(a.clock.overruns().empty());
   drained.open();
   CHECK(a.manager.join().exit_code() == 0);

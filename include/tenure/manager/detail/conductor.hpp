@@ -201,6 +201,7 @@ class conductor : public std::enable_shared_from_this<conductor> {
       if (one->handle() == nullptr || !plan_.leader_first) one->limit(deadline);
     }
     shared_->changed.wait(lock, [&] { return std::ranges::none_of(groups, &group::working); });
+    if (which == stage::leader && !groups.empty()) shared_->say("no leader work runs");
   }
 
   void release(held& lock) {
