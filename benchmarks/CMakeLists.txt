@@ -1,1 +1,37 @@
-tenure_add_folders()
+find_package(benchmark REQUIRED)
+
+add_library(tenure_allocations OBJECT allocations.cpp)
+tenure_warn(tenure_allocations)
+
+# No jump tables, so that every indirect branch that count-calls finds is a call. No debug information, since valgrind
+# cannot read every compiler's.
+tenure_add_program(microbenchmarks SOURCES micro.cpp LIBRARIES tenure_allocations benchmark::benchmark)
+target_compile_options(microbenchmarks PRIVATE -O2 -g0 -fno-jump-tables)
+
+# The rest needs the tests' fixtures and contender.
+if(NOT TENURE_BUILD_TESTS)
+  return()
+endif()
+
+tenure_add_program(lease-load SOURCES lease_load.cpp LIBRARIES tenure_allocations tenure::kubernetes)
+
+tenure_add_program(smallest SOURCES footprint/kubernetes.cpp footprint/work.cpp LIBRARIES tenure::kubernetes)
+target_link_options(smallest PRIVATE -s)
+set_target_properties(smallest PROPERTIES EXCLUDE_FROM_ALL ON)
+
+tenure_add_program(measure SOURCES harness/main.cpp LIBRARIES tenure_cluster CURL::libcurl)
+add_dependencies(measure contender lease-load microbenchmarks)
+target_compile_options(measure PRIVATE -O0)  # It only starts processes and waits.
+target_compile_definitions(measure PRIVATE
+  TENURE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TENURE_BIN_DIR="${PROJECT_BINARY_DIR}/bin"
+  TENURE_COMPILER="${CMAKE_CXX_COMPILER}"
+  TENURE_INCLUDES="$<JOIN:$<TARGET_PROPERTY:smallest,INCLUDE_DIRECTORIES>,:>")
+
+add_test(NAME microbenchmarks COMMAND microbenchmarks --benchmark_min_time=0.01)
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize|--coverage")
+  add_test(NAME indirect_calls COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/count-calls $<TARGET_FILE:microbenchmarks>)
+  set_tests_properties(indirect_calls PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+add_test(NAME cluster_benchmarks COMMAND measure --quick --output ${CMAKE_CURRENT_BINARY_DIR}
+                                         handover timers wire many resume spread)
+set_tests_properties(cluster_benchmarks PROPERTIES LABELS cluster SKIP_RETURN_CODE 77 TIMEOUT 900)

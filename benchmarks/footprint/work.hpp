@@ -1,0 +1,5 @@
+#pragma once
+
+#include <tenure/term.hpp>
+
+void work(const tenure::term& term);

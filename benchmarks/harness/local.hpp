@@ -1,0 +1,100 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <filesystem>
+#include <map>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "plan.hpp"
+#include "probes.hpp"
+#include "report.hpp"
+#include "testbed.hpp"
+
+// The microbenchmarks, and what the library costs to compile and to ship.
+
+namespace bench {
+
+inline std::string output_of(const std::vector<std::string>& command) {
+  auto result = support::run(command, {}, 4 * support::patience);
+  if (result.code != 0) throw std::runtime_error{command.front() + " failed:\n" + result.out + result.err};
+  return std::move(result.out);
+}
+
+inline void measure_micro(const testbed& /*bed*/, const plan& size, report& out) {
+  struct cost {
+    double time = 0, allocations = 0, instructions = 0, indirect = 0, locked = 0;
+  };
+  std::map<std::string, cost> costs;
+  const auto timed = json::parse(
+      output_of({program("microbenchmarks"), "--benchmark_format=json", "--benchmark_min_time=" + size.micro_seconds}));
+  for (const auto& run : timed.at("benchmarks")) {
+    costs[run.at("run_name").get<std::string>()] = {run.at("cpu_time").get<double>() / 1e9,
+                                                    run.at("allocations").get<double>()};
+  }
+  std::istringstream counts{output_of({TENURE_SOURCE_DIR "/benchmarks/count-calls", program("microbenchmarks")})};
+  for (std::string name; counts >> name;) {
+    auto& counted = costs.at(name);
+    counts >> counted.instructions >> counted.indirect >> counted.locked;
+  }
+
+  const auto add = [&](const std::string& figure, const cost& found, double limit_ns) {
+    out.add({figure, "under " + fixed(limit_ns) + " ns; no allocation",
+             time_text(found.time) + "; " + fixed(found.allocations) + " allocations; " + fixed(found.instructions) +
+                 " instructions",
+             "", found.time * 1e9 < limit_ns && found.allocations == 0});
+  };
+  add("One renewal through the state machine", costs.at("renewal"), 50);
+  add("One turn of the driver", costs.at("turn"), 300);
+  out.add({"Indirect calls in that turn, with a user's lock and clock", "0", fixed(costs.at("turn").indirect), "",
+           costs.at("turn").indirect == 0});
+  const auto& valid = costs.at("valid");
+  out.add({"`term.valid()`", "one clock read and one atomic load",
+           time_text(valid.time) + "; 1 clock read; " + fixed(valid.locked) + " locked instructions",
+           "clock read: " + time_text(costs.at("clock_read").time), valid.locked == 0});
+}
+
+inline double seconds_to_compile(const std::string& unit) {
+  const support::scratch folder;
+  std::vector<std::string> command{TENURE_COMPILER,
+                                   "-std=c++20",
+                                   "-O2",
+                                   "-o",
+                                   folder / "unit.o",
+                                   "-c",
+                                   TENURE_SOURCE_DIR "/benchmarks/footprint/" + unit};
+  std::istringstream includes{TENURE_INCLUDES};
+  for (std::string path; std::getline(includes, path, ':');) command.push_back("-I" + path);
+  const auto began = std::chrono::steady_clock::now();
+  output_of(command);
+  return seconds(std::chrono::steady_clock::now() - began);
+}
+
+inline void measure_footprint(const testbed& bed, const plan& /*size*/, report& out) {
+  const support::process smallest{{program("smallest")},
+                                  {.environment = {"KUBECONFIG=" + bed.kubeconfig(testbed::plain)}}};
+  if (!smallest.wait_for_text(support::stream::out, "working")) {
+    throw std::runtime_error{"the smallest program never led:\n" + smallest.err()};
+  }
+  std::this_thread::sleep_for(2500ms);  // It renews.
+  const double resident = peak_resident_mib(smallest);
+  smallest.stop(SIGTERM);
+  const double megabytes = static_cast<double>(std::filesystem::file_size(program("smallest"))) / 1e6;
+  out.add({"The smallest Kubernetes program", "under 1 MB stripped (dynamic); 15 MiB resident",
+           fixed(megabytes, 2) + " MB; " + fixed(resident, 1) + " MiB", "", megabytes < 1 && resident <= 15});
+
+  const auto add = [&](const std::string& what, const std::string& unit, double limit) {
+    const double taken = seconds_to_compile(unit);
+    out.add({"Compiling a unit " + what, "under " + fixed(limit) + " s", time_text(taken), "", taken < limit});
+  };
+  add("that runs an elector", "core.cpp", 3);
+  add("that runs an elector on Kubernetes", "kubernetes.cpp", 12);
+  add("with the rest of that program", "work.cpp", 3);
+}
+
+}  // namespace bench

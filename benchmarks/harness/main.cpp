@@ -1,0 +1,162 @@
+// Measures Tenure, client-go and the floor on one control plane. benchmarks/run builds and starts it.
+
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <exception>
+#include <filesystem>
+#include <fstream>
+#include <future>
+#include <set>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "handover.hpp"
+#include "local.hpp"
+#include "plot.hpp"
+#include "renewals.hpp"
+#include "timers.hpp"
+
+namespace bench {
+namespace {
+
+struct group {
+  const char* name;
+  const char* about;
+  void (*measure)(const testbed&, const plan&, report&);
+};
+
+// `many` comes last, since it leaves the server with much garbage to collect.
+constexpr std::array groups{
+    group{"handover", "graceful handover, beside bare writes", measure_handover},
+    group{"timers", "client-go's handover, crash failover, requests a minute, an idle standby", measure_timers},
+    group{"resume", "resume after a crash", measure_resume},
+    group{"spread", "spreading Leases over replicas", measure_spread},
+    group{"micro", "the state machine, the driver and term.valid(), timed and under callgrind", measure_micro},
+    group{"footprint", "the smallest program, and compile times", measure_footprint},
+    group{"wire", "one renewal on the wire", measure_wire},
+    group{"many", "many Leases in one process", measure_many}};
+
+struct settings {
+  bool quick = false;
+  bool update_docs = false;
+  std::filesystem::path output = ".";
+  std::set<std::string_view> chosen;
+
+  [[nodiscard]] bool includes(const group& each) const {
+    if (!chosen.empty()) return chosen.contains(each.name);
+    return !quick || each.measure != measure_footprint;
+  }
+};
+
+int usage(std::FILE* to, int code) {
+  std::fputs(
+      "usage: benchmarks/run [--quick] [--update-docs] [--output FOLDER] [GROUP...]\n"
+      "  --quick        a few trials on short timers, without footprint: checks the counts, and its times mean "
+      "nothing\n"
+      "  --update-docs  puts the results of a full run into docs/\n"
+      "  --output       where benchmarks.md and benchmarks.svg go\n"
+      "Groups, all by default:\n",
+      to);
+  for (const auto& each : groups) std::fprintf(to, "  %-14s %s\n", each.name, each.about);
+  return code;
+}
+
+std::string first_line(const std::vector<std::string>& command) {
+  const auto text = output_of(command);
+  return text.substr(0, text.find('\n'));
+}
+
+std::string circumstances(const settings& given, const testbed& bed) {
+  std::string command = given.quick ? "benchmarks/run --quick" : "benchmarks/run";
+  for (const auto name : given.chosen) command.append(" ").append(name);
+  const auto etcd = bed.cluster().etcd().post("/v3/maintenance/status", "{}").json().at("version").get<std::string>();
+  return "Measured by `" + command + "` on " + std::to_string(std::thread::hardware_concurrency()) + " cores of " +
+         field_of("/proc/cpuinfo", "model name") + ", with " + first_line({TENURE_COMPILER, "--version"}) +
+         ",\nlibcurl " + curl_version_info(CURLVERSION_NOW)->version + ", " +
+         first_line({support::require_program("kube-scheduler"), "--version"}) + " and etcd " + etcd + ".\n\n";
+}
+
+void write_file(const std::filesystem::path& path, const std::string& text) {
+  if (!(std::ofstream{path} << text << std::flush)) throw std::runtime_error{"cannot write " + path.string()};
+  std::fprintf(stderr, "Wrote %s\n", path.c_str());
+}
+
+int run(const settings& given) {
+  const std::filesystem::path docs = TENURE_SOURCE_DIR "/docs";
+  if (given.update_docs) with_results(support::read_file(docs / "benchmarks.md"), "");  // Fail before the wait.
+  static_cast<void>(support::require_program("kube-scheduler"));
+  const auto began = std::chrono::steady_clock::now();
+  const auto say = [&](const std::string& what) {
+    std::fprintf(stderr, "[%3.0f s] %s\n", seconds(std::chrono::steady_clock::now() - began), what.c_str());
+  };
+
+  say("starting etcd and kube-apiserver");
+  const testbed bed;
+  const auto size = given.quick ? quick_plan() : plan{};
+  report out;
+  for (const auto& each : groups) {
+    if (!given.includes(each)) continue;
+    say(std::string{each.name} + ": " + each.about);
+    try {
+      auto done = std::async(std::launch::async, [&] { each.measure(bed, size, out); });
+      while (done.wait_for(20s) != std::future_status::ready) say(std::string{each.name} + " goes on");
+      done.get();
+    } catch (const std::exception& error) {
+      out.require(false, std::string{each.name} + ": " + error.what());
+    }
+  }
+  say("done");
+
+  const auto results = circumstances(given, bed) + out.table();
+  std::fputs(results.c_str(), stdout);
+  write_file(given.output / "benchmarks.md", results);
+  write_file(given.output / "benchmarks.svg", plot(out.handovers));
+  for (const auto& failure : out.failures()) std::fprintf(stderr, "FAILED: %s\n", failure.c_str());
+  if (!out.failures().empty()) return 1;
+  if (given.update_docs) {
+    write_file(docs / "benchmarks.md", with_results(support::read_file(docs / "benchmarks.md"), results));
+    write_file(docs / "benchmarks.svg", plot(out.handovers));
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) {
+  bench::settings given;
+  for (int index = 1; index < argc; ++index) {
+    const std::string_view word = argv[index];
+    if (word == "--help") return bench::usage(stdout, 0);
+    if (word == "--quick") {
+      given.quick = true;
+    } else if (word == "--update-docs") {
+      given.update_docs = true;
+    } else if (word == "--output" && index + 1 < argc) {
+      given.output = argv[++index];
+    } else if (std::ranges::any_of(bench::groups, [&](const auto& each) { return word == each.name; })) {
+      given.chosen.insert(word);
+    } else {
+      std::fprintf(stderr, "`%s` is unknown, or lacks its value\n", argv[index]);
+      return bench::usage(stderr, 2);
+    }
+  }
+  if (given.update_docs && (given.quick || !given.chosen.empty())) {
+    std::fputs("--update-docs needs a full run: leave out --quick and the groups\n", stderr);
+    return 2;
+  }
+  try {
+    std::filesystem::create_directories(given.output);
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    return bench::run(given);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "FAILED: %s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include <tenure/election/duration_text.hpp>
+#include <tenure/election/timings.hpp>
+
+namespace bench {
+
+using namespace std::chrono_literals;
+using tenure::duration;
+
+/// Trials that mostly wait for timers: `lanes` Leases side by side, with `each` trials in a row on each.
+struct batch {
+  int lanes = 1;
+  int each = 1;
+  tenure::timings timings{};
+};
+
+/// How much is measured. The defaults are the full run.
+struct plan {
+  int handovers = 200;  ///< Half as many are made under the manager, and a quarter at tolerant timings.
+  batch scheduler_handovers{5, 16};
+  batch tolerant_scheduler_handovers{8, 1, tenure::presets::tolerant};
+  batch crashes{4, 4};  ///< For Tenure, and as many for the scheduler.
+
+  tenure::timings steady{};  ///< While requests are counted, and under many Leases and spreading.
+  duration request_window = 60s;
+  duration idle_window = 40s;  ///< It ends before the deadlines for reading credentials and the Lease again.
+
+  int wire_rounds = 5;
+  int wire_renewals = 150;
+  duration wire_period = 10ms;
+
+  int many_leases = 1000;  ///< Compared with a tenth as many.
+  duration many_window = 60s;
+
+  int resumes = 20;
+  int spreads = 3;
+  int spread_leases = 30;
+  std::string micro_seconds = "0.5";
+};
+
+/// Every step once or twice, on short timers.
+inline plan quick_plan() {
+  constexpr tenure::timings brisk{15s, 10s, 250ms};
+  return {.handovers = 4,
+          .scheduler_handovers = {1, 1, brisk},
+          .tolerant_scheduler_handovers = {1, 1, brisk},
+          .crashes = {1, 1, {4s, 2500ms, 250ms}},
+          .steady = brisk,
+          .request_window = 2s,
+          .idle_window = 1s,
+          .wire_rounds = 1,
+          .wire_renewals = 50,
+          .wire_period = 10ms,
+          .many_leases = 20,
+          .many_window = 1s,
+          .resumes = 2,
+          .spreads = 1,
+          .spread_leases = 6,
+          .micro_seconds = "0.01"};
+}
+
+}  // namespace bench
