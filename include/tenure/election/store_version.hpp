@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <iosfwd>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,23 +28,26 @@ class store_version {
     store_version parsed;
     if (std::from_chars(text.data(), text.data() + text.size(), parsed.number_).ec != std::errc{}) {
       parsed.number_ = std::numeric_limits<std::uint64_t>::max();
-      parsed.wide_ = text;
+      parsed.wide_ = std::make_shared<const std::string>(text);
     }
     return parsed;
   }
 
-  [[nodiscard]] std::string to_string() const { return wide_.empty() ? std::to_string(number_) : wide_; }
+  [[nodiscard]] std::string to_string() const { return wide_ ? *wide_ : std::to_string(number_); }
 
   /// The value, unless it needs more than 64 bits.
   [[nodiscard]] std::optional<std::uint64_t> to_integer() const noexcept {
-    return wide_.empty() ? std::optional{number_} : std::nullopt;
+    return wide_ ? std::nullopt : std::optional{number_};
   }
 
-  friend bool operator==(const store_version&, const store_version&) = default;
+  friend bool operator==(const store_version& a, const store_version& b) noexcept {
+    return a.number_ == b.number_ && a.wide_digits() == b.wide_digits();
+  }
   friend std::strong_ordering operator<=>(const store_version& a, const store_version& b) noexcept {
     if (a.number_ != b.number_) return a.number_ <=> b.number_;
-    if (a.wide_.size() != b.wide_.size()) return a.wide_.size() <=> b.wide_.size();
-    return a.wide_.compare(b.wide_) <=> 0;
+    const auto left = a.wide_digits();
+    const auto right = b.wide_digits();
+    return left.size() != right.size() ? left.size() <=> right.size() : left.compare(right) <=> 0;
   }
 
   template <class Traits>
@@ -52,8 +56,11 @@ class store_version {
   }
 
  private:
+  [[nodiscard]] std::string_view wide_digits() const noexcept { return wide_ ? *wide_ : std::string_view{}; }
+
   std::uint64_t number_ = 0;
-  std::string wide_;  // The digits, only when they do not fit `number_`.
+  // The digits, only when they do not fit `number_`. Behind a pointer, since each renewal copies several versions.
+  std::shared_ptr<const std::string> wide_;
 };
 
 /// The version of the write that began a term: greater for each later term on the same lock.
