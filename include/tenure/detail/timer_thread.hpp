@@ -42,7 +42,7 @@ class timer_thread : public std::enable_shared_from_this<timer_thread<Clock>> {
   void add(const std::shared_ptr<timed_job>& job) {
     const std::lock_guard lock{mutex_};
     if (!alarm_) {
-      auto alarm = std::make_unique<typename Clock::alarm>(clock_);
+      auto alarm = std::make_shared<typename Clock::alarm>(clock_);
       start_thread(name_, [self = this->shared_from_this()] { self->serve(); }).detach();
       alarm_ = std::move(alarm);
     }
@@ -52,10 +52,12 @@ class timer_thread : public std::enable_shared_from_this<timer_thread<Clock>> {
 
   /// Runs `job` soon, unless it has had its last run.
   void wake(timed_job& job) {
-    const std::lock_guard lock{mutex_};
+    std::unique_lock lock{mutex_};
     if (!job.place_) return;
     reschedule(job, std::min(clock_.now(), (*job.place_)->first));
-    alarm_->ring();
+    const auto alarm = alarm_;
+    lock.unlock();  // Or the thread would wake only to wait for it.
+    alarm->ring();
   }
 
  private:
@@ -97,7 +99,7 @@ class timer_thread : public std::enable_shared_from_this<timer_thread<Clock>> {
   std::shared_ptr<workers> pool_;
   std::mutex mutex_;
   timed_job::queue queue_;
-  std::unique_ptr<typename Clock::alarm> alarm_;
+  std::shared_ptr<typename Clock::alarm> alarm_;
 };
 
 }  // namespace tenure::detail

@@ -43,8 +43,11 @@ class boot_timer {
   }
 
   void ring() {
-    const std::lock_guard lock{mutex_};
-    if (!std::exchange(rung_, true) && waiting_) arm(instant{});
+    std::unique_lock lock{mutex_};
+    if (std::exchange(rung_, true) || !waiting_) return;
+    // Unlocked, or the waiter would wake only to wait for the mutex. If it has moved on, its next wait ends early.
+    lock.unlock();
+    arm(instant{});
   }
 
  private:
