@@ -20,7 +20,6 @@ target_link_options(smallest PRIVATE -s)
 set_target_properties(smallest PROPERTIES EXCLUDE_FROM_ALL ON)
 
 tenure_add_program(measure SOURCES harness/main.cpp LIBRARIES tenure_cluster CURL::libcurl)
-add_dependencies(measure contender lease-load microbenchmarks)
 target_compile_options(measure PRIVATE -O0)  # It only starts processes and waits.
 target_compile_definitions(measure PRIVATE
   TENURE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TENURE_BIN_DIR="${PROJECT_BINARY_DIR}/bin"
