@@ -17,7 +17,7 @@ class schedule {
       : roll_{seed}, climate_{roll_}, world_{climate_.cast.size(), counts, trace}, fates_(climate_.cast.size()) {
     world_.expects_no_loss = climate_.mild();
     world_.expects_release = climate_.kind == weather::single_faults;
-    for (auto& fate : fates_) fate.launch_at = roll_.any_scale(2 * lease());
+    for (auto& planned : fates_) planned.launch_at = roll_.any_scale(2 * lease());
     next_incident_ = roll_.up_to(2 * climate_.between_incidents);
   }
 

@@ -105,11 +105,11 @@ inline void schedule::strike(incident kind, std::size_t slot) {
     case incident::work_returns: return world_.return_from_work(slot, roll_.percent(50));
     case incident::crash: return world_.crash(slot);
     case incident::defer: return world_.defer(slot, roll_.percent(70) ? self.settings.timings.retry_period : 0s);
-    case incident::wall_jump:
-      world_.note(slot, [] { return "has its wall clock set"; });
-      world_.hosts[slot].clock.wall_offset +=
-          roll_.any_scale(roll_.percent(50) ? 1h : 10s) * (roll_.percent(50) ? 1 : -1);
-      return;
+    case incident::wall_jump: {
+      const auto jump = roll_.any_scale(roll_.percent(50) ? 1h : 10s);
+      world_.hosts[slot].clock.wall_offset += roll_.percent(50) ? jump : -jump;
+      return world_.note(slot, [] { return "has its wall clock set"; });
+    }
     case incident::break_watch: return post(refusal{request_kind::none, {errc::forbidden, "no watch"}});
     case incident::silence_watch: planned.silent_watch = self.watch; return;
     case incident::stale_report: return post(watch_report{roll_.one_of(past_)});
