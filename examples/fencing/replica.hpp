@@ -23,9 +23,8 @@ class replica {
   explicit replica(const std::function<int()>& body) {
     std::array<int, 2> ends{};
     std::fflush(stdout);
-    if (::pipe(ends.data()) != 0 || (id_ = ::fork()) < 0) {
-      throw std::system_error{errno, std::generic_category(), "cannot start a replica"};
-    }
+    id_ = ::pipe(ends.data()) == 0 ? ::fork() : -1;
+    if (id_ < 0) throw std::system_error{errno, std::generic_category(), "cannot start a replica"};
     if (id_ == 0) {
       ::close(ends[0]);
       ::dup2(ends[1], STDOUT_FILENO);

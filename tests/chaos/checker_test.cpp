@@ -119,8 +119,8 @@ TEST_CASE("the scheduler's term lasts while its writes cover it, also across mid
   SECTION("stopped") { end = until = 3s; }
   SECTION("gave up") {
     log += klog("00:00:02.000000", "failed to renew");
-    end = until = 4s;
-    until += 1s;
+    end = 4s;
+    until = 5s;
   }
   const auto life = scheduler_terms(log, origin, 0s, until);
   REQUIRE(life.terms.size() == 1);

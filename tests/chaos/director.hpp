@@ -29,7 +29,7 @@ class director {
   /// Goes on for `length`, and in any case until each kind of episode has been played.
   [[nodiscard]] history run(moment length) {
     using enum episode;
-    std::array deck{stop, stop, stop, kill, pause, partition, latency, servers, favour_scheduler};
+    std::array deck{stop, stop, stop, kill, pause, partition, latency, servers, favour_scheduler, overrun};
     for (bool first = true; first || fleet_.now() < length; first = false) {
       std::ranges::shuffle(deck, random_);
       for (const episode next : deck) {
@@ -43,7 +43,7 @@ class director {
   }
 
  private:
-  enum class episode { stop, kill, pause, partition, latency, servers, favour_scheduler };
+  enum class episode { stop, kill, pause, partition, latency, servers, favour_scheduler, overrun };
 
   struct ongoing {
     std::size_t index;
@@ -76,7 +76,11 @@ class director {
     const auto meanwhile = std::array{episode::kill, episode::pause, episode::partition, episode::latency}.at(below(4));
     const bool doubled = below(what == episode::stop ? 4 : 2) == 0;
     if (what == episode::favour_scheduler) {
-      favour_scheduler(leader);
+      favour(scheduler_lane, leader);
+    } else if (what == episode::overrun) {
+      favour(slow_lane, leader);
+      pass_time([this] { return ongoing_.empty(); });
+      cut_off(slow_lane, support::fault::black_hole, "black hole", after(timings.lease_duration + 500ms));
     } else if (what == episode::servers) {
       first_round || below(2) == 0 ? restart_server() : pause_etcd();
     } else {
@@ -121,14 +125,16 @@ class director {
     fleet_.proxy(whom).set(way);
   }
 
-  /// The scheduler polls, so it wins only while those that watch are kept away. The leader's release gets through.
-  void favour_scheduler(lane leader) {
-    if (leader == scheduler_lane) return;
-    const auto it_leads = [this, too_late = after(support::patience)] {
-      return fleet_.leader() == scheduler_lane || too_late();
+  /// Stops the leader, and keeps the others away until `chosen` leads. The scheduler polls, so it seldom wins unaided.
+  void favour(lane chosen, lane leader) {
+    if (leader == chosen) return;
+    // client-go keeps a connection that an earlier partition silenced for 45 seconds.
+    fleet_.proxy(chosen).reset_open_connections();
+    const auto it_leads = [this, chosen, too_late = after(support::patience)] {
+      return fleet_.leader() == chosen || too_late();
     };
-    for (lane whom = 0; whom < scheduler_lane; ++whom) {
-      if (whom != leader) cut_off(whom, support::fault::refuse, "refused", it_leads);
+    for (lane whom = 0; whom < candidates; ++whom) {
+      if (whom != leader && whom != chosen) cut_off(whom, support::fault::refuse, "refused", it_leads);
     }
     end_process(fault_kind::stop, leader, SIGTERM);
     pass_time([&] { return !fleet_.ending(leader); });

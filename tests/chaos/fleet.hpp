@@ -104,8 +104,8 @@ class fleet {
   }
 
   [[nodiscard]] std::vector<std::string> contender_command(lane who, const std::string& kubeconfig) const {
-    // The last drains for longer than lost work may, so a loss ends its process.
-    constexpr std::array drains{"0s", "50ms", "200ms", "400ms", "2500ms"};
+    // Longer than a handover takes, so that a release that did not wait would show.
+    constexpr std::array drains{"600ms", "500ms", "400ms", "300ms", "4s"};
     std::vector<std::string> command{TENURE_CONTENDER, kubeconfig,   "--name=chaos", "--ticks",
                                      "--identity",     name_of(who), "--drain",      drains.at(who)};
     if (who != 3) command.emplace_back("--rejoin");

@@ -27,6 +27,7 @@ inline constexpr tenure::timings timings = tenure::constant_timings<5s, 3s, 500m
 /// Who leads, or suffers a fault: an index into `lane_names`. A candidate keeps its lane when it is restarted.
 using lane = std::size_t;
 inline constexpr std::array<std::string_view, 7> lane_names{"a", "b", "c", "d", "e", "scheduler", "servers"};
+inline constexpr lane slow_lane = 4;  ///< It drains for longer than lost work may, so a loss ends its process.
 inline constexpr lane scheduler_lane = 5;
 inline constexpr lane servers_lane = 6;
 inline constexpr std::size_t candidates = 6;
