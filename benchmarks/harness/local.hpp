@@ -1,6 +1,7 @@
 #pragma once
 
-#include <array>
+#include <csignal>
+
 #include <chrono>
 #include <filesystem>
 #include <map>
@@ -70,9 +71,9 @@ inline double seconds_to_compile(const std::string& unit) {
                                    TENURE_SOURCE_DIR "/benchmarks/footprint/" + unit};
   std::istringstream includes{TENURE_INCLUDES};
   for (std::string path; std::getline(includes, path, ':');) command.push_back("-I" + path);
-  const auto began = std::chrono::steady_clock::now();
+  const auto before = cpu_time_of_ended_children();
   output_of(command);
-  return seconds(std::chrono::steady_clock::now() - began);
+  return seconds(cpu_time_of_ended_children() - before);
 }
 
 inline void measure_footprint(const testbed& bed, const plan& /*size*/, report& out) {

@@ -1,9 +1,8 @@
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
-#include <algorithm>
-#include <array>
 #include <chrono>
 #include <cstddef>
 #include <ctime>
@@ -50,6 +49,13 @@ inline std::chrono::nanoseconds cpu_time(const support::process& child) {
   clockid_t clock{};
   if (::clock_getcpuclockid(child.id(), &clock) != 0) throw std::runtime_error{"a process ended:\n" + child.err()};
   return cpu_time(clock);
+}
+
+inline std::chrono::microseconds cpu_time_of_ended_children() {
+  rusage used{};
+  ::getrusage(RUSAGE_CHILDREN, &used);
+  return std::chrono::seconds{used.ru_utime.tv_sec + used.ru_stime.tv_sec} +
+         std::chrono::microseconds{used.ru_utime.tv_usec + used.ru_stime.tv_usec};
 }
 
 inline std::size_t tcp_connections(const support::process& child) {
