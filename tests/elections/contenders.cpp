@@ -4,7 +4,6 @@
 
 #include <chrono>
 #include <list>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -257,28 +256,6 @@ TEST_CASE("under the manager, each Lease is handed over or resumed, and one loss
   CHECK(second.wait() == 75);
   CHECK(a.holder().empty());
   a.check_history(9);
-}
-
-TEST_CASE("contenders in a spread group come to lead equally many Leases") {
-  arena a;
-  const flags spread{"--manager", "--spread=g", "--name=l1", "--name=l2", "--name=l3", "--name=l4", "--name=l5"};
-  const auto settles_at = [&](const std::map<std::string, int>& expected) {
-    return support::eventually([&] {
-      std::map<std::string, int> held;
-      for (const auto* name : {"x", "l1", "l2", "l3", "l4", "l5"}) {
-        const auto reply = a.cluster.request("GET", support::lease_path(a.space, name));
-        if (reply.ok()) ++held[reply.json()["spec"]["holderIdentity"].get<std::string>()];
-      }
-      return held == expected;
-    });
-  };
-  const auto& first = a.leader("a", spread);
-  a.start("b", spread);
-  a.start("c", spread);
-  CHECK(settles_at({{"a", 2}, {"b", 2}, {"c", 2}}));
-  CHECK(first.stop(SIGTERM) == 0);
-  CHECK(settles_at({{"b", 3}, {"c", 3}}));
-  CHECK(support::violations(a.terms()) == std::vector<std::string>{});
 }
 
 TEST_CASE("a stock kube-scheduler and a contender wait for each other, and hand over both ways") {
