@@ -2,6 +2,6 @@ tenure_add_program(chaos SOURCES main.cpp LIBRARIES tenure_cluster tenure_progra
 target_compile_definitions(chaos PRIVATE TENURE_CONTENDER="$<TARGET_FILE:contender>")
 add_dependencies(chaos contender)
 add_test(NAME chaos COMMAND chaos --duration 45s --svg chaos.svg)
-set_tests_properties(chaos PROPERTIES LABELS cluster SKIP_RETURN_CODE 77 TIMEOUT 900)
+set_tests_properties(chaos PROPERTIES LABELS "cluster;chaos" SKIP_RETURN_CODE 77 TIMEOUT 900)
 
 tenure_add_test(chaos_checker_tests SOURCES checker_test.cpp LIBRARIES tenure_process PROGRAMS fencing)

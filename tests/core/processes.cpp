@@ -1,6 +1,7 @@
 // Signals, forks, overruns and resuming, in real processes. Their lease lasts an hour, so nothing here is a timeout.
 
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 
 #include <tenure/resume.hpp>
@@ -80,7 +81,10 @@ TEST_CASE("a forked child neither stops nor releases its parent") {
   const support::scratch folder;
   const auto result = support::run({awkward, "fork", folder / "lock"});
   CHECK(result.code == 0);
-  CHECK_THAT(result.out, support::contains("children 0 143\n"));
+  CHECK_THAT(result.out, support::contains("children 0 "));
+  CHECK_THAT(result.out, !support::contains("stopped us"));
+  // ThreadSanitizer runs no signal handler in the child of a process that has threads.
+  if (std::getenv("TSAN_OPTIONS") == nullptr) CHECK_THAT(result.out, support::contains("children 0 143\n"));
 }
 
 TEST_CASE("a successor resumes only with proof that its predecessor is dead") {

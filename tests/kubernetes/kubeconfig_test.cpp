@@ -110,7 +110,7 @@ TEST_CASE("the server's certificate is verified as kubectl verifies it") {
   const auto with = [&](const json& changes) {
     return k8s::connect_options{
         .kubeconfig = here.files.write("config", config_text(server_entry(changes), admin_entry())),
-        .observer = warnings};
+        .on_event = warnings};
   };
   const support::authority other;
   const auto unlisted = "https://[::ffff:127.0.0.1]:" + std::to_string(plane().port());

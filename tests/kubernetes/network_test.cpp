@@ -102,7 +102,7 @@ TEST_CASE("files are read again in time, and the last good ones are kept") {
   const collected<tenure::event> warnings;
   pod inside{"127.0.0.1", plane().port()};
   inside.mount(plane().service_account(here.name, "first"), here.name);
-  const auto cluster = inside.connect({.observer = warnings, .reload_period = 10ms});
+  const auto cluster = inside.connect({.on_event = warnings, .reload_period = 10ms});
   inside.mount(plane().service_account(here.name, "second"), here.name);
   REQUIRE(eventually([&] { return user_of(cluster) == account + ":second"; }));
 
@@ -122,7 +122,7 @@ TEST_CASE("a client certificate is replaced while in use") {
   install("before");
   const auto text = config_text(server_entry(), {{"client-certificate", "cert.pem"}, {"client-key", "key.pem"}});
   const auto cluster =
-      k8s::connect({.kubeconfig = here.files.write("config", text), .observer = {}, .reload_period = 10ms});
+      k8s::connect({.kubeconfig = here.files.write("config", text), .on_event = {}, .reload_period = 10ms});
   CHECK(user_of(cluster) == "before");
   install("after");
   CHECK(eventually([&] { return review_self(cluster).body["status"]["userInfo"]["username"] == "after"; }));
@@ -180,7 +180,7 @@ TEST_CASE("a plain-HTTP server gets no credentials") {
   const collected<tenure::event> warnings;
   for (const auto& user : {json{{"token", "SECRET"}}, json{{"username", "me"}, {"password", "SECRET"}}}) {
     const auto file = here.files.write("config", config_text({{"server", "http://" + plain.address()}}, user));
-    const auto lease = k8s::connect({.kubeconfig = file, .observer = warnings}).lease("x");
+    const auto lease = k8s::connect({.kubeconfig = file, .on_event = warnings}).lease("x");
     CHECK_THAT(as<tenure::failure>(fetch(lease)).message, contains("HTTP 418"));
     CHECK_THAT(plain.greetings.all().back(), contains("GET /apis/") && !contains("Authorization"));
   }

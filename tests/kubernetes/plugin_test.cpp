@@ -33,7 +33,7 @@ cat reply
     user["exec"].emplace("apiVersion", "client.authentication.k8s.io/v1");
     user["exec"].emplace("command", "./bin/plugin");
     user["exec"].emplace("interactiveMode", "IfAvailable");
-    return {.kubeconfig = files.write("config", config_text(cluster, user)), .observer = warnings};
+    return {.kubeconfig = files.write("config", config_text(cluster, user)), .on_event = warnings};
   }
 
   [[nodiscard]] std::string read(const std::string& name) const { return support::read_file(files / name); }

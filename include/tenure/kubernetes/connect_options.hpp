@@ -22,7 +22,7 @@ struct connect_options {
 
   /// Gets warnings about the connection: inside `connect` for settings, and later on a thread of its own for
   /// credentials that cannot be refreshed. That call may outlast the cluster. Empty for silence.
-  tenure::observer observer = log_to_stderr{};
+  observer on_event = log_to_stderr{};
 
   /// Where a pod finds `token`, `ca.crt` and `namespace`.
   std::string service_account_directory = "/var/run/secrets/kubernetes.io/serviceaccount";

@@ -23,9 +23,15 @@ class json_reader : public nlohmann::json_sax<json> {
  public:
   /// False if the text is not JSON, or if the reader stopped early.
   bool read(std::string_view text) {
+#if NLOHMANN_JSON_VERSION_MAJOR == 3 && NLOHMANN_JSON_VERSION_MINOR <= 12
     // This is what json::sax_parse does, less five binary formats that would double the time to compile it.
-    const auto input = [&] { return nlohmann::detail::input_adapter(text.data(), text.data() + text.size()); };
-    return nlohmann::detail::parser<json, decltype(input())>{input()}.sax_parse(this);
+    // It is not that library's API, so it is used only with the versions that are known to have it.
+    using input = decltype(nlohmann::detail::input_adapter(text.begin(), text.end()));
+    return nlohmann::detail::parser<json, input>{nlohmann::detail::input_adapter(text.begin(), text.end())}.sax_parse(
+        this);
+#else
+    return json::sax_parse(text, this);
+#endif
   }
 
   bool null() override { return true; }
@@ -114,16 +120,16 @@ inline std::optional<std::string> parse_object(std::string_view text, json& docu
 }
 
 /// Null if `object` is no object, or has no such member.
-inline const json& member(const json& object, const std::string& name) {
+inline const json& member(const json& object, std::string_view name) {
   static const json* const nothing = new json;  // Never destroyed: threads may still run at exit.
   const auto* const members = object.get_ptr<const json::object_t*>();
   if (members == nullptr) return *nothing;
-  const auto found = members->find(name);
+  const auto found = members->find(std::string{name});
   return found != members->end() ? found->second : *nothing;
 }
 
 /// Empty unless the member is a string.
-inline std::string text_member(const json& object, const std::string& name) {
+inline std::string text_member(const json& object, std::string_view name) {
   const auto* const text = member(object, name).get_ptr<const std::string*>();
   return text != nullptr ? *text : std::string{};
 }

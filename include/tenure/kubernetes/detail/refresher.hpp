@@ -136,7 +136,7 @@ class refresher : public http::worker_signals, public std::enable_shared_from_th
   bool note(std::string& known, std::string trouble) {
     if (known == trouble) return false;
     known = std::move(trouble);
-    if (!known.empty() && options_.observer) warn_aside("cannot refresh the credentials: " + known);
+    if (!known.empty() && options_.on_event) warn_aside("cannot refresh the credentials: " + known);
     return true;
   }
 
@@ -147,7 +147,7 @@ class refresher : public http::worker_signals, public std::enable_shared_from_th
     const auto self = shared_from_this();
     try {
       http::workers::of_this_process().start("tenure-warn", self, [self, message] {
-        if (!self->stopping) warn(self->options_.observer, message);
+        if (!self->stopping) warn(self->options_.on_event, message);
         self->warning_ = false;
       });
     } catch (const std::exception&) {

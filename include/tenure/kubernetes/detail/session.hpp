@@ -26,7 +26,7 @@ class session {
     found.route.headers.emplace_back("User-Agent: tenure");
     default_namespace = choose_namespace(options, found);
     server = found.route.server.origin() + found.route.server.path;
-    for (const auto& warning : found.warnings) warn(options.observer, warning);
+    for (const auto& warning : found.warnings) warn(options.on_event, warning);
     refresher_ = refresher::start(std::move(found), options, routes_);
   }
   session(const session&) = delete;
