@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <type_traits>
 
 #include <tenure/manager.hpp>
 #include <tenure/testing/fake_locks.hpp>
@@ -19,7 +20,7 @@ using probes = tenure::steps::stop<tenure::stage::probes>;
 
 template <class Plan, class Locks = fake_locks, class Release = tenure::release_on_cancel,
           class Shutdown = tenure::stop_and_wait>
-constexpr bool made = sizeof(tenure::manager<Locks, tenure::boot_clock, Release, Shutdown, Plan>) > 0;
+constexpr bool made = std::is_destructible_v<tenure::manager<Locks, tenure::boot_clock, Release, Shutdown, Plan>>;
 
 static_assert(made<tenure::default_stop_plan>);
 static_assert(made<stop_plan<tasks, leader, caches, webhooks, probes, release>>);

@@ -70,7 +70,8 @@ inline std::vector<std::string> apply_flags(operator_settings& into, std::string
       if (equals != std::string::npos) return argument.substr(equals + 1);
       const bool followed = next != arguments.end() && !next->starts_with("--");
       if (is_switch && followed && (*next == "true" || *next == "false")) {
-        throw settings_error{flag + " takes its value after an equals sign; write " + flag + '=' + *next};
+        const auto joined = flag + '=' + *next;
+        throw settings_error{"a switch takes its value after an equals sign; write " + joined};
       }
       if (!is_switch && !followed) throw settings_error{flag + " needs a value"};
       return is_switch ? "true" : *next++;
