@@ -18,6 +18,7 @@ using support::contains;
 using support::process;
 using support::stream;
 
+const std::string controller_path = TENURE_BIN_DIR "/role-controller";
 const std::string nodes_path = "/api/v1/nodes";
 const json etcd_label{{"node-role.kubernetes.io/etcd", "true"}};
 
@@ -205,12 +206,8 @@ TEST_CASE_METHOD(control_nodes, "the role controller holds its Lease through a l
     return support::eventually([&, before = lease()["spec"]] { return lease()["spec"] != before; });
   };
   set("cp-1", conditions("True", "False"));
-  const words program{TENURE_BIN_DIR "/role-controller",
-                      "--lease=job",
-                      "--identity=controller",
-                      "--node=worker",
-                      "--role=ingress",
-                      "--target=3"};
+  const words program{controller_path, "--lease=job",    "--identity=controller",
+                      "--node=worker", "--role=ingress", "--target=3"};
   const process controller{program + connection() + words{"--settle=5s", "--lease-duration=4s"}};
   REQUIRE(controller.wait_for_text(stream::out, "blocked: cp-1"));
   const process rival{line({"acquire", "job", "--holder=rival", "--wait=1h"})};

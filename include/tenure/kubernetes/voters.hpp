@@ -149,16 +149,16 @@ inline voter_judgement judge_voters(const nlohmann::json& nodes, const voter_rul
 
   auto judged = kube::blank_judgement(rules);
   judged.voters = members | filter(&member::votes) | transform(&member::name) | ranges::to<std::vector>();
+  const auto block = [&](const member& node, block_reason reason, const std::string& what, const std::string& type,
+                         const std::string& status) {
+    const auto why = type + " is " + (status.empty() ? "missing" : status);
+    judged.blocks.push_back({reason, detail::printable(node.name + " is a " + what + ": " + why), node.name});
+  };
   for (const member& node : members) {
-    const auto block = [&](block_reason reason, const std::string& what, const std::string& type,
-                           const std::string& status) {
-      const auto why = type + " is " + (status.empty() ? "missing" : status);
-      judged.blocks.push_back({reason, detail::printable(node.name + " is a " + what + ": " + why), node.name});
-    };
     if (!node.votes()) {
-      block(block_reason::not_a_voter, "member but not a voter", rules.condition, node.voting);
+      block(node, block_reason::not_a_voter, "member but not a voter", rules.condition, node.voting);
     } else if (node.ready != "True") {
-      block(block_reason::not_ready, "voter but not Ready", "Ready", node.ready);
+      block(node, block_reason::not_ready, "voter but not Ready", "Ready", node.ready);
     }
   }
   if (judged.voters.size() != judged.expected_voters) {
