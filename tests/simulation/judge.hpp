@@ -55,6 +55,8 @@ class judge {
     own->transitions = write.value.transitions;
     own->revived |= own->suffered.edited;
     own->suffered = {};
+    // client-go that takes the record back from a rival is a new holder, whom nobody has seen yet.
+    if (own->superseded && own->of_client_go) own->sightings.clear();
     own->superseded = false;
     own->excused = excuse::none;
   }
