@@ -17,7 +17,7 @@ tenure_add_program(lease-load SOURCES lease_load.cpp LIBRARIES tenure_allocation
 
 tenure_add_program(smallest SOURCES footprint/kubernetes.cpp footprint/work.cpp LIBRARIES tenure::kubernetes)
 target_link_options(smallest PRIVATE -s)
-set_target_properties(smallest PROPERTIES EXCLUDE_FROM_ALL ON)
+set_target_properties(smallest PROPERTIES EXCLUDE_FROM_ALL ON UNITY_BUILD OFF)
 
 tenure_add_program(measure SOURCES harness/main.cpp LIBRARIES tenure_cluster CURL::libcurl)
 target_compile_options(measure PRIVATE -O0)  # It only starts processes and waits.

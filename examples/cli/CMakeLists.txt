@@ -1,4 +1,3 @@
-option(TENURE_INSTALL_CLI "Install the tenure command" OFF)
 find_package(range-v3 REQUIRED)
 
 tenure_add_program(tenure-cli SOURCES main.cpp cluster.cpp lease_verbs.cpp run.cpp

@@ -81,7 +81,8 @@ class elector {
     if (home_.is_current()) state_->request_stop();
   }
 
-  /// Never blocks. Finishes the present term, if any, and campaigns again once others have had 3 R to take over.
+  /// Never blocks. Finishes the present term, if any, and campaigns again once others have had time to take over:
+  /// 3 R, or the deference if one is set.
   void step_down() {
     static_assert(Shutdown::waits,
                   "stepping down would start a new term while the last still works; use stop_and_wait");

@@ -2,9 +2,7 @@
 
 // For probes and metrics, add <tenure/manager/probe_server.hpp>; for flags, <tenure/manager/settings.hpp>.
 
-#include <cstddef>
 #include <memory>
-#include <new>
 #include <stop_token>
 #include <string>
 #include <utility>
@@ -58,9 +56,7 @@ class manager {
     if (home_.is_current()) {
       state_->abandon();
     } else {
-      // Its mutex is the parent's, so it is never destroyed here.
-      alignas(decltype(state_)) std::byte parked[sizeof state_];
-      ::new (static_cast<void*>(parked)) decltype(state_){std::move(state_)};
+      detail::leave_to_parent(std::move(state_));
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include <tenure/elector.hpp>
@@ -17,7 +18,7 @@ using detached = tenure::elector<memory_lock, tenure::boot_clock, tenure::releas
 #else
 using detached = tenure::elector<memory_lock, tenure::boot_clock, tenure::let_expire, tenure::stop_and_detach>;
 #endif
-static_assert(sizeof(detached) > 0);
+static_assert(std::is_destructible_v<detached>);
 
 #ifdef STEP_DOWN_WITHOUT_WAIT
 [[maybe_unused]] void step_down(detached& elector) { elector.step_down(); }
@@ -38,14 +39,14 @@ struct own_release {
 #endif
   }
 };
-static_assert(sizeof(tenure::elector<memory_lock, tenure::boot_clock, own_release>) > 0);
+static_assert(std::is_destructible_v<tenure::elector<memory_lock, tenure::boot_clock, own_release>>);
 
 struct own_clock : tenure::steady_clock {
 #ifdef UNSTEADY_CLOCK
   static constexpr bool is_steady = false;
 #endif
 };
-static_assert(sizeof(tenure::elector<memory_lock, own_clock>) > 0);
+static_assert(std::is_destructible_v<tenure::elector<memory_lock, own_clock>>);
 
 #ifdef BAD_TIMINGS
 [[maybe_unused]] constexpr tenure::timings constants[]{
@@ -84,6 +85,6 @@ struct half_shutdown {
   [[maybe_unused]] static tenure::work_ended wind_down(const tenure::running_work& work) { return work.wait(); }
 #endif
 };
-static_assert(sizeof(tenure::elector<own_lock, tenure::boot_clock, half_release, half_shutdown>) > 0);
+static_assert(std::is_destructible_v<tenure::elector<own_lock, tenure::boot_clock, half_release, half_shutdown>>);
 
 }  // namespace

@@ -76,7 +76,7 @@ struct arena {
 
   void check_history(std::size_t expected_terms) const {
     CHECK(terms().size() == expected_terms);
-    CHECK(support::violations(terms()) == std::vector<std::string>{});
+    for (const auto& violation : support::violations(terms())) FAIL_CHECK(violation);
   }
 };
 

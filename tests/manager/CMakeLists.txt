@@ -1,21 +1,19 @@
 find_package(Boost CONFIG REQUIRED)
 
-# The files share their heavy includes, so one unit compiles in little more than the time of one file.
 tenure_add_test(manager_test SOURCES stages.cpp stopping.cpp leases.cpp probes.cpp settings.cpp
                 LIBRARIES operator_serve tenure_cluster LABELS threads)
-set_target_properties(manager_test PROPERTIES UNITY_BUILD ON)
 
 tenure_add_test(manager_cluster_test SOURCES cluster.cpp LIBRARIES tenure::kubernetes tenure_cluster Boost::headers
                 PROGRAMS mirror-operator LABELS cluster)
 
 tenure_add_rejection(bad_stop_plans SOURCE manager_misuse.cpp FAULT BAD_PLANS
-                     MESSAGES "releases before leader work is waited for.*put steps::release after"
+                     MESSAGES "releases before leader work is waited for.*put plan::release after"
                               "first stops something that leader work depends on"
-                              "omits a stage. add steps::stop<stage::leader>"
-                              "omits a stage. add steps::stop<stage::tasks>"
-                              "omits a stage. add steps::stop<stage::caches>"
-                              "omits a stage. add steps::stop<stage::webhooks>"
-                              "omits a stage. add steps::stop<stage::probes>"
+                              "omits a stage. add plan::stop<stage::leader>"
+                              "omits a stage. add plan::stop<stage::tasks>"
+                              "omits a stage. add plan::stop<stage::caches>"
+                              "omits a stage. add plan::stop<stage::webhooks>"
+                              "omits a stage. add plan::stop<stage::probes>"
                               "never ends its elections" "repeats a step" "something that is not a step"
                               "this Plan is not a stop plan")
 tenure_add_rejection(bad_manager_parts SOURCE manager_misuse.cpp FAULT BAD_PARTS

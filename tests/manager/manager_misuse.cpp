@@ -10,13 +10,13 @@
 namespace {
 
 using tenure::stop_plan;
-using tenure::steps::release;
+using tenure::plan::release;
 using tenure::testing::fake_locks;
-using leader = tenure::steps::stop<tenure::stage::leader>;
-using tasks = tenure::steps::stop<tenure::stage::tasks>;
-using caches = tenure::steps::stop<tenure::stage::caches>;
-using webhooks = tenure::steps::stop<tenure::stage::webhooks>;
-using probes = tenure::steps::stop<tenure::stage::probes>;
+using leader = tenure::plan::stop<tenure::stage::leader>;
+using tasks = tenure::plan::stop<tenure::stage::tasks>;
+using caches = tenure::plan::stop<tenure::stage::caches>;
+using webhooks = tenure::plan::stop<tenure::stage::webhooks>;
+using probes = tenure::plan::stop<tenure::stage::probes>;
 
 template <class Plan, class Locks = fake_locks, class Release = tenure::release_on_cancel,
           class Shutdown = tenure::stop_and_wait>

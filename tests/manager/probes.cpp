@@ -190,6 +190,10 @@ TEST_CASE("metrics count what happened, escape their labels, and satisfy promtoo
         std::string{R"(master_status{name="a\"b\\c\nd",lease_namespace="default"} 1)"}}) {
     CHECK_THAT(text, contains("\nleader_election_" + line + '\n'));
   }
+  if (!support::find_program("promtool") && std::getenv("CI") == nullptr) {
+    WARN("skipped: promtool is not in PATH");
+    return;
+  }
   const support::scratch folder;
   const auto checked = support::run({"sh", "-c", R"(exec "$0" check metrics < "$1")",
                                      support::require_program("promtool"), folder.write("metrics", text)});

@@ -251,9 +251,9 @@ TEST_CASE("a task that ignores its stop ends the process, by name") {
 }
 
 TEST_CASE("a user's plan is followed, and its Lease is renewed until its release") {
-  namespace steps = tenure::steps;
-  using as_in_go = tenure::stop_plan<steps::stop<stage::tasks>, steps::stop<stage::leader>, steps::stop<stage::caches>,
-                                     steps::stop<stage::webhooks>, steps::release, steps::stop<stage::probes>>;
+  namespace plan = tenure::plan;
+  using as_in_go = tenure::stop_plan<plan::stop<stage::tasks>, plan::stop<stage::leader>, plan::stop<stage::caches>,
+                                     plan::stop<stage::webhooks>, plan::release, plan::stop<stage::probes>>;
   gate task_done;
   gate leader_done;
   gate server_done;

@@ -6,6 +6,10 @@ if(NOT CMAKE_CXX_STANDARD)
   set(CMAKE_CXX_STANDARD 20)
 endif()
 
+# A target's files share their heavy includes, so one unit compiles in little more than the time of one file.
+option(CMAKE_UNITY_BUILD "Compile each program as one unit" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 # Give each member of a settings struct an initializer, `{}` at least, or -Wextra objects to leaving it out.
 function(tenure_warn target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion

@@ -185,7 +185,7 @@ class law_checker {
   }
 
   snapshot write(Lock& store, const record& value) {
-    const auto before = present(store);
+    auto before = present(store);
     const auto result = answered(await_replace(store, before.version, value, limit_));
     if (value == before.value && result == write_result{written{before.version}}) return before;
     return {value, acknowledged(result, "law 3: a replace of the version just read was refused")};

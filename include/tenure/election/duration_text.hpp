@@ -42,8 +42,8 @@ constexpr std::optional<std::int64_t> take_duration_part(std::string_view& text)
   if (unit == units.end() || (whole.empty() && fraction.empty())) return std::nullopt;
 
   std::int64_t below_unit = 0;
-  for (auto digit = fraction.rbegin(); digit != fraction.rend(); ++digit) {
-    below_unit = (below_unit + (*digit - '0') * unit->second) / 10;
+  for (; !fraction.empty(); fraction.remove_suffix(1)) {
+    below_unit = (below_unit + (fraction.back() - '0') * unit->second) / 10;
   }
   const std::int64_t most = (unbounded.count() - below_unit) / unit->second;
   std::int64_t count = 0;

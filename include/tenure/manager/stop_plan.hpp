@@ -18,7 +18,7 @@
 
 namespace tenure {
 
-namespace steps {
+namespace plan {
 
 /// Signals *finish* to a stage's runnables, and waits for them.
 template <stage Which>
@@ -28,16 +28,15 @@ struct stop {};
 /// Directly after `stop<stage::leader>`, each Lease is concluded as soon as its own work has ended.
 struct release {};
 
-}  // namespace steps
+}  // namespace plan
 
-/// The order in which a manager stops: each stage once, and `steps::release` once. The manager checks it.
+/// The order in which a manager stops: each stage once, and `plan::release` once. The manager checks it.
 template <class... Steps>
 struct stop_plan {};
 
 /// Hands over first, so that the next leader does not wait for servers to drain. The rest stop in reverse.
-using default_stop_plan =
-    stop_plan<steps::stop<stage::leader>, steps::release, steps::stop<stage::tasks>, steps::stop<stage::caches>,
-              steps::stop<stage::webhooks>, steps::stop<stage::probes>>;
+using default_stop_plan = stop_plan<plan::stop<stage::leader>, plan::release, plan::stop<stage::tasks>,
+                                    plan::stop<stage::caches>, plan::stop<stage::webhooks>, plan::stop<stage::probes>>;
 
 namespace detail {
 
@@ -51,7 +50,7 @@ struct stop_order {
 template <class Step>
 inline constexpr std::optional<stage> stage_of{};
 template <stage Which>
-inline constexpr std::optional<stage> stage_of<steps::stop<Which>>{Which};
+inline constexpr std::optional<stage> stage_of<plan::stop<Which>>{Which};
 
 template <class Plan>
 struct plan_traits {
@@ -76,33 +75,33 @@ struct plan_traits<stop_plan<Steps...>> {
   static constexpr std::size_t place = boost::hana::index_if(listed, boost::hana::equal.to(boost::hana::type_c<Step>))
                                            .value_or(boost::hana::size_c<sizeof...(Steps)>);
 
-  static constexpr std::size_t leader = place<steps::stop<stage::leader>>;
+  static constexpr std::size_t leader = place<plan::stop<stage::leader>>;
 
   /// A missing step has a message of its own.
   template <class Step>
-  static constexpr bool follows_leader = !has<steps::stop<stage::leader>> || place<Step> > leader;
+  static constexpr bool follows_leader = !has<plan::stop<stage::leader>> || place<Step> > leader;
 
   static consteval bool check() {
-    static_assert(((stage_of<Steps>.has_value() || std::is_same_v<Steps, steps::release>) && ...),
-                  "this stop plan has something that is not a step; use steps::stop<stage> and steps::release");
+    static_assert(((stage_of<Steps>.has_value() || std::is_same_v<Steps, plan::release>) && ...),
+                  "this stop plan has something that is not a step; use plan::stop<stage> and plan::release");
     static_assert(((times<Steps> == 1) && ...), "this stop plan repeats a step; list each one once");
-    static_assert(has<steps::stop<stage::leader>>, "this stop plan omits a stage; add steps::stop<stage::leader>");
-    static_assert(has<steps::stop<stage::tasks>>, "this stop plan omits a stage; add steps::stop<stage::tasks>");
-    static_assert(has<steps::stop<stage::caches>>, "this stop plan omits a stage; add steps::stop<stage::caches>");
-    static_assert(has<steps::stop<stage::webhooks>>, "this stop plan omits a stage; add steps::stop<stage::webhooks>");
-    static_assert(has<steps::stop<stage::probes>>, "this stop plan omits a stage; add steps::stop<stage::probes>");
-    static_assert(has<steps::release>, "this stop plan never ends its elections; add steps::release");
-    static_assert(follows_leader<steps::release>,
+    static_assert(has<plan::stop<stage::leader>>, "this stop plan omits a stage; add plan::stop<stage::leader>");
+    static_assert(has<plan::stop<stage::tasks>>, "this stop plan omits a stage; add plan::stop<stage::tasks>");
+    static_assert(has<plan::stop<stage::caches>>, "this stop plan omits a stage; add plan::stop<stage::caches>");
+    static_assert(has<plan::stop<stage::webhooks>>, "this stop plan omits a stage; add plan::stop<stage::webhooks>");
+    static_assert(has<plan::stop<stage::probes>>, "this stop plan omits a stage; add plan::stop<stage::probes>");
+    static_assert(has<plan::release>, "this stop plan never ends its elections; add plan::release");
+    static_assert(follows_leader<plan::release>,
                   "this stop plan releases before leader work is waited for, so two leaders could overlap; "
-                  "put steps::release after steps::stop<stage::leader>");
-    static_assert(follows_leader<steps::stop<stage::caches>> && follows_leader<steps::stop<stage::webhooks>> &&
-                      follows_leader<steps::stop<stage::probes>>,
+                  "put plan::release after plan::stop<stage::leader>");
+    static_assert(follows_leader<plan::stop<stage::caches>> && follows_leader<plan::stop<stage::webhooks>> &&
+                      follows_leader<plan::stop<stage::probes>>,
                   "this stop plan first stops something that leader work depends on; "
-                  "put caches, webhooks and probes after steps::stop<stage::leader>");
+                  "put caches, webhooks and probes after plan::stop<stage::leader>");
     return true;
   }
 
-  static stop_order order() { return {{stage_of<Steps>...}, leader == 0, place<steps::release> == leader + 1}; }
+  static stop_order order() { return {{stage_of<Steps>...}, leader == 0, place<plan::release> == leader + 1}; }
 };
 
 }  // namespace detail
