@@ -69,7 +69,11 @@ class transfer {
   [[nodiscard]] bool has_sent() const noexcept { return sends_ > 0; }
   [[nodiscard]] std::size_t bytes_taken() const noexcept { return bytes_taken_; }
   [[nodiscard]] bool is_mid_line() const noexcept { return !received_.empty(); }
-  [[nodiscard]] clock::time_point deadline() const noexcept { return deadline_; }
+
+  /// A stream that has opened has a longer one.
+  [[nodiscard]] clock::time_point deadline() const noexcept {
+    return is_streaming() ? exchange_->stream_deadline : deadline_;
+  }
 
   /// Gives the error, if libcurl refused a setting. Then the transfer must not run: it might verify nothing.
   CURLcode begin(std::shared_ptr<exchange> next) {
@@ -95,11 +99,7 @@ class transfer {
   /// Whether nearly all of its time has passed.
   [[nodiscard]] bool is_hopeless(clock::time_point now) const noexcept { return now >= hopeless_from_; }
 
-  /// A stream that has opened gets its longer deadline here.
-  bool is_overdue(clock::time_point now) noexcept {
-    if (now >= deadline_ && is_streaming()) deadline_ = exchange_->stream_deadline;
-    return now >= deadline_;
-  }
+  [[nodiscard]] bool is_overdue(clock::time_point now) const noexcept { return now >= deadline(); }
 
   /// Ends the exchange, which libcurl no longer runs, with `result`.
   void finish(CURLcode result) {
