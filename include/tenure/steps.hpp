@@ -46,7 +46,7 @@ result renew(Lock&& store, const std::string& holder, const options& how = {}, c
   if (!found) return found;
   const instant sent_at = time.now();
   const auto next = detail::renewed_record(found.lease->value, time.wall_now());
-  auto renewal = detail::outcome_of_write(detail::await_replace(store, found.lease->version, next, how.request_limit),
+  auto renewal = detail::outcome_of_write(detail::await_change(store, found.lease->version, next, how.request_limit),
                                           next, "renewed the lease as " + detail::in_quotes(holder));
   if (renewal) renewal.safe_until = detail::safe_until(sent_at, next);
   return renewal;
@@ -62,7 +62,7 @@ result release(Lock&& store, const std::string& holder, const options& how = {},
   for (int attempt = 1; found; ++attempt) {
     const snapshot held = *found.lease;
     const auto next = detail::vacated_record(held.value, time.wall_now());
-    auto ending = detail::outcome_of_write(detail::await_replace(store, held.version, next, how.request_limit), next,
+    auto ending = detail::outcome_of_write(detail::await_change(store, held.version, next, how.request_limit), next,
                                            "released the lease");
     if (ending.outcome != outcome::conflict || attempt == most_attempts) return ending;
     found = inspect(store, holder, how);

@@ -250,10 +250,45 @@ TEST_CASE("a task that ignores its stop ends the process, by name") {
   CHECK_THAT(child.err, contains("tasks overrun: \"deaf\" still running after the grace period"));
 }
 
+namespace plan = tenure::plan;
+using as_in_go = tenure::stop_plan<plan::stop<stage::tasks>, plan::stop<stage::leader>, plan::stop<stage::caches>,
+                                   plan::stop<stage::webhooks>, plan::release, plan::stop<stage::probes>>;
+
+TEST_CASE("while earlier stages stop, leader work keeps the manager's rules") {
+  gate task_done;
+  basic_pod<as_in_go> a{{.rejoin = true}};
+  rig::journal<tenure::term> terms;
+  a.add("task", {stage::tasks}, &task_done);
+  a.manager.add("leader", [&](const tenure::term& term) {
+    terms.add(term);
+    term.wait();
+  });
+  a.start();
+  auto guard = terms.await().hold();
+  a.manager.request_stop();
+  a.await("task stopping");
+
+  SECTION("its guards fall under the one grace period") {
+    a.clock.advance(20s);
+    task_done.open();
+    terms.await().wait();
+    REQUIRE(
+        support::eventually([&] { return a.manager.health().leases.at(0).election.role == tenure::role::finishing; }));
+    a.clock.advance(5s);
+    CHECK_FALSE(a.await_overrun().after_loss);
+    guard.reset();
+  }
+  SECTION("a loss is a loss, although it would rejoin") {
+    guard.reset();
+    a.locks.lease("main").block();
+    a.clock.advance(10s);
+    CHECK(terms.await().lost());
+    task_done.open();
+    CHECK(a.manager.join().exit_code() == 75);
+  }
+}
+
 TEST_CASE("a user's plan is followed, and its Lease is renewed until its release") {
-  namespace plan = tenure::plan;
-  using as_in_go = tenure::stop_plan<plan::stop<stage::tasks>, plan::stop<stage::leader>, plan::stop<stage::caches>,
-                                     plan::stop<stage::webhooks>, plan::release, plan::stop<stage::probes>>;
   gate task_done;
   gate leader_done;
   gate server_done;

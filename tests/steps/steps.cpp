@@ -309,6 +309,44 @@ TEST_CASE_METHOD(scene, "a holder that came and went while a create was under wa
   CHECK(won.safe_until > time.now());
 }
 
+TEST_CASE_METHOD(scene, "a create that lands after a record came and went begins no term") {
+  struct late_lock : raced_lock {
+    int creates = 0;
+    void create(const tenure::record& value, tenure::duration limit, const tenure::write_reply& reply) {
+      if (++creates == 3) store.heal();  // The first lands just before the reservation.
+      store.create(value, limit, reply);
+    }
+  };
+  const auto link = store.peer();
+  link.block(requests::writes, 1);
+  link.conflict();
+  steps::acquire_options how{.wait = tenure::unbounded};
+  how.request_limit = 1ms;
+  waiter rival{late_lock{{link}}, time, how};
+  time.advance(2s);
+  const auto landed = stored();
+  time.advance(15s - 1ms);
+  CHECK(stored() == landed);
+  time.advance(1ms);
+  const auto won = rival.result();
+  REQUIRE(won);
+  CHECK(won.safe_until > time.now());
+}
+
+TEST_CASE_METHOD(scene, "a write that leaves the version where it was counts for nothing") {
+  struct undoing_lock : raced_lock {
+    static void replace(const tenure::store_version& expected, const tenure::record& /*value*/,
+                        tenure::duration /*limit*/, const tenure::write_reply& reply) {
+      reply(tenure::written{expected});
+    }
+  };
+  REQUIRE(acquire("a"));
+  CHECK(steps::renew(undoing_lock{{store}}, "a", {}, time).outcome == outcome::conflict);
+  CHECK(steps::release(undoing_lock{{store}}, "a", {}, time).outcome == outcome::conflict);
+  REQUIRE(release("a"));
+  CHECK(steps::acquire(undoing_lock{{store}}, "b", {}, time).outcome == outcome::conflict);
+}
+
 TEST_CASE_METHOD(scene, "the wall clock judges expiry only when a skew is stated") {
   REQUIRE(acquire("a"));
   time.advance(20s - 1ms);

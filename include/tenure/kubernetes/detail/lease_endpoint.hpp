@@ -34,7 +34,7 @@ class lease_endpoint : public std::enable_shared_from_this<lease_endpoint> {
   void read(http::clock::time_point deadline, const read_reply& reply) {
     auto get = request("GET", path_, deadline);
     get->on_done = [self = shared_from_this(), reply](const http::response& answer) {
-      reply(is_not_found(answer) ? absent{} : self->accept(self->doing("get"), answer, 200));
+      reply(says_no_lease(answer) ? absent{} : self->accept(self->doing("get"), answer, 200));
     };
     link->lease_requests.submit(std::move(get));
   }
@@ -132,7 +132,7 @@ class lease_endpoint : public std::enable_shared_from_this<lease_endpoint> {
 
   write_result outcome_of_put(const envelope& around, const http::response& answer) {
     if (is_conflict(answer)) return conflict{};
-    if (is_not_found(answer) && !answer.resent) return absent{};
+    if (says_no_lease(answer) && !answer.resent) return absent{};
     // That includes a 201, which would mean that the server made a new Lease and compared nothing.
     if (answer.fault || answer.status != 200) return explain(doing("update"), answer);
     const auto version = version_finder::in(answer.body);

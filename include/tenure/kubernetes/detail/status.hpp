@@ -87,11 +87,12 @@ inline failure unreadable(const action& asked, const http::response& reply, cons
   return asked.failed(errc::corrupt, "the reply from " + reply.via->describe() + ' ' + reason, true);
 }
 
-/// The API server's own 404, as opposed to that of something in front of it.
-inline bool is_not_found(const http::response& reply) {
+/// The API server's own word that there is no such Lease, as opposed to a 404 from something in front of it.
+inline bool says_no_lease(const http::response& reply) {
   json status;
-  return !reply.fault && reply.status == 404 && !parse_object(reply.body, status) &&
-         text_member(status, "reason") == "NotFound";
+  if (reply.fault || reply.status != 404 || parse_object(reply.body, status)) return false;
+  const auto missing = text_member(member(status, "details"), "kind");
+  return text_member(status, "reason") == "NotFound" && (missing == "leases" || missing == "namespaces");
 }
 
 /// One line of a watch.

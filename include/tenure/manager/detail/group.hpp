@@ -115,6 +115,7 @@ class group : public std::enable_shared_from_this<group> {
   void returned(const member& one, const term& during, const std::exception_ptr& error);
   void drained(std::unique_lock<std::mutex>& lock);
   void end();
+  [[nodiscard]] bool survives_loss() const { return shared_->options.rejoin && !shared_->stopping(); }
 
   /// A callback that runs `action` under the mutex, and does not keep the group alive.
   template <class Action>
@@ -131,6 +132,7 @@ class group : public std::enable_shared_from_this<group> {
   stage stage_;
   /// Names the runnables that run. Without an election, it is also the term that they get.
   std::shared_ptr<term_state> ledger_;
+  work_guard guards_left_;  // On the ledger, for the guards that runnables left on an election's term.
   std::shared_ptr<void> enforced_;
   std::optional<election> election_;
   std::list<member> members_;
@@ -144,15 +146,14 @@ class group : public std::enable_shared_from_this<group> {
 inline void group::elect(const lease_spec& lease) {
   const auto& o = shared_->options;
   const auto on_ended = [this](auto& lock, const outcome& result) {
-    const bool survivable = shared_->options.rejoin && !shared_->stopping();
-    if (result.reason == end_reason::lost && !survivable) shared_->note_loss(name());
+    if (result.reason == end_reason::lost && !survives_loss()) shared_->note_loss(name());
     lock.unlock();
     election_->join();  // Its last events come before the manager's.
     lock.lock();
     end();
   };
   const auto on_finish = [this](auto& /*lock*/, const term& ending) {
-    if (ending.lost() && !shared_->options.rejoin) shared_->note_loss(name());
+    if (ending.lost() && !survives_loss()) shared_->note_loss(name());
   };
   election_ = shared_->host->make_election(
       lease.namespace_name, lease.name,
@@ -230,7 +231,8 @@ inline void group::returned(const member& one, const term& during, const std::ex
     *one.ready = true;
     shared_->say(in_quotes(one.what.name) + " has returned");
   }
-  if (--running_ == 0 && stage_ == stage::leader && !told_to) {
+  if (--running_ == 0 && election_ && working()) guards_left_ = term{ledger_}.hold("a guard");
+  if (running_ == 0 && stage_ == stage::leader && !told_to) {
     spent_ = true;
     stop();
   }
@@ -239,6 +241,7 @@ inline void group::returned(const member& one, const term& during, const std::ex
 
 inline void group::drained(std::unique_lock<std::mutex>& lock) {
   term_.reset();
+  guards_left_.reset();
   shared_->changed.notify_all();
   shared_->changed.wait(lock, [this] { return !shared_->stopped_at || shared_->may_release || stopped_alone_; });
 }
@@ -246,6 +249,7 @@ inline void group::drained(std::unique_lock<std::mutex>& lock) {
 inline void group::end() {
   state_ = state::ended;
   term_.reset();
+  guards_left_.reset();
   enforced_.reset();
   ledger_->invalidate();
   shared_->changed.notify_all();

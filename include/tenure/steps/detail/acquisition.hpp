@@ -74,7 +74,8 @@ class acquisition {
   }
 
   void observe(const snapshot* seen) {
-    if (seen != nullptr) catch_up_to(seen->version);
+    // A create that lands after another record came and went only stands in for that one.
+    if (seen != nullptr && catch_up_to(seen->version) && !last_) bid_.reset();
     if (seen != nullptr && bid_ && bid_->owns(seen->value)) {
       bid_->settle(*seen->value.renew_time);
     } else if (seen != nullptr ? !last_ || seen->version != last_->version : last_.has_value()) {
@@ -115,6 +116,7 @@ class acquisition {
 
   /// Creating is no compare-and-swap, so after a deletion it cannot begin a term.
   steps::result reserve() {
+    bid_.reset();
     const auto stand_in = first_record(
         {mark_state::reserved, random_bits(), vigil_.transitions(), vigil_.reservation(), holder_}, clock_.wall_now());
     auto verdict = outcome_of_write(write(stand_in), stand_in, {});
@@ -124,7 +126,7 @@ class acquisition {
   }
 
   write_result write(const record& value) {
-    return last_ ? await_replace(store_, last_->version, value, options_.request_limit)
+    return last_ ? await_change(store_, last_->version, value, options_.request_limit)
                  : await_create(store_, value, options_.request_limit);
   }
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <variant>
 
+#include <tenure/detail/await.hpp>
 #include <tenure/detail/text.hpp>
 #include <tenure/election/claim.hpp>
 #include <tenure/election/result.hpp>
@@ -108,6 +109,14 @@ inline void validate_period(duration period, const std::string& setting) {
   if (period < std::chrono::milliseconds{1} || period > std::chrono::hours{24}) {
     throw settings_error{"the " + setting + " (" + format_duration(period) + ") must be between 1ms and 24h"};
   }
+}
+
+/// A replace that must move the version: one that leaves it where it was has restarted nobody's wait.
+template <lock Lock>
+write_result await_change(Lock& store, const store_version& expected, const record& value, duration limit) {
+  auto answer = await_replace(store, expected, value, limit);
+  if (answer == write_result{written{expected}}) return conflict{};
+  return answer;
 }
 
 }  // namespace tenure::detail
