@@ -125,4 +125,29 @@ inline double cpu_per_bare_put(const testbed& bed, const std::string& space, int
   return total / count;
 }
 
+/// The same for a caller that must not block: one thread keeps the time, and hands each PUT to another.
+inline double cpu_per_handed_put(const testbed& bed, const std::string& space, int count, duration gap) {
+  bare_writer writer{bed, {space}};
+  std::vector<std::promise<void>> due(static_cast<std::size_t>(count));
+  std::vector<std::promise<void>> done(due.size());
+  const auto start = std::chrono::steady_clock::now();
+  const auto each_turn = [&](const auto& turn) {
+    const auto before = cpu_time(CLOCK_THREAD_CPUTIME_ID);
+    for (std::size_t index = 0; index < due.size(); ++index) turn(index);
+    return seconds(cpu_time(CLOCK_THREAD_CPUTIME_ID) - before);
+  };
+  auto sender = std::async(std::launch::async, each_turn, [&](std::size_t index) {
+    due[index].get_future().wait();
+    writer.put();
+    done[index].set_value();
+  });
+  const double caller = each_turn([&](std::size_t index) {
+    auto answered = done[index].get_future();
+    std::this_thread::sleep_until(start + static_cast<int>(index + 1) * gap);
+    due[index].set_value();
+    if (sender.wait_for(duration{}) != std::future_status::ready) answered.wait_for(std::chrono::seconds{1});
+  });
+  return (caller + sender.get()) / count;
+}
+
 }  // namespace bench

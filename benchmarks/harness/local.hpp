@@ -60,14 +60,14 @@ inline void measure_micro(const testbed& /*bed*/, const plan& size, report& out)
            "clock read: " + time_text(costs.at("clock_read").time), valid.locked == 0});
 }
 
-inline double seconds_to_compile(const std::string& unit) {
+inline double seconds_to_compile(const std::string& unit, const std::string& how_far) {
   const support::scratch folder;
   std::vector<std::string> command{TENURE_COMPILER,
                                    "-std=c++20",
                                    "-O2",
                                    "-o",
                                    folder / "unit.o",
-                                   "-c",
+                                   how_far,
                                    TENURE_SOURCE_DIR "/benchmarks/footprint/" + unit};
   std::istringstream includes{TENURE_INCLUDES};
   for (std::string path; std::getline(includes, path, ':');) command.push_back("-I" + path);
@@ -90,8 +90,9 @@ inline void measure_footprint(const testbed& bed, const plan& /*size*/, report& 
            fixed(megabytes, 2) + " MB; " + fixed(resident, 1) + " MiB", "", megabytes < 1 && resident <= 15});
 
   const auto add = [&](const std::string& what, const std::string& unit, double limit) {
-    const double taken = seconds_to_compile(unit);
-    out.add({"Compiling a unit " + what, "under " + fixed(limit) + " s", time_text(taken), "", taken < limit});
+    const double taken = seconds_to_compile(unit, "-c");
+    out.add({"Compiling a unit " + what, "under " + fixed(limit) + " s", time_text(taken),
+             "without generating code: " + time_text(seconds_to_compile(unit, "-fsyntax-only")), taken < limit});
   };
   add("that runs an elector", "core.cpp", 3);
   add("that runs an elector on Kubernetes", "kubernetes.cpp", 12);

@@ -70,13 +70,14 @@ inline void measure_wire(const testbed& bed, const plan& size, report& out) {
     return seconds(cpu_time(scheduler.process()) - before) / static_cast<double>(renewals());
   };
 
-  samples ours, theirs, floor, ratios, allocations;
+  samples ours, theirs, floor, handed, ratios, allocations;
   double renewals = 0, requests = 0;
   for (int round = 0; round < size.wire_rounds; ++round) {
     theirs.add(cpu_per_scheduler_renewal());
     const double bare = cpu_per_bare_put(bed, testbed::audited, size.wire_renewals, size.wire_period);
     const load run{bed, testbed::audited, 1, size.wire_period, size.wire_renewals};
     floor.add(bare);
+    handed.add(cpu_per_handed_put(bed, testbed::audited, size.wire_renewals, size.wire_period));
     ours.add(run.cpu);
     ratios.add(run.cpu / bare);
     allocations.add(run.allocations);
@@ -92,7 +93,8 @@ inline void measure_wire(const testbed& bed, const plan& size, report& out) {
            std::lround(10 * requests / renewals) == 10});
   out.add({"One renewal on the wire: CPU", "1.15× a bare PUT",
            time_text(ours.median()) + "; " + times_text(ratios.median()),
-           "bare PUT: " + time_text(floor.median()) + "; client-go: " + time_text(theirs.median()),
+           "bare PUT: " + time_text(floor.median()) + "; handed to a second thread: " + time_text(handed.median()) +
+               "; client-go: " + time_text(theirs.median()),
            ratios.median() <= 1.15});
   const auto extra = std::lround(allocations.median());
   out.add({"One renewal on the wire: allocations beyond libcurl's and the JSON parser's", "5", std::to_string(extra),

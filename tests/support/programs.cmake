@@ -14,6 +14,10 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 function(tenure_warn target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
                          $<$<BOOL:${TENURE_WARNINGS_AS_ERRORS}>:-Werror>)
+  if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # It takes each file of a unity build for a header.
+    target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
+  endif()
 endfunction()
 
 # tenure_add_program(NAME SOURCES file... [LIBRARIES target...]) builds bin/NAME.
