@@ -137,12 +137,16 @@ TEST_CASE("proxy-url is used even for loopback, and errors name the proxy") {
   };
   const tunnel web{tunnel::greeting::connect, plane().port()};
   agreed_user(through("http://me:p%40ss@" + web.address()));
-  CHECK_THAT(web.greetings.at(1), contains("CONNECT 127.0.0.1:" + std::to_string(plane().port())) &&
-                                      contains("Proxy-Authorization: Basic " + base64("me:p@ss")) &&
-                                      !contains(plane().admin_token()));
+  REQUIRE(web.greetings.size() >= 2);
+  CHECK_THAT(web.greetings.at(web.greetings.size() - 1),
+             contains("CONNECT 127.0.0.1:" + std::to_string(plane().port())) &&
+                 contains("Proxy-Authorization: Basic " + base64("me:p@ss")) && !contains(plane().admin_token()));
   const tunnel socks{tunnel::greeting::socks5, plane().port()};
   agreed_user(through("socks5://" + socks.address()));
-  CHECK(socks.greetings.size() == 2);
+  const auto before = socks.greetings.size();  // Some builds of kubectl connect twice.
+  review_self(k8s::connect(through("socks5://" + socks.address())));
+  CHECK(before >= 2);
+  CHECK(socks.greetings.size() == before + 1);
 
   const tunnel refusing{tunnel::greeting::connect, 0};
   const support::reserved_port closed;
@@ -171,7 +175,7 @@ TEST_CASE("HTTPS_PROXY is used unless NO_PROXY or loopback rules it out") {
   CHECK(web.greetings.size() == 0);
   here.set("NO_PROXY", "10.0.0.0/8");
   agreed_user(options);
-  CHECK_THAT(web.greetings.at(1), contains("CONNECT 0.0.0.0:"));
+  CHECK_THAT(web.greetings.at(web.greetings.size() - 1), contains("CONNECT 0.0.0.0:"));
 }
 
 TEST_CASE("a plain-HTTP server gets no credentials") {

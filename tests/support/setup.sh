@@ -54,7 +54,7 @@ find_kubernetes() {
   for name in etcd kube-apiserver kube-scheduler kubectl; do
     if ! PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH command -v "$name" >/dev/null; then
       install_from_conda "$tools/kubernetes" etcd kubernetes-server kubernetes-client || return
-      PATH=$PATH:$tools/kubernetes/bin
+      PATH=$tools/kubernetes/bin:$PATH
       return
     fi
   done
