@@ -78,7 +78,7 @@ inline bool error_reply(std::string_view input) {
   const auto etcd_fault = detail::etcd::fault_of(reply);
   require(etcd_fault && is_printable(etcd_fault->message) && etcd_fault->message.size() < 1000);
   require(reply.status < 500 || (fault.may_have_committed && etcd_fault->may_have_committed));
-  return kube::is_not_found({.status = 404, .body = input});
+  return kube::says_no_lease({.status = 404, .body = input});
 }
 
 inline bool etcd_reply(std::string_view input) {
