@@ -26,7 +26,8 @@ inline std::vector<target> targets() {
       R"({"uid":"u","resourceVersion":"42","labels":{"a":"\u00e9\n"},"finalizers":["a/b"],"managedFields":[{}]})"));
   stored_lease["spec"]["strategy"] = json::parse("[1.5,-2,null,true]");
   const auto lease_text = stored_lease.dump();
-  const std::string status = R"({"kind":"Status","message":"gone: secret-012345678","reason":"NotFound","code":410})";
+  const std::string status =
+      R"({"kind":"Status","message":"gone: secret-012345678","reason":"NotFound","details":{"kind":"leases"},"code":410})";
   const auto etcd_range = [](const std::string& value) {
     return R"({"header":{"revision":"9"},"kvs":[{"key":"aw==","mod_revision":"7","value":)" + value + "}]}";
   };

@@ -147,7 +147,9 @@ TEST_CASE("a server's path is put before every request") {
   as<tenure::failure>(fetch(cluster.lease("x")));  // The 404 for an unknown path does not say that the Lease is absent.
   const auto seen = proxy.requests();
   REQUIRE(seen.size() == theirs + 2);
-  CHECK(seen[theirs].target == seen.at(theirs - 1).target);  // Some builds of kubectl ask for the version first.
+  // kubectl also tries other versions of the API, and some builds ask for the server's version first.
+  const auto as_ours = [&](const support::seen_request& one) { return one.target == seen[theirs].target; };
+  CHECK(std::count_if(seen.begin(), seen.end(), as_ours) == 2);
   CHECK(seen[theirs + 1].target == "/k8s/clusters/c-1" + support::lease_path("default", "x"));
 }
 
