@@ -97,6 +97,22 @@ TEST_CASE("a standby that cannot campaign says so once a minute, and does not hu
   CHECK(errors.all().size() == 2);
 }
 
+TEST_CASE("a read that overtakes a sound watch does not delay the next handover") {
+  const world w;
+  replica a{w, "a"};
+  replica b{w, "b"};
+  a.lead();
+  b.start();
+  w.clock.advance(57s);
+  b.lock.silence_watches();
+  const auto reads = b.lock.count(requests::reads);
+  w.clock.advance(3s);
+  REQUIRE(b.lock.count(requests::reads) == reads + 1);
+  b.lock.heal();
+  a.stop();
+  CHECK(b.leads());
+}
+
 TEST_CASE("an elector is started once") {
   const world w;
   replica a{w, "a"};

@@ -123,7 +123,6 @@ class machine {
   void observe(const read_result& result);
   void plan_standby();
   void try_to_acquire();
-  void fail_watch(duration retry_after);
   void close_watch();
   [[nodiscard]] duration standby_limit() const;
   [[nodiscard]] instant take_at() const;

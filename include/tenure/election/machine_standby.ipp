@@ -91,7 +91,10 @@ inline void machine::bid_acknowledged(const store_version& version) {
 inline void machine::standby_read(const read_result& result) {
   const auto* seen = std::get_if<snapshot>(&result);
   const bool is_news = seen != nullptr ? seen->version != version_ : vigil_.present();
-  if (is_news && !must_read_ && watch_.is_live()) fail_watch({});
+  if (is_news && !must_read_ && watch_.is_live()) {
+    watch_.overtake(now_.steady, settings_.timings.lease_duration, random_);
+    out_.close_watch = true;
+  }
   const bool had_failed = failures_ > 0;
 
   must_read_ = false;
@@ -111,7 +114,9 @@ inline void machine::on(const input::watch_reported& report) {
   if (report.watch_id != watch_.id() || !watch_.is_open()) return;
   if (const auto* fault = std::get_if<failure>(&report.result)) {
     narrator_.report("watch the lease, so polling it", *fault, now_.steady);
-    return fail_watch(fault->retry_after);
+    watch_.fail(now_.steady, settings_.timings.lease_duration, fault->retry_after, random_);
+    out_.close_watch = true;
+    return;
   }
   watch_.hear(now_.steady);
 
@@ -169,11 +174,6 @@ inline void machine::observe(const read_result& result) {
   if (!same_spec(seen->value, one_off_)) yield_until_ = long_ago;  // Somebody has had a turn since our release.
   narrator_.name_leader(seen->value.holder);
   narrator_.remark_on(seen->value, settings_.identity, published_duration(settings_.timings));
-}
-
-inline void machine::fail_watch(duration retry_after) {
-  watch_.fail(now_.steady, settings_.timings.lease_duration, retry_after, random_);
-  out_.close_watch = true;
 }
 
 inline void machine::close_watch() {

@@ -30,10 +30,17 @@ class watch_state {
 
   /// A watch that lived for `healthy` is reopened promptly; others ever less often.
   void fail(instant now, duration healthy, duration retry_after, jitter& random) {
-    failures_ = is_live() && now - live_since_ >= healthy ? 1 : failures_ + 1;
+    failures_ = has_lived(healthy, now) ? 1 : failures_ + 1;
     open_ = false;
     const auto pause = random.backoff(failures_, std::chrono::milliseconds{100}, longest_pause);
     open_at_ = now + std::clamp(retry_after, pause, longest_pause);
+  }
+
+  /// A read found news before the watch did. That may be a mere race, so one that lived for `healthy` leaves no gap.
+  void overtake(instant now, duration healthy, jitter& random) {
+    const bool was_sound = has_lived(healthy, now);
+    fail(now, healthy, {}, random);
+    if (was_sound) open_at_ = now;
   }
 
   /// The store is back after an outage, so the watch's failures say nothing of the next one.
@@ -43,6 +50,8 @@ class watch_state {
 
  private:
   static constexpr duration longest_pause = std::chrono::minutes{1};
+
+  [[nodiscard]] bool has_lived(duration span, instant now) const { return is_live() && now - live_since_ >= span; }
 
   std::uint64_t id_ = 0;
   bool open_ = false;

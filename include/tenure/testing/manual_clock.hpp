@@ -15,6 +15,7 @@
 namespace tenure::testing {
 
 /// A clock that moves only when told to. Copies share one time, and are thread-safe.
+/// Electors that are due at one instant act one after another, in the order in which they were started.
 /// Under it, work that overruns is recorded and the process lives.
 class manual_clock {
   struct waiter {
@@ -96,10 +97,11 @@ class manual_clock {
 
     void wait_until(instant deadline) {
       std::unique_lock lock{state_->mutex};
+      self_->rung = self_->rung || state_->now.load() >= deadline;
       self_->deadline = deadline;
       self_->parked = true;
       state_->changed.notify_all();
-      state_->changed.wait(lock, [&] { return self_->rung || state_->now.load() >= deadline; });
+      state_->changed.wait(lock, [this] { return self_->rung; });
       self_->parked = self_->rung = false;
     }
 
@@ -117,15 +119,21 @@ class manual_clock {
  private:
   friend struct detail::overrun_recorder<manual_clock>;
 
+  /// Wakes one waiter at a time, so that the scheduler does not decide who acts first.
   void settle(std::unique_lock<std::mutex>& lock) const {
-    const auto at_rest = [this](const waiter& w) { return w.parked && !w.rung && w.deadline > now(); };
-    state_->changed.wait(lock, [&] { return std::all_of(state_->waiters.begin(), state_->waiters.end(), at_rest); });
+    auto& waiters = state_->waiters;
+    const auto at_rest = [](const waiter& w) { return w.parked && !w.rung; };
+    while (true) {
+      state_->changed.wait(lock, [&] { return std::all_of(waiters.begin(), waiters.end(), at_rest); });
+      const auto due =
+          std::find_if(waiters.begin(), waiters.end(), [&](const waiter& w) { return w.deadline <= now(); });
+      if (due == waiters.end()) return;
+      due->rung = true;
+      state_->changed.notify_all();
+    }
   }
 
-  void move_to(instant time) const {
-    state_->now.store(std::max(time, now()));
-    state_->changed.notify_all();
-  }
+  void move_to(instant time) const { state_->now.store(std::max(time, now())); }
 
   std::shared_ptr<shared> state_ = std::make_shared<shared>();
 };
