@@ -60,15 +60,15 @@ inline void measure_micro(const testbed& /*bed*/, const plan& size, report& out)
            "clock read: " + time_text(costs.at("clock_read").time), valid.locked == 0});
 }
 
-inline double seconds_to_compile(const std::string& unit, const std::string& how_far) {
+inline std::string footprint_source(const std::string& name) {
+  return TENURE_SOURCE_DIR "/benchmarks/footprint/" + name;
+}
+
+inline double seconds_to_compile(const std::string& unit, const std::vector<std::string>& flags) {
   const support::scratch folder;
-  std::vector<std::string> command{TENURE_COMPILER,
-                                   "-std=c++20",
-                                   "-O2",
-                                   "-o",
-                                   folder / "unit.o",
-                                   how_far,
-                                   TENURE_SOURCE_DIR "/benchmarks/footprint/" + unit};
+  std::vector<std::string> command{
+      TENURE_COMPILER, "-std=c++20", "-c", "-o", folder / "unit.o", footprint_source(unit + ".cpp")};
+  command.insert(command.end(), flags.begin(), flags.end());
   std::istringstream includes{TENURE_INCLUDES};
   for (std::string path; std::getline(includes, path, ':');) command.push_back("-I" + path);
   const auto before = cpu_time_of_ended_children();
@@ -89,14 +89,21 @@ inline void measure_footprint(const testbed& bed, const plan& /*size*/, report& 
   out.add({"The smallest Kubernetes program", "under 1 MB stripped (dynamic); 15 MiB resident",
            fixed(megabytes, 2) + " MB; " + fixed(resident, 1) + " MiB", "", megabytes < 1 && resident <= 15});
 
-  const auto add = [&](const std::string& what, const std::string& unit, double limit) {
-    const double taken = seconds_to_compile(unit, "-c");
-    out.add({"Compiling a unit " + what, "under " + fixed(limit) + " s", time_text(taken),
-             "without generating code: " + time_text(seconds_to_compile(unit, "-fsyntax-only")), taken < limit});
+  const auto add = [&](const std::string& what, double taken, double limit, const std::string& floors) {
+    out.add({"Compiling " + what, "under " + fixed(limit) + " s", time_text(taken), floors, taken < limit});
   };
-  add("that runs an elector", "core.cpp", 3);
-  add("that runs an elector on Kubernetes", "kubernetes.cpp", 12);
-  add("with the rest of that program", "work.cpp", 3);
+  const auto add_elector = [&](const std::string& what, const std::string& unit, double limit) {
+    const auto with = [&](const std::string& flag) {
+      return flag + ": " + time_text(seconds_to_compile(unit, {flag}));
+    };
+    add(what, seconds_to_compile(unit, {"-O2"}), limit,
+        with("-Os") + "; " + with("-O0") + "; " + with("-fsyntax-only"));
+    add("that unit with `extern template`",
+        seconds_to_compile(unit, {"-O2", "-include", footprint_source(unit + "_extern.hpp")}), limit, "");
+  };
+  add_elector("a unit that runs an elector", "core", 3);
+  add_elector("a unit that runs an elector on Kubernetes", "kubernetes", 12);
+  add("a unit with the rest of that program", seconds_to_compile("work", {"-O2"}), 3, "");
 }
 
 }  // namespace bench
