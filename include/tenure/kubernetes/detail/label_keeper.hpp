@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
-#include <cstdint>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -17,6 +15,7 @@
 #include <tenure/detail/scoped_thread.hpp>
 #include <tenure/election/narrator.hpp>
 #include <tenure/kubernetes/client.hpp>
+#include <tenure/kubernetes/detail/label_planner.hpp>
 #include <tenure/term.hpp>
 
 namespace tenure::detail::kube {
@@ -30,8 +29,7 @@ struct pod_label {
   [[nodiscard]] std::string selector() const { return key + '=' + value; }
 };
 
-/// Makes the Pods' labels agree with what is wanted. One thread does that in passes, each from a fresh list; the other
-/// watches, and asks for a pass when the label comes or goes. So a write that lands late is undone like any other.
+/// Carries out what a `label_planner` decides. One thread makes its requests; the other watches, and tells it the news.
 class label_keeper {
  public:
   label_keeper(kubernetes::client api, pod_label label, observer on_event)
@@ -39,7 +37,8 @@ class label_keeper {
         pods_{"v1", "pods", label.namespace_name},
         label_{std::move(label)},
         reporter_{std::make_shared<reporter>(std::string{}, elector_options{.on_event = std::move(on_event)},
-                                             std::make_shared<workers>())} {}
+                                             std::make_shared<workers>())},
+        planner_{label_.pod} {}
 
   label_keeper(const label_keeper&) = delete;
   label_keeper& operator=(const label_keeper&) = delete;
@@ -52,113 +51,102 @@ class label_keeper {
 
   void lead(const term& current, bool shown) {
     const std::lock_guard lock{mutex_};
-    // Work that is left over from an earlier term must not take the label from a later one.
-    if (is_over(current)) return;
-    wanted_ = {current, shown};
-    ask_for_pass();
+    planner_.lead(current, shown);
+    changed_.notify_all();
   }
 
   [[nodiscard]] bool wait(duration limit) {
     std::unique_lock lock{mutex_};
-    return changed_.wait_until(lock, real_deadline(limit), [this] {
-      return done_ == asked_ && !(wanted_.leading && wanted_.leading->finishing());
-    });
+    return changed_.wait_until(lock, real_deadline(limit), [this] { return planner_.settled(); });
   }
 
  private:
-  struct wish {
-    std::optional<term> leading{};
-    bool shown = false;
-  };
+  static label_bearer bearer_in(const json& pod) {
+    const json& metadata = member(pod, "metadata");
+    return {text_member(metadata, "name"), text_member(metadata, "resourceVersion")};
+  }
 
-  static constexpr duration call_limit = std::chrono::seconds{3};
-  static constexpr duration shortest_pause = std::chrono::milliseconds{50};
-  static constexpr duration longest_pause = std::chrono::seconds{2};
+  static label_news news_of(kubernetes::change_kind kind) {
+    switch (kind) {
+      case kubernetes::change_kind::added: return label_news::added;
+      case kubernetes::change_kind::modified: return label_news::modified;
+      case kubernetes::change_kind::deleted: return label_news::deleted;
+      default: return label_news::synced;
+    }
+  }
 
-  static bool is_over(const term& current) { return current.finishing() || !current.valid(); }
+  static label_reply reply_in(const kubernetes::response& answer) {
+    if (!answer) {
+      return {.outcome = answer.not_found() ? label_outcome::not_found : label_outcome::failed,
+              .retry_after = answer.error->retry_after};
+    }
+    label_reply reply;
+    for (const json& pod : member(answer.body, "items")) reply.bearers.push_back(bearer_in(pod));
+    return reply;
+  }
 
   void withdraw() {
     const std::lock_guard lock{mutex_};
-    if (std::exchange(wanted_, {}).leading) ask_for_pass();
-  }
-
-  void ask_for_pass() {
-    ++asked_;
+    planner_.withdraw();
     changed_.notify_all();
   }
 
   void watch(const std::stop_token& stop) {
     api_.watch(pods_, {.label_selector = label_.selector()}, stop, [&](const kubernetes::change& happened) {
-      if (happened.kind == kubernetes::change_kind::modified) return;
       std::unique_lock lock{mutex_};
       if (happened.error) return report("watch the leader label", *happened.error);
-      const bool is_ours = text_member(member(happened.object, "metadata"), "name") == label_.pod;
-      const bool is_gone = happened.kind == kubernetes::change_kind::deleted;
-      const bool is_amiss = happened.kind == kubernetes::change_kind::synced ? wanted_.shown
-                            : is_ours                                        ? wanted_.shown == is_gone
-                                                                             : wanted_.leading && !is_gone;
-      if (!is_amiss) return;
-      ask_for_pass();
-      // Two leaders that were given one label by mistake fight over it, but slowly.
-      changed_.wait_for(lock, stop, 4 * shortest_pause, [] { return false; });
+      const duration pause = planner_.hear(news_of(happened.kind), bearer_in(happened.object).pod);
+      if (pause == duration::zero()) return;
+      changed_.notify_all();
+      changed_.wait_for(lock, stop, pause, [] { return false; });
     });
   }
 
   void keep(const std::stop_token& stop) {
-    duration pause = shortest_pause;
     while (!stop.stop_requested()) {
       std::unique_lock lock{mutex_};
-      if (wanted_.leading && is_over(*wanted_.leading)) wanted_ = {};
-      const auto pass = asked_;
-      const auto wanted = wanted_;
+      const auto request = planner_.next(steady_clock::now());
+      const auto finish = planner_.leading() ? planner_.leading()->finish_token() : std::stop_token{};
+      changed_.notify_all();
       lock.unlock();
-      const auto fault = reconcile(wanted, stop);
-      const std::stop_callback on_finish{wanted.leading ? wanted.leading->finish_token() : std::stop_token{}, [this] {
-                                           const std::lock_guard held{mutex_};
-                                           ask_for_pass();
-                                         }};
-      // Declared after the callback, whose destructor waits for it to run.
-      std::unique_lock resting{mutex_};
-      const auto is_asked = [&] { return asked_ != pass; };
-      if (fault) {
-        if (!fault->conflict()) report("keep the leader label", *fault->error);
-        changed_.wait_for(resting, stop, std::max(pause, fault->error->retry_after), is_asked);
-        pause = std::min(2 * pause, longest_pause);
-      } else {
-        pause = shortest_pause;
-        done_ = pass;
-        changed_.notify_all();
-        changed_.wait(resting, stop, is_asked);
-      }
+      request ? carry_out(*request, stop) : rest(finish, stop);
     }
   }
 
-  /// Gives the request that failed, if one did. Once the term is over it stops short, as another pass is due.
-  std::optional<kubernetes::response> reconcile(const wish& wanted, const std::stop_token& stop) {
-    auto bearers = api_.list(pods_, {.label_selector = label_.selector()}, {stop, call_limit});
-    if (!bearers) return bearers;
-    const auto leads = [&] { return wanted.leading && !is_over(*wanted.leading); };
-    bool ours_has_it = false;
-    for (const json& pod : bearers.body["items"]) {
-      const json& metadata = member(pod, "metadata");
-      const auto name = text_member(metadata, "name");
-      const bool is_ours = name == label_.pod;
-      ours_has_it = ours_has_it || is_ours;
-      if (is_ours ? wanted.shown : !leads()) continue;
-      // Conditional, so that if it lands late it cannot take the label from a later leader.
-      const json removal{{"labels", {{label_.key, nullptr}}}, {"resourceVersion", member(metadata, "resourceVersion")}};
-      auto reply = patch(name, removal, "removed the label ", " from", stop);
-      if (!reply && !reply.not_found()) return reply;
+  void rest(const std::stop_token& finish, const std::stop_token& stop) {
+    const std::stop_callback on_finish{finish, [this] {
+                                         const std::lock_guard held{mutex_};
+                                         changed_.notify_all();
+                                       }};
+    // Declared after the callback, whose destructor waits for it to run.
+    std::unique_lock lock{mutex_};
+    const instant now = steady_clock::now();
+    const duration span = std::max(planner_.wake_at(), now) - now;
+    changed_.wait_until(lock, stop, real_deadline(span), [this] { return planner_.wake_at() <= steady_clock::now(); });
+  }
+
+  void carry_out(const label_request& request, const std::stop_token& stop) {
+    const auto answer = send(request, {stop, label_request::limit});
+    auto reply = reply_in(answer);
+    const std::lock_guard lock{mutex_};
+    const bool goes_on = planner_.take(std::move(reply), steady_clock::now());
+    if (!goes_on && !answer.conflict()) report("keep the leader label", *answer.error);
+  }
+
+  kubernetes::response send(const label_request& request, const kubernetes::call_options& call) {
+    if (request.verb == label_verb::list) return api_.list(pods_, {.label_selector = label_.selector()}, call);
+    if (request.verb == label_verb::remove) {
+      const json removal{{"labels", {{label_.key, nullptr}}}, {"resourceVersion", request.if_version}};
+      return patch(request.pod, removal, "removed the label ", " from", call);
     }
-    if (ours_has_it || !wanted.shown || !leads()) return std::nullopt;
-    auto reply = patch(label_.pod, {{"labels", {{label_.key, label_.value}}}}, "put the label ", " on", stop);
+    auto reply = patch(request.pod, {{"labels", {{label_.key, label_.value}}}}, "put the label ", " on", call);
     if (reply.not_found()) reply.error->message += "; give this Pod's name in the options or in $POD_NAME";
-    return reply ? std::nullopt : std::optional{std::move(reply)};
+    return reply;
   }
 
   kubernetes::response patch(const std::string& pod, const json& metadata, const char* verb, const char* preposition,
-                             const std::stop_token& stop) {
-    auto reply = api_.patch(pods_, pod, {{"metadata", metadata}}, kubernetes::patch_type::merge, {stop, call_limit});
+                             const kubernetes::call_options& call) {
+    auto reply = api_.patch(pods_, pod, {{"metadata", metadata}}, kubernetes::patch_type::merge, call);
     if (reply) reporter_->report({.message = verb + label_.selector() + preposition + " the Pod " + in_quotes(pod)});
     return reply;
   }
@@ -177,9 +165,7 @@ class label_keeper {
   std::mutex mutex_;
   std::condition_variable_any changed_;
   narrator narrator_;
-  wish wanted_;
-  std::uint64_t asked_ = 1;  // Passes are numbered. The first is that of start-up.
-  std::uint64_t done_ = 0;
+  label_planner<term> planner_;
 
   scoped_thread keeper_{"tenure-label", [this](const std::stop_token& stop) { keep(stop); }};
   scoped_thread watcher_{"tenure-pods", [this](const std::stop_token& stop) { watch(stop); }};
