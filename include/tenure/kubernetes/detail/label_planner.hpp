@@ -78,6 +78,7 @@ class label_planner {
   /// The request to make now, if any. Give its reply to `take` before asking again.
   [[nodiscard]] std::optional<label_request> next(instant now) {
     if (has_lapsed()) withdraw();
+    if (pass_ && pass_->wanted != wanted_) pass_.reset();
     if (pass_) {
       if (auto request = next_patch()) return request;
       pass_.reset();
@@ -110,7 +111,7 @@ class label_planner {
   [[nodiscard]] const std::optional<Term>& leading() const { return wanted_.leading; }
 
   /// Whether a whole pass has been made for what is wanted now.
-  [[nodiscard]] bool settled() const { return done_ == asked_ && !(wanted_.leading && wanted_.leading->finishing()); }
+  [[nodiscard]] bool settled() const { return done_ == asked_ && !has_lapsed(); }
 
  private:
   struct wish {
@@ -121,7 +122,7 @@ class label_planner {
   };
 
   struct pass {
-    wish wanted{};
+    wish wanted{};  // The pass is dropped if this changes.
     label_verb awaited = label_verb::list;
     std::vector<label_bearer> bearers{};
     std::size_t visited = 0;
@@ -136,26 +137,24 @@ class label_planner {
   [[nodiscard]] bool has_lapsed() const { return wanted_.leading && is_over(*wanted_.leading); }
 
   [[nodiscard]] bool is_amiss(label_news news, std::string_view pod) const {
-    if (news == label_news::modified) return false;
     // Our label may have come and gone unseen.
     if (news == label_news::synced) return wanted_.shown;
+    // After a gap in the watch, a label that went and came back is only `modified`.
     const bool bears = news != label_news::deleted;
     return pod == own_pod_ ? bears != wanted_.shown : bears && wanted_.leading;
   }
 
   /// The removals, and only then our own label.
   std::optional<label_request> next_patch() {
-    const wish& wanted = pass_->wanted;
-    const bool leads = wanted.leading && !is_over(*wanted.leading);
     while (pass_->visited < pass_->bearers.size()) {
       const auto& [pod, version] = pass_->bearers[pass_->visited++];
       const bool is_ours = pod == own_pod_;
       pass_->ours_has_it = pass_->ours_has_it || is_ours;
-      if (is_ours ? wanted.shown : !leads) continue;
+      if (is_ours ? wanted_.shown : !wanted_.leading) continue;
       pass_->awaited = label_verb::remove;
       return label_request{label_verb::remove, pod, version};
     }
-    if (!wanted.shown || !leads || std::exchange(pass_->ours_has_it, true)) return std::nullopt;
+    if (!wanted_.shown || std::exchange(pass_->ours_has_it, true)) return std::nullopt;
     pass_->awaited = label_verb::put;
     return label_request{label_verb::put, own_pod_};
   }
