@@ -1,0 +1,34 @@
+// The watchdog's turn, with a renewal placed inside it.
+
+#include <memory>
+
+#include "core/preempted_clock.hpp"
+#include "core/rig.hpp"
+
+using namespace rig;
+
+TEST_CASE("a watchdog that is descheduled across a renewal does not judge by the old deadline") {
+  namespace detail = tenure::detail;
+  const preempted_clock clock;
+  const auto began = clock.now();
+  const auto pool = std::make_shared<detail::workers>();
+  const auto state =
+      std::make_shared<detail::clocked_term<manual_clock>>(clock, "fake", tenure::fencing_token{1}, began + 10s, pool);
+  state->set_work_deadline(began + 14s);
+  const auto work = tenure::term{state}.hold();
+  detail::sentinel watchdog{clock, pool, 1s, nullptr};
+  watchdog.guard(state);
+
+  *clock.meanwhile = [&] {
+    clock.jump(8s);
+    state->set_work_deadline(began + 22s);
+    static_cast<void>(state->extend(began + 18s));
+    clock.jump(7s);
+  };
+  CHECK(watchdog.run() == began + 18s);
+  CHECK(clock.overruns().empty());
+
+  clock.jump(7s);
+  watchdog.run();
+  CHECK(clock.overruns().size() == 1);
+}
