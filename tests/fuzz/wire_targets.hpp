@@ -7,6 +7,7 @@
 #include <string_view>
 #include <variant>
 
+#include <tenure/etcd/detail/http_transport.hpp>
 #include <tenure/etcd/detail/stored_key.hpp>
 #include <tenure/kubernetes/detail/lease_document.hpp>
 #include <tenure/kubernetes/detail/member_document.hpp>
@@ -83,7 +84,8 @@ inline bool error_reply(std::string_view input) {
 
 inline bool etcd_reply(std::string_view input) {
   namespace etcd = detail::etcd;
-  static const auto way = std::make_shared<etcd::gateway>(etcd::connect_options{.endpoints = {"http://127.0.0.1:1"}});
+  static const auto way = std::make_shared<etcd::gateway>(
+      std::make_unique<etcd::http_transport>(etcd::connect_options{.endpoints = {"http://127.0.0.1:1"}}));
   const auto decode = [](std::string_view text) {
     return etcd::decode_reply<tenure::read_result>(text, [](const json& range) {
       std::string other_lines;

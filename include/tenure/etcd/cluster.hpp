@@ -7,6 +7,7 @@
 #include <tenure/election/failure.hpp>
 #include <tenure/etcd/connect_options.hpp>
 #include <tenure/etcd/detail/gateway.hpp>
+#include <tenure/etcd/detail/http_transport.hpp>
 #include <tenure/etcd/key_lock.hpp>
 
 namespace tenure::etcd {
@@ -35,7 +36,7 @@ class cluster {
 };
 
 inline cluster connect(const connect_options& options) {
-  return cluster{std::make_shared<detail::etcd::gateway>(options)};
+  return cluster{std::make_shared<detail::etcd::gateway>(std::make_unique<detail::etcd::http_transport>(options))};
 }
 
 }  // namespace tenure::etcd

@@ -20,17 +20,16 @@ class key_lock {
   [[nodiscard]] std::string name() const { return key_->name(); }
 
   void read(duration limit, const read_reply& reply) const {
-    key_->read(detail::http::deadline_in(limit),
-               [reply](detail::etcd::key_state found) { reply(std::move(found.result)); });
+    key_->read(key_->deadline_in(limit), [reply](detail::etcd::key_state found) { reply(std::move(found.result)); });
   }
 
   void create(const record& value, duration limit, const write_reply& reply) const {
-    key_->create(value, detail::http::deadline_in(limit), reply);
+    key_->create(value, key_->deadline_in(limit), reply);
   }
 
   /// One request if this lock has just seen or written version `expected`; otherwise it reads first.
   void replace(const store_version& expected, const record& value, duration limit, const write_reply& reply) const {
-    key_->replace(expected, value, detail::http::deadline_in(limit), reply);
+    key_->replace(expected, value, key_->deadline_in(limit), reply);
   }
 
   /// Reports each change until the handle is destroyed. A report that is already under way may still arrive.

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <chrono>
 #include <cstddef>
-#include <deque>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,7 +14,7 @@
 #include <vector>
 
 #include <tenure/detail/http/exchange.hpp>
-#include <tenure/etcd/detail/endpoint.hpp>
+#include <tenure/etcd/detail/transport.hpp>
 #include <tenure/etcd/detail/wire.hpp>
 
 namespace tenure::detail::etcd {
@@ -37,8 +37,8 @@ class gateway : public std::enable_shared_from_this<gateway> {
   struct answer {
     std::optional<failure> fault;
     std::string_view body{};
-    bool resent = false;  ///< An earlier copy of the request may have been applied.
-    endpoint* from = nullptr;
+    bool resent = false;   ///< An earlier copy of the request may have been applied.
+    std::size_t from = 0;  ///< The member that sent `body`.
   };
 
   struct call {
@@ -48,45 +48,41 @@ class gateway : public std::enable_shared_from_this<gateway> {
     std::function<void(const answer&)> done;
   };
 
-  explicit gateway(const connect_options& options) {
-    if (options.endpoints.empty()) throw settings_error{"etcd's endpoints are empty; give each member's client URL"};
-    if (options.certificate_file.empty() != options.key_file.empty()) {
-      throw settings_error{"etcd's certificate_file and key_file must be given together"};
-    }
-    for (const auto& address : options.endpoints) {
-      const auto setting = "etcd's endpoints[" + std::to_string(members_.size()) + ']';
-      members_.emplace_back(route_to(address, setting, options), options);
-    }
-  }
+  explicit gateway(std::unique_ptr<transport> carrier) noexcept : carrier_{std::move(carrier)} {}
+
+  [[nodiscard]] transport& carrier() const noexcept { return *carrier_; }
 
   /// `in_doubt` looks for a member afresh, though none has failed yet.
   void send(call request, bool in_doubt) {
     const auto shared = std::make_shared<const call>(std::move(request));
-    if (members_.size() == 1) return send_to(members_.front(), shared, false);
-    if (endpoint* const member = chosen_; member != nullptr && !in_doubt) return send_to(*member, shared, true);
+    if (carrier_->member_count() == 1) return send_to(0, shared, false);
+    if (const std::size_t member = chosen_; member != nobody && !in_doubt) return send_to(member, shared, true);
     choose_and_send(shared);
   }
 
   /// The next request looks for a member afresh, unless another has been chosen already.
-  void distrust(endpoint* member) noexcept { chosen_.compare_exchange_strong(member, nullptr); }
+  void distrust(std::size_t member) noexcept { chosen_.compare_exchange_strong(member, nobody); }
 
  private:
+  static constexpr std::size_t nobody = std::numeric_limits<std::size_t>::max();
   static constexpr const char* range_path = "/v3/kv/range";
   static constexpr std::size_t most_reply_bytes = std::size_t{4} << 20U;
 
-  void send_to(endpoint& member, const std::shared_ptr<const call>& request, bool may_retry) {
+  [[nodiscard]] bool has_time_for(const call& request) const { return carrier_->deadline_in({}) < request.deadline; }
+
+  void send_to(std::size_t member, const std::shared_ptr<const call>& request, bool may_retry) {
     auto post = make_post(request->writes ? "/v3/kv/txn" : range_path, request->body, request->deadline);
     post->max_bytes = most_reply_bytes;
-    post->on_done = [self = shared_from_this(), &member, request, may_retry](const http::response& reply) {
+    post->on_done = [self = shared_from_this(), member, request, may_retry](const http::response& reply) {
       const auto fault = fault_of(reply);
-      if (fault) self->distrust(&member);
+      if (fault) self->distrust(member);
       const bool repeatable = fault && !(request->writes && fault->may_have_committed);
-      if (may_retry && repeatable && fault->code != errc::throttled && http::clock::now() < request->deadline) {
+      if (may_retry && repeatable && fault->code != errc::throttled && self->has_time_for(*request)) {
         return self->choose_and_send(request);
       }
-      request->done({fault, reply.body, reply.resent, &member});
+      request->done({fault, reply.body, reply.resent, member});
     };
-    member.requests().submit(std::move(post));
+    carrier_->submit(member, std::move(post));
   }
 
   void choose_and_send(const std::shared_ptr<const call>& request) {
@@ -96,9 +92,9 @@ class gateway : public std::enable_shared_from_this<gateway> {
       std::atomic<bool> won{false};
     };
     const auto tally = std::make_shared<round>();
-    tally->faults.resize(members_.size());
-    const auto deadline = std::min(request->deadline, http::deadline_in(std::chrono::minutes{1}));
-    for (std::size_t i = 0; i < members_.size(); ++i) {
+    tally->faults.resize(carrier_->member_count());
+    const auto deadline = std::min(request->deadline, carrier_->deadline_in(std::chrono::minutes{1}));
+    for (std::size_t i = 0; i < carrier_->member_count(); ++i) {
       auto probe = make_post(range_path, R"({"key":"AA==","count_only":true})", deadline);
       probe->max_bytes = most_reply_bytes;
       probe->on_done = [self = shared_from_this(), i, request, tally](const http::response& reply) {
@@ -106,11 +102,11 @@ class gateway : public std::enable_shared_from_this<gateway> {
           tally->faults[i] = std::move(*fault);
           if (++tally->failed == tally->faults.size()) request->done({combined(tally->faults)});
         } else if (!tally->won.exchange(true)) {
-          self->chosen_ = &self->members_[i];
-          self->send_to(self->members_[i], request, false);
+          self->chosen_ = i;
+          self->send_to(i, request, false);
         }
       };
-      members_[i].requests().submit(std::move(probe));
+      carrier_->submit(i, std::move(probe));
     }
   }
 
@@ -124,8 +120,8 @@ class gateway : public std::enable_shared_from_this<gateway> {
     return all;
   }
 
-  std::deque<endpoint> members_;
-  std::atomic<endpoint*> chosen_{nullptr};
+  std::unique_ptr<transport> carrier_;
+  std::atomic<std::size_t> chosen_{nobody};
 };
 
 }  // namespace tenure::detail::etcd

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,13 +23,13 @@ class key_stream {
   key_stream(const key_stream&) = delete;
   key_stream& operator=(const key_stream&) = delete;
   ~key_stream() {
-    if (exchange_) member_->streams().cancel(*exchange_);
+    if (exchange_) key_->way().carrier().cancel(member_, *exchange_);
   }
 
   [[nodiscard]] static std::shared_ptr<key_stream> open(const std::shared_ptr<stored_key>& key,
                                                         const watch_sink& sink) {
     auto stream = std::make_shared<key_stream>(key, sink);
-    key->read(http::deadline_in(opening_limit), [weak = std::weak_ptr{stream}](const key_state& present) {
+    key->read(key->deadline_in(opening_limit), [weak = std::weak_ptr{stream}](const key_state& present) {
       const auto self = weak.lock();
       if (!self) return;
       self->sink_(present.result);
@@ -45,7 +46,7 @@ class key_stream {
     member_ = present.from;
     exchange_ =
         make_post("/v3/watch", R"({"create_request":{)" + key_->field() + R"(,"start_revision":")" + start + R"("}})",
-                  http::deadline_in(opening_limit));
+                  key_->deadline_in(opening_limit));
     exchange_->stream_deadline = http::clock::time_point::max();
     exchange_->on_line = [weak](std::string_view line) {
       const auto self = weak.lock();
@@ -54,7 +55,7 @@ class key_stream {
     exchange_->on_done = [weak](const http::response& reply) {
       if (const auto self = weak.lock()) self->end(reply);
     };
-    member_->streams().submit(exchange_);
+    key_->way().carrier().submit(member_, exchange_);
   }
 
   /// False ends the stream.
@@ -85,7 +86,7 @@ class key_stream {
 
   std::shared_ptr<stored_key> key_;
   watch_sink sink_;
-  endpoint* member_ = nullptr;
+  std::size_t member_ = 0;
   std::shared_ptr<http::exchange> exchange_;
   std::optional<failure> fault_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -21,7 +22,7 @@ struct key_state {
   read_result result{};
   std::string other_lines{};
   store_version store_revision{};
-  endpoint* from = nullptr;
+  std::size_t from = 0;
 };
 
 /// Reads and compare-and-swaps one key. Thread-safe; open requests keep it alive.
@@ -34,6 +35,7 @@ class stored_key : public std::enable_shared_from_this<stored_key> {
 
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
   [[nodiscard]] gateway& way() const noexcept { return *gateway_; }
+  [[nodiscard]] time_point deadline_in(duration limit) const noexcept { return way().carrier().deadline_in(limit); }
 
   /// The key as a member of a JSON object.
   [[nodiscard]] const std::string& field() const noexcept { return field_; }

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include <tenure/etcd/detail/endpoint.hpp>
+#include <tenure/etcd/detail/transport.hpp>
+
+namespace tenure::detail::etcd {
+
+/// The real clock and real connections.
+class http_transport final : public transport {
+ public:
+  /// Throws `settings_error`.
+  explicit http_transport(const connect_options& options) {
+    if (options.endpoints.empty()) throw settings_error{"etcd's endpoints are empty; give each member's client URL"};
+    if (options.certificate_file.empty() != options.key_file.empty()) {
+      throw settings_error{"etcd's certificate_file and key_file must be given together"};
+    }
+    for (const auto& address : options.endpoints) {
+      const auto setting = "etcd's endpoints[" + std::to_string(members_.size()) + ']';
+      members_.emplace_back(route_to(address, setting, options), options);
+    }
+  }
+
+  [[nodiscard]] std::size_t member_count() const noexcept override { return members_.size(); }
+
+  [[nodiscard]] http::clock::time_point deadline_in(duration limit) const noexcept override {
+    return http::deadline_in(limit);
+  }
+
+  void submit(std::size_t member, std::shared_ptr<http::exchange> next) override {
+    auto& lane = next->on_line ? members_[member].streams() : members_[member].requests();
+    lane.submit(std::move(next));
+  }
+
+  void cancel(std::size_t member, http::exchange& stream) noexcept override {
+    members_[member].streams().cancel(stream);
+  }
+
+ private:
+  std::deque<endpoint> members_;
+};
+
+}  // namespace tenure::detail::etcd
