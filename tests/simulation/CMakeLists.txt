@@ -17,3 +17,5 @@ set_tests_properties(simulation_seeds simulation_search_wide simulation_search_d
                      PROPERTIES LABELS simulation TIMEOUT 900)
 
 tenure_add_test(simulation_scenarios SOURCES scenarios.cpp)
+
+add_subdirectory(etcd)

@@ -80,6 +80,7 @@ struct request {
   request_kind kind = request_kind::none;
   std::uint64_t expected = 0;
   record value{};
+  duration limit{};  ///< By the sender's clock.
 
   // For the judge only.
   claim_id claim = by_hand;

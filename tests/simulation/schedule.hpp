@@ -1,24 +1,31 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "climate.hpp"
+#include "remote_store.hpp"
 #include "world.hpp"
 
 namespace simulation {
 
 /// One run of a world, with every choice made by a seed: faults for a while, then calm until a leader is established.
-class schedule {
+class schedule final : private forecast {
  public:
-  schedule(std::uint64_t seed, tally& counts, std::string* trace = nullptr)
+  /// Without `make_store`, the store is the world's own register.
+  schedule(std::uint64_t seed, tally& counts, std::string* trace = nullptr, store_maker make_store = nullptr)
       : roll_{seed}, climate_{roll_}, world_{climate_.cast.size(), counts, trace}, fates_(climate_.cast.size()) {
     world_.expects_no_loss = climate_.mild();
     world_.expects_release = climate_.kind == weather::single_faults;
     for (auto& planned : fates_) planned.launch_at = roll_.any_scale(2 * lease());
     next_incident_ = roll_.up_to(2 * climate_.between_incidents);
+    if (make_store == nullptr) return;
+    for (auto& member : climate_.cast) member.is_client_go = false;  // It speaks only to Kubernetes.
+    world_.store_is_remote = true;
+    remote_ = make_store({world_, roll_, climate_, *this});
   }
 
   /// Throws `violation`.
@@ -77,7 +84,7 @@ class schedule {
 
   /// Makes the earliest move.
   void move() {
-    enum class kind { incident, deliver, ring, end_work, launch };
+    enum class kind { incident, deliver, ring, end_work, launch, remote };
     struct {
       true_time at;
       kind what;
@@ -98,6 +105,7 @@ class schedule {
       consider(std::max(planned.work_ends_at, planned.stalled_until), kind::end_work, slot);
       consider(planned.launch_at, kind::launch, slot);
     }
+    if (remote_) consider(remote_->next_move(), kind::remote, 0);
     require(next.at != forever, "rule 12: every candidate sleeps for ever");
     world_.now = std::max(world_.now, next.at);
     switch (next.what) {
@@ -106,11 +114,13 @@ class schedule {
       case kind::ring: return world_.ring(next.index);
       case kind::end_work: return world_.end_work(next.index);
       case kind::launch: return launch(next.index);
+      case kind::remote: return remote_->move();
     }
   }
 
   /// Chooses when whatever the last move began will end.
   void plan() {
+    if (remote_) remote_->follow_world();
     for (std::size_t i = 0; i < world_.mail.size();) {
       if (world_.mail[i].due || route(world_.mail[i])) {
         ++i;
@@ -159,6 +169,8 @@ class schedule {
   // schedule_faults.ipp
   bool route(message& letter);
   bool route_report(message& letter);
+  mishap next_mishap(std::size_t slot, bool is_write) override;
+  bool reserve_fault(duration felt_for) override;
   bool single_fault();
   void refuse(message& letter, bool may_have_committed);
   void deliver(std::size_t index);
@@ -174,6 +186,7 @@ class schedule {
   true_time next_incident_;
   true_time next_single_fault_{};
   true_time outage_until_{};
+  std::unique_ptr<remote_store> remote_;
 };
 
 }  // namespace simulation

@@ -12,11 +12,21 @@ inline bool schedule::route(message& letter) {
   if (calm() || letter.as<refusal>() != nullptr) return true;
 
   const auto* asked = letter.as<request>();
-  if (asked != nullptr && asked->kind != request_kind::read && roll_.percent(climate_.haste)) {
+  const auto [lost, refused, delayed] = next_mishap(letter.slot, asked != nullptr && asked->kind != request_kind::read);
+  if (lost) return false;
+  if (refused) refuse(letter, asked == nullptr || roll_.percent(50));
+  if (delayed) letter.due = std::max(*letter.due, lasting(roll_.up_to(2 * lease() / (1 << roll_.below(5)))));
+  return true;
+}
+
+inline mishap schedule::next_mishap(std::size_t slot, bool is_write) {
+  const auto now = world_.now;
+  if (calm()) return {};
+  if (is_write && roll_.percent(climate_.haste)) {
     next_incident_ = std::min(next_incident_, now + roll_.up_to(2 * climate_.latency));
   }
 
-  bool lost = roll_.percent(climate_.loss) || now < fates_[letter.slot].cut_until;
+  bool lost = roll_.percent(climate_.loss) || now < fates_[slot].cut_until;
   bool refused = roll_.percent(climate_.refusal);
   bool delayed = roll_.percent(climate_.delay);
   if (climate_.kind == weather::short_outages && single_fault()) {
@@ -28,10 +38,12 @@ inline bool schedule::route(message& letter) {
   } else if (climate_.kind == weather::single_faults && single_fault()) {
     *roll_.one_of(std::array{&lost, &refused, &delayed}) = true;
   }
+  return {lost, refused, delayed};
+}
 
-  if (lost) return false;
-  if (refused) refuse(letter, asked == nullptr || roll_.percent(50));
-  if (delayed) letter.due = std::max(*letter.due, lasting(roll_.up_to(2 * lease() / (1 << roll_.below(5)))));
+inline bool schedule::reserve_fault(duration felt_for) {
+  if (world_.now < next_single_fault_) return false;
+  next_single_fault_ = world_.now + felt_for + climate_.longest.renew_deadline * 11 / 10;
   return true;
 }
 
@@ -49,9 +61,7 @@ inline bool schedule::route_report(message& letter) {
 
 /// Whether a fault comes now, so long after the last one that no term can feel both.
 inline bool schedule::single_fault() {
-  if (world_.now < next_single_fault_ || !roll_.percent(15)) return false;
-  next_single_fault_ = world_.now + climate_.longest.renew_deadline * 11 / 10;
-  return true;
+  return world_.now >= next_single_fault_ && roll_.percent(15) && reserve_fault({});
 }
 
 inline void schedule::refuse(message& letter, bool may_have_committed) {

@@ -57,9 +57,11 @@ class world {
   true_time now{};
   state store;
   std::vector<host> hosts;
-  std::vector<message> mail;     ///< In flight, in the order of sending. To lose one, erase it.
-  bool expects_no_loss = false;  ///< The faults are too mild to end a term.
-  bool expects_release = false;  ///< The faults are too mild to stop a release.
+  std::vector<message> mail;         ///< In flight, in the order of sending. To lose one, erase it.
+  bool expects_no_loss = false;      ///< The faults are too mild to end a term.
+  bool expects_release = false;      ///< The faults are too mild to stop a release.
+  bool store_is_remote = false;      ///< A `remote_store` answers requests and watches, and `store` only mirrors it.
+  std::uint64_t versions_spent = 0;  ///< By a remote store, which also gives versions to other keys.
 
   // world_driver.ipp: moves of a process. Those that do not apply to it do nothing.
   void launch(std::size_t slot, machine_settings settings, bool as_client_go = false);
@@ -76,6 +78,7 @@ class world {
 
   // world_store.ipp: moves of the network and the store.
   void deliver(std::size_t index);
+  void apply(const message& letter, const request& write);  ///< Whatever version it expects.
   void tamper(edit kind, const record& other = {});
   /// Deletes the record, and answers a replace as written at its old version. A Lease awaiting deletion can do that.
   void swallow(std::size_t index);
@@ -108,7 +111,7 @@ class world {
   void show(std::size_t slot, const state& seen, bool heeded);
 
   void serve(const message& letter, const request& asked);
-  void apply(const message& letter, const request& write);
+  [[nodiscard]] std::uint64_t next_version() const { return std::max(store.version, versions_spent) + 1; }
   void publish(std::uint64_t fingerprint);
 
   judge judge_;

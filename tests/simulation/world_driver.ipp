@@ -56,10 +56,11 @@ inline void world::drive(std::size_t slot, machine& elector, const actions& todo
   if (todo.lose && !self.settings.waits_for_work) drop_term(self);
   if (todo.open_watch) {
     self.watch = elector.watch_id();
-    if (store.value) mail.push_back({slot, self.life, self.watch, watch_report{store}});
+    if (store.value && !store_is_remote) mail.push_back({slot, self.life, self.watch, watch_report{store}});
   }
   if (todo.request != request_kind::none) {
     auto& asked = send(slot, elector, todo.request);
+    asked.limit = elector.request_limit();
     if (const auto& mark = asked.value.mark) {
       require(!self.term || mark->state == mark_state::held, "rule 5: a release was sent while the work ran");
       asked.claim = mark->nonce;

@@ -27,7 +27,7 @@ inline void world::apply(const message& letter, const request& write) {
   if (!sender || sender->life != letter.life || sender->latest_request != letter.id) ++counts_->late_commits;
   if (write.value.holder.empty()) ++counts_->releases;
   const bool fills_vacancy = store.vacant();
-  const auto version = store.version + 1;
+  const auto version = next_version();
   store = {write.value, version, write.claim, version};
   past_.push_back(store);
   note(the_store, [&] {
@@ -44,7 +44,7 @@ inline void world::tamper(edit kind, const record& other) {
   if (!store.value && kind != edit::restore) return;
   const auto before = store;
   store.value = edited(store.value.value_or(record{}), kind, other);
-  ++store.version;
+  store.version = next_version();
   const auto same = std::find_if(past_.begin(), past_.end(), [&](const state& earlier) {
     return store.value && same_spec(*earlier.value, *store.value);
   });
@@ -70,6 +70,7 @@ inline void world::swallow(std::size_t index) {
 
 inline void world::publish(std::uint64_t fingerprint) {
   store_history_ = mix(store_history_, fingerprint, now.count());
+  if (store_is_remote) return;
   for (std::size_t slot = 0; slot < hosts.size(); ++slot) {
     const auto& self = hosts[slot].running;
     if (self && self->watch != 0) mail.push_back({slot, self->life, self->watch, watch_report{store}});
