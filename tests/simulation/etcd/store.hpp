@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <string>
 #include <utility>
@@ -108,13 +109,23 @@ class store final : public remote_store {
     own.stream.reset();
     if (own.watch == 0) return;
     net_.cause.reset();
-    auto report = [this, to = message{slot, own.life, own.watch, {}},
-                   progress = watch_progress{audit_.present()}](const read_result& result) mutable {
-      const auto* seen = audit_.on_report(progress, result, servers_.keys.compacted);
-      seen != nullptr ? post(to, watch_report{*seen})
-                      : post(to, refusal{request_kind::none, std::get<failure>(result)});
+    auto sink = [this, to = message{slot, own.life, own.watch, {}},
+                 progress = watch_progress{audit_.present()}](const read_result& result) mutable {
+      try {
+        report(to, progress, result);
+      } catch (const violation&) {
+        // Thrown from here, it would pass for a line that the lock cannot decode.
+        plans_.at(on_.now(), [broken = std::current_exception()] { std::rethrow_exception(broken); });
+      }
     };
-    own.stream = detail::etcd::key_stream::open(own.key, watch_sink{std::move(report)});
+    own.stream = detail::etcd::key_stream::open(own.key, watch_sink{std::move(sink)});
+  }
+
+  void report(const message& to, watch_progress& progress, const read_result& result) {
+    if (const auto* seen = audit_.on_report(progress, result, servers_.keys.compacted)) {
+      return post(to, watch_report{*seen});
+    }
+    post(to, refusal{request_kind::none, std::get<failure>(result)});
   }
 
   void ask(message letter) {
