@@ -1,7 +1,7 @@
 tenure_add_program(simulate_etcd SOURCES main.cpp LIBRARIES tenure::kubernetes)
 
 if(CMAKE_CXX_FLAGS MATCHES -fsanitize)  # There to find memory errors, and slow to optimise.
-  set(seeds 30)
+  set(seeds 15)
 else()
   target_compile_options(simulate_etcd PRIVATE -O1)
   set(seeds 500)

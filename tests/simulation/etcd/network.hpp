@@ -111,7 +111,8 @@ class call : public std::enable_shared_from_this<call> {
     // The connection breaks with the request under way, which arrives all the same.
     if (refused) soon([](call& self) { self.lose_connection(); });
     const bool is_late = delayed || (refused && roll.percent(50));
-    const auto arrival = std::max(net_.after_hop(), is_late ? net_.on.end_of_fault() : true_time{});
+    // Braces fix the order of the rolls, for every compiler.
+    const auto arrival = std::max({net_.after_hop(), is_late ? net_.on.end_of_fault() : true_time{}});
     net_.plans.at(arrival, [self = shared_from_this(), client = std::make_shared<copy>(shared_from_this())] {
       self->net_.servers.accept(self->member_, self->exchange_->path, self->exchange_->body, client);
     });
