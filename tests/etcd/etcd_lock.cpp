@@ -1,5 +1,6 @@
 #include <chrono>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -183,6 +184,39 @@ TEST_CASE("when no etcd endpoint works, the failure names each") {
   const auto fault = std::get<failure>(await_create(subject, {}, patience));
   CHECK_THAT(fault.message, contains("cannot reach http://" + closed.address()) && contains("answered HTTP 404"));
   CHECK_FALSE(fault.may_have_committed);
+}
+
+TEST_CASE("an endpoint that answers promptly and is not etcd is passed over") {
+  struct two_servers final : detail::etcd::transport {
+    [[nodiscard]] std::size_t member_count() const noexcept override { return bodies.size(); }
+    [[nodiscard]] detail::http::clock::time_point deadline_in(duration limit) const noexcept override {
+      return detail::http::deadline_in(limit);
+    }
+    void submit(std::size_t member, std::shared_ptr<detail::http::exchange> next) override {
+      next->on_done({.status = 200, .body = bodies.at(member), .via = &way});
+    }
+    void cancel(std::size_t /*member*/, detail::http::exchange& /*stream*/) noexcept override {}
+
+    std::vector<std::string> bodies{R"({"header":{"revision":"7"}})", R"({"header":{"revision":"7"}})"};
+    detail::http::route way;
+  };
+  auto owned = std::make_unique<two_servers>();
+  auto& servers = *owned;
+  const auto key =
+      std::make_shared<detail::etcd::stored_key>(std::make_shared<detail::etcd::gateway>(std::move(owned)), "/k");
+  const auto read = [&] {
+    read_result found = failure{};
+    key->read(key->deadline_in(patience), [&](const detail::etcd::key_state& state) { found = state.result; });
+    return found;
+  };
+
+  const bool was_chosen_before = GENERATE(false, true);
+  if (was_chosen_before) REQUIRE(std::holds_alternative<absent>(read()));
+  servers.bodies.front() = GENERATE("<html>Welcome</html>", "{}", "");
+  CHECK(std::holds_alternative<absent>(read()));
+
+  servers.bodies.back() = servers.bodies.front();
+  CHECK_THAT(std::get<failure>(read()).message, contains("not what etcd's JSON gateway sends"));
 }
 
 TEST_CASE_METHOD(secure_cluster, "over TLS the etcd lock keeps the laws, verifies both ways, and follows new files") {

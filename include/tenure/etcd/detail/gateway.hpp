@@ -74,7 +74,7 @@ class gateway : public std::enable_shared_from_this<gateway> {
     auto post = make_post(request->writes ? "/v3/kv/txn" : range_path, request->body, request->deadline);
     post->max_bytes = most_reply_bytes;
     post->on_done = [self = shared_from_this(), member, request, may_retry](const http::response& reply) {
-      const auto fault = fault_of(reply);
+      const auto fault = fault_of_call(reply);
       if (fault) self->distrust(member);
       const bool repeatable = fault && !(request->writes && fault->may_have_committed);
       if (may_retry && repeatable && fault->code != errc::throttled && self->has_time_for(*request)) {
@@ -98,7 +98,7 @@ class gateway : public std::enable_shared_from_this<gateway> {
       auto probe = make_post(range_path, R"({"key":"AA==","count_only":true})", deadline);
       probe->max_bytes = most_reply_bytes;
       probe->on_done = [self = shared_from_this(), i, request, tally](const http::response& reply) {
-        if (auto fault = fault_of(reply)) {
+        if (auto fault = fault_of_call(reply)) {
           tally->faults[i] = std::move(*fault);
           if (++tally->failed == tally->faults.size()) request->done({combined(tally->faults)});
         } else if (!tally->won.exchange(true)) {

@@ -78,4 +78,15 @@ inline std::optional<failure> fault_of(const http::response& reply) {
   return fault;
 }
 
+/// As `fault_of`, for a reply that is no stream. A 200 from some other server is a fault too.
+inline std::optional<failure> fault_of_call(const http::response& reply) {
+  if (auto fault = fault_of(reply)) return fault;
+  auto fault = decode_reply<std::optional<failure>>(reply.body, [](const json& answer) {
+    revision_at(answer.at("header"), "revision");
+    return std::nullopt;
+  });
+  if (fault) fault->message = reply.via->describe() + ": " + fault->message;
+  return fault;
+}
+
 }  // namespace tenure::detail::etcd
