@@ -14,7 +14,7 @@
 
 namespace {
 
-using namespace simulation;
+using namespace spread_simulation;
 constexpr duration L = world::timings.lease_duration;
 constexpr duration R = world::timings.retry_period;
 

@@ -17,7 +17,7 @@
 #include <tenure/election/machine.hpp>
 #include <tenure/spread/detail/spreader.hpp>
 
-namespace simulation {
+namespace spread_simulation {
 
 using namespace std::chrono_literals;
 namespace core = tenure::detail;
@@ -308,4 +308,4 @@ class world {
   std::uint64_t writes_ = 0;
 };
 
-}  // namespace simulation
+}  // namespace spread_simulation

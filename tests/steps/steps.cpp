@@ -14,11 +14,8 @@
 #include <tenure/testing/fake_lock.hpp>
 #include <tenure/testing/manual_clock.hpp>
 
+#include "steps/outcome_names.hpp"
 #include "support/catch.hpp"
-
-CATCH_REGISTER_ENUM(tenure::steps::outcome, tenure::steps::outcome::ok, tenure::steps::outcome::held_by_other,
-                    tenure::steps::outcome::released, tenure::steps::outcome::absent, tenure::steps::outcome::conflict,
-                    tenure::steps::outcome::unreadable, tenure::steps::outcome::unknown)
 
 namespace {
 

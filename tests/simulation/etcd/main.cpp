@@ -15,7 +15,9 @@ constexpr const char* usage = R"(usage: simulate_etcd seeds COUNT [FIRST]  run C
        simulate_etcd trace SEED           print one schedule, with its requests and replies
 )";
 
-std::unique_ptr<remote_store> make_store(const stage& on) { return std::make_unique<simulation::etcd::store>(on); }
+std::unique_ptr<remote_store> make_store(const simulation::stage& on) {
+  return std::make_unique<simulation::etcd::store>(on);
+}
 
 }  // namespace
 
