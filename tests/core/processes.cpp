@@ -42,7 +42,9 @@ TEST_CASE("SIGTERM and SIGINT stop in good order, although a thread ran before m
 }
 
 TEST_CASE("SIGTERM stops PID 1") {
-  const std::vector<std::string> as_init{"unshare", "--user", "--map-root-user", "--pid", "--fork", "--kill-child"};
+  // With a /proc of its own, as in a container. A leak checker would otherwise look for our threads in the real init.
+  const std::vector<std::string> as_init{"unshare", "--user",       "--map-root-user", "--pid",
+                                         "--fork",  "--kill-child", "--mount-proc"};
   auto command = as_init;
   command.emplace_back("true");
   if (!support::find_program("unshare") || support::run(command).code != 0) {
