@@ -113,6 +113,17 @@ TEST_CASE("a read that overtakes a sound watch does not delay the next handover"
   CHECK(b.leads());
 }
 
+TEST_CASE("a watch that is overtaken before it has lived for L is replaced only after a pause") {
+  const tenure::instant opened{};
+  tenure::detail::jitter random{1};
+  tenure::detail::watch_state watch{true};
+  watch.open();
+  watch.hear(opened);
+  const auto now = opened + 15s - 1ns;
+  watch.overtake(now, 15s, random);
+  CHECK(watch.open_at() >= now + 50ms);
+}
+
 TEST_CASE("an elector is started once") {
   const world w;
   replica a{w, "a"};
