@@ -3,19 +3,14 @@
 
 #include <cstdint>
 #include <cstdio>
-#include <cstdlib>
 #include <optional>
 #include <string>
 
 #include "routing/world.hpp"
 #include "support/catch.hpp"
+#include "support/environment.hpp"
 
 namespace {
-
-std::uint64_t number_from(const char* variable, std::uint64_t usually) {
-  const char* const asked = std::getenv(variable);
-  return asked != nullptr ? std::stoull(asked) : usually;
-}
 
 std::optional<std::string> broken_promise(std::uint64_t seed, routing::tally& counts, std::string* trace = nullptr) {
   try {
@@ -39,8 +34,8 @@ std::string trace_of(std::uint64_t seed) {
 
 TEST_CASE("the label keeps its promises through any schedule of faults") {
   constexpr std::uint64_t usual_seeds = 400;
-  const auto first = number_from("TENURE_ROUTING_FIRST_SEED", 0);
-  const auto seeds = number_from("TENURE_ROUTING_SEEDS", usual_seeds);
+  const auto first = support::number_from("TENURE_ROUTING_FIRST_SEED", 0);
+  const auto seeds = support::number_from("TENURE_ROUTING_SEEDS", usual_seeds);
   routing::tally counts;
   for (auto seed = first; seed < first + seeds; ++seed) {
     if (const auto broken = broken_promise(seed, counts)) {

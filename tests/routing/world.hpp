@@ -6,13 +6,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "routing/promises.hpp"
+#include "simulation/agenda.hpp"
 #include "simulation/climate.hpp"
 #include "simulation/world.hpp"
 
@@ -84,12 +84,11 @@ class world {
     }
     at(roll_.up_to(between_incidents_), [this] { strike_in_storm(); });
     at(storm_ends_, [this] { begin_calm(); });
-    while (!agenda_.empty() && agenda_.begin()->first <= ends_) {
-      const auto next = agenda_.extract(agenda_.begin());
-      election_.now = next.key();
+    while (agenda_.next() <= ends_) {
+      election_.now = agenda_.next();
       follow_terms();
       check_promises();
-      next.mapped()();
+      agenda_.do_next();
       follow_election();
     }
   }
@@ -141,7 +140,7 @@ class world {
     }
   }
 
-  void at(true_time when, task what) { agenda_.emplace(std::max(when, now()), std::move(what)); }
+  void at(true_time when, task what) { agenda_.at(std::max(when, now()), std::move(what)); }
 
   /// Something that happens in a process: late if that is frozen, and never if it has ended.
   void in(std::size_t slot, std::uint64_t life, true_time when, std::function<void(process&)> what) {
@@ -195,7 +194,7 @@ class world {
   pod_store store_;
   tally* counts_;
   std::string* trace_;
-  std::multimap<true_time, task> agenda_;
+  simulation::agenda agenda_;
   std::uint64_t serial_ = 0;  // Numbers processes and requests.
 
   // This seed's climate. The rates are percentages.

@@ -1,7 +1,6 @@
 // The pure core of spread: the assignment alone, and then whole groups in simulated time.
 
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
 #include <map>
 #include <set>
@@ -11,6 +10,7 @@
 
 #include "spread/world.hpp"
 #include "support/catch.hpp"
+#include "support/environment.hpp"
 
 namespace {
 
@@ -19,10 +19,7 @@ constexpr duration L = world::timings.lease_duration;
 constexpr duration R = world::timings.retry_period;
 
 /// Set TENURE_SPREAD_SEEDS for a longer search.
-std::uint64_t seeds(std::uint64_t usually) {
-  const char* const asked = std::getenv("TENURE_SPREAD_SEEDS");
-  return asked != nullptr ? std::stoull(asked) : usually;
-}
+std::uint64_t seeds(std::uint64_t usually) { return support::number_from("TENURE_SPREAD_SEEDS", usually); }
 
 std::set<std::string> leases(int count, int first = 0) {
   std::set<std::string> names;

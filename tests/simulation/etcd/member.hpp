@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "../agenda.hpp"
 #include "../remote_store.hpp"
-#include "agenda.hpp"
 #include "json_api.hpp"
 
 namespace simulation::etcd {

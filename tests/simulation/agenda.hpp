@@ -4,9 +4,9 @@
 #include <map>
 #include <utility>
 
-#include "../model.hpp"
+#include "model.hpp"
 
-namespace simulation::etcd {
+namespace simulation {
 
 /// What is to happen, in order of time and then of planning.
 class agenda {
@@ -20,4 +20,4 @@ class agenda {
   std::multimap<true_time, std::function<void()>> actions_;
 };
 
-}  // namespace simulation::etcd
+}  // namespace simulation
