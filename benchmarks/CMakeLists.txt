@@ -41,5 +41,5 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize|--coverage")
   set_tests_properties(indirect_calls PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 add_test(NAME cluster_benchmarks COMMAND measure --quick --output ${CMAKE_CURRENT_BINARY_DIR}
-                                         handover planned timers run wire many resume witness fence spread controllers link list stop)
+                                         handover planned timers run wire many resume witness fence spread controllers link join list stop)
 set_tests_properties(cluster_benchmarks PROPERTIES LABELS cluster SKIP_RETURN_CODE 77 TIMEOUT 900)

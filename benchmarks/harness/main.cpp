@@ -56,7 +56,8 @@ constexpr std::array groups{
     group{"footprint", "the smallest program, and compile times", measure_footprint},
     group{"wire", "one renewal on the wire", measure_wire},
     group{"many", "many Leases in one process", measure_many},
-    group{"link", "many Leases with work, on a slow link and in a spread", measure_link},
+    group{"link", "many Leases with work, on a slow link", measure_link},
+    group{"join", "a second replica joins a spread of many Leases", measure_join},
     group{"list", "`tenure list` of very many Leases", measure_listing},
     group{"stop", "the stop of a manager with very many Leases", measure_stop}};
 

@@ -124,7 +124,9 @@ inline void measure_round_trip(const lease_set& leases, duration round_trip, con
            "", lost == 0 && held == 0});
 }
 
-inline void measure_join(const lease_set& leases, duration round_trip, report& out) {
+inline void measure_join(const testbed& bed, const plan& size, report& out) {
+  constexpr duration round_trip = 50ms;
+  const lease_set leases{bed, size.many_leases, size.steady};
   support::fault_proxy link{leases.bed.cluster().port()};
   link.set_latency(round_trip / 2);
   const managed_load first{leases, link.port(), {"group"}};
@@ -152,7 +154,6 @@ inline void measure_link(const testbed& bed, const plan& size, report& out) {
   measure_round_trip({bed, size.many_leases, size.steady}, 50ms, size, out);
   measure_round_trip({bed, size.many_leases, size.steady}, 200ms, size, out);
   measure_round_trip({bed, size.many_leases / 10, size.steady}, 500ms, size, out);
-  measure_join({bed, size.many_leases, size.steady}, 50ms, out);
 }
 
 inline void measure_stop(const testbed& bed, const plan& size, report& out) {

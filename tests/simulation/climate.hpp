@@ -135,6 +135,7 @@ struct climate {
       s.can_watch = roll.percent(75);
       s.wall_clock_skew = wall_clock_skew;
       s.stagger = roll.up_to(s.timings.retry_period - 1ns);
+      s.tries_before_watching = s.stagger.count() % 3 == 0;
       validate(s.timings);
 
       longest.lease_duration = std::max<duration>(longest.lease_duration, published_duration(s.timings));

@@ -52,7 +52,7 @@ inline std::string text(const machine_settings& s, const local_clock& clock) {
          '/' + format_duration(t.retry_period) + ", drift " + std::to_string(clock.drift) + "/1000" +
          (s.campaign ? "" : ", follows") + (s.rejoin ? ", rejoins" : "") + (s.releases ? "" : ", lets expire") +
          (s.waits_for_work ? "" : ", detaches") + (s.can_watch ? "" : ", polls") + (s.predecessor ? ", resumes" : "") +
-         (s.wall_clock_skew ? ", trusts wall clocks" : "");
+         (s.tries_before_watching ? ", tries before watching" : "") + (s.wall_clock_skew ? ", trusts wall clocks" : "");
 }
 
 }  // namespace simulation

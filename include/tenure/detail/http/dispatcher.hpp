@@ -62,10 +62,7 @@ class dispatcher {
   }
 
   void add(std::shared_ptr<exchange> next, clock::time_point now) {
-    if (queue_.empty()) {
-      behind_since_ = now;
-      target_.note_caught_up();
-    }
+    note_if_caught_up(now);
     const bool saturated = open_ >= max_connections_ && idle_.empty();
     if (const auto superseded = queue_.push({std::move(next), now}, saturated)) fail(*superseded, why_unsent());
   }
@@ -211,7 +208,8 @@ class dispatcher {
 
   void note_answer(connection& used, const queued_request& request, int status, duration took,
                    clock::time_point now) noexcept {
-    round_trips_.add(took, now);
+    round_trips_.add(took);
+    target_.note_answer(took);
     if (!used.proven) opening_fault_.reset();
     if (!used.outdated && used.proven) last_reuse_ = {used.opened, used.started};
     used.proven = used.started;
@@ -227,6 +225,13 @@ class dispatcher {
   }
 
   // ---- Starting requests
+
+  /// Before a request is queued.
+  void note_if_caught_up(clock::time_point now) noexcept {
+    if (!queue_.empty()) return;
+    behind_since_ = now;
+    target_.note_caught_up();
+  }
 
   /// False if nothing can be started now.
   bool start_next(clock::time_point now) {
@@ -265,16 +270,12 @@ class dispatcher {
   [[nodiscard]] bool wants_more(clock::time_point now) noexcept {
     const auto in_use = census_.working + census_.handshakes;
     if (in_use < base_connections) return true;
-    if (now - behind_since_ > queue_.first().limit() / 64) {
-      target_.note_backlog(round_trips_, in_use);
-      if (in_use < target_.connections()) return true;
-    }
     const auto patience = queue_.first().patience();
     // It has become slow, and has yet to show how slow.
     if (now - std::max(last_answer_, behind_since_) > patience / 16) return true;
-    // Whatever the cause, deadlines are at risk.
     const auto pace = round_trips_.typical() / static_cast<duration::rep>(in_use);
-    return pace * static_cast<duration::rep>(queue_.size()) > patience / 2;
+    const bool at_risk = pace * static_cast<duration::rep>(queue_.size()) > patience / 2;
+    return target_.wants_more({in_use, census_.handshakes, at_risk}, now);
   }
 
   /// Closes a connection that is of no use, if the pool is full or would only collect them. False if it stays full.
@@ -346,7 +347,7 @@ class dispatcher {
   /// Queues a request again that was never sent. If a later one of its sequence waits, it fails with `fault` instead.
   void put_back(const queued_request& request, const failure& fault, clock::time_point now) {
     if (const auto& sequence = request.what->sequence; sequence && sequence->waiting) return fail(request, fault);
-    if (queue_.empty()) behind_since_ = now;
+    note_if_caught_up(now);
     static_cast<void>(queue_.push(request, false));
   }
 

@@ -36,7 +36,7 @@ struct response {
 /// The requests that one client makes about one lock, where each takes over from those before it. They use one lane,
 /// which keeps here what it knows of them. Only that lane's thread touches it.
 struct request_sequence {
-  /// The latest request that still waits for a connection, as its deadline and its number in the queue.
+  /// The latest request that still waits for a connection, as its place in the queue.
   std::optional<std::pair<clock::time_point, std::uint64_t>> waiting;
   /// While the lock is held, when the latest acknowledged write was submitted.
   std::optional<clock::time_point> renewed;

@@ -29,13 +29,19 @@ struct queued_request {
     return what->sequence && what->effect == lock_effect::none ? 4 * limit() : limit();
   }
 
+  /// Its place in the queue. A release or a bid goes early, since nobody works under the lock until it is answered.
+  [[nodiscard]] clock::time_point due() const noexcept {
+    const bool is_bid = what->effect == lock_effect::holds && what->sequence && !what->sequence->renewed;
+    return is_bid || what->effect == lock_effect::releases ? submitted + limit() / 2 : what->deadline;
+  }
+
   /// How long its caller probably waits before it tries again, at the least.
   [[nodiscard]] duration retry_time() const noexcept {
     return std::min<duration>(limit() / 8, std::chrono::seconds{1});
   }
 };
 
-/// The requests that wait for a connection, nearest deadline first. Pure, and for one thread. Each operation takes
+/// The requests that wait for a connection, the one due soonest first. Pure, and for one thread. Each operation takes
 /// logarithmic time for each request that it moves, and allocates only while the queue grows.
 ///
 /// Under overload, that order alone would serve every lock just too late. So only as many requests are *admitted* as
@@ -51,7 +57,7 @@ class request_queue {
   /// connection is free, and none may be opened.
   [[nodiscard]] std::optional<queued_request> push(queued_request next, bool saturated) {
     auto* const sequence = next.what->sequence.get();
-    const key place{next.what->deadline, ++count_};
+    const key place{next.due(), ++count_};
     auto& into = sequence == nullptr || sequence->renewed ? admitted_ : deferred_;
     const auto& added = into.emplace(place, std::move(next)).first->second;
     if (sequence == nullptr) return std::nullopt;
@@ -105,7 +111,7 @@ class request_queue {
   }
 
  private:
-  using key = std::pair<clock::time_point, std::uint64_t>;  // Equal deadlines go in order of arrival.
+  using key = std::pair<clock::time_point, std::uint64_t>;  // Equal times go in order of arrival.
   using by_deadline = std::pmr::map<key, queued_request>;
 
   /// Requests that come close together are taken for a burst, each of which wants its own answer, and not for a retry.

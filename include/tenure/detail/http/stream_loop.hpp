@@ -25,7 +25,7 @@ namespace tenure::detail::http {
 /// Its own work for one stream takes logarithmic time.
 class stream_loop {
  public:
-  explicit stream_loop(const doorbell& bell) : runner_{bell} { opening_.reserve(most_handshakes); }
+  explicit stream_loop(const doorbell& bell) : runner_{bell} { unanswered_.reserve(most_unanswered); }
   stream_loop(const stream_loop&) = delete;
   stream_loop& operator=(const stream_loop&) = delete;
   ~stream_loop() {
@@ -60,9 +60,8 @@ class stream_loop {
       start_first();
       drive();
     }
-    for (const auto* each : {&waiting_, &running_}) {
-      if (!each->empty()) latest = std::min(latest, each->begin()->first);
-    }
+    if (!running_.empty()) latest = std::min(latest, running_.begin()->first);
+    if (!waiting_.empty()) latest = std::min({latest, end_of_wait(), clock::now() + longest_answer});
     runner_.wait(can_start() ? clock::now() : latest, [&](curl_socket_t socket, int events) {
       drive(socket, events);
       drain(socket);
@@ -71,6 +70,10 @@ class stream_loop {
 
  private:
   static constexpr std::size_t most_handshakes = 16;
+  /// A server that got a thousand at once would answer little else for seconds, and Leases would be lost.
+  static constexpr std::size_t most_unanswered = 64;
+  /// A stream whose headers take longer no longer holds up the others.
+  static constexpr duration longest_answer = std::chrono::seconds{1};
 
   struct stream {
     std::shared_ptr<exchange> what;
@@ -82,10 +85,20 @@ class stream_loop {
   using by_deadline = std::multimap<clock::time_point, stream>;
   using position = by_deadline::iterator;
 
-  /// Over HTTP/2 streams open one at a time, because each of a burst would get a connection of its own.
+  /// Over HTTP/2 streams are sent one at a time, because each of a burst would get a connection of its own.
   [[nodiscard]] bool can_start() {
-    std::erase_if(opening_, [](const transfer* each) { return each->sent_at().has_value(); });
-    return !waiting_.empty() && !route_->obstacle && opening_.size() < (multiplexed_ ? 1 : most_handshakes);
+    if (waiting_.empty() || route_->obstacle) return false;
+    const auto now = clock::now();
+    if (std::erase_if(unanswered_, [](const transfer* each) { return each->is_streaming(); }) > 0) last_opened_ = now;
+    std::erase_if(unanswered_, [&](const transfer* each) { return now - each->sent_at().value_or(now) > longest_answer; });
+    const auto unsent = std::ranges::count_if(unanswered_, [](const transfer* each) { return !each->sent_at(); });
+    return unanswered_.size() < most_unanswered && std::cmp_less(unsent, multiplexed_ ? 1 : most_handshakes);
+  }
+
+  /// When the first stream that waits is given up. It waits on for as long as those before it keep opening.
+  [[nodiscard]] clock::time_point end_of_wait() const noexcept {
+    const auto& [deadline, first] = *waiting_.begin();
+    return std::max(deadline, last_opened_ + first.limit);
   }
 
   void start_first() {
@@ -102,7 +115,7 @@ class stream_loop {
       fault = out_of_memory();
     }
     if (fault) return fail(started, *fault);
-    opening_.push_back(carrier.get());
+    unanswered_.push_back(carrier.get());
   }
 
   position reschedule(by_deadline& from, position which, clock::time_point deadline) {
@@ -116,7 +129,7 @@ class stream_loop {
   void end_overdue(clock::time_point now) {
     const bool blocked = route_->obstacle && !route_->passing;
     if (blocked && !waiting_.empty() && route_->on_refused) route_->on_refused(false);
-    while (!waiting_.empty() && (blocked || waiting_.begin()->first <= now)) {
+    while (!waiting_.empty() && (blocked || end_of_wait() <= now)) {
       const failure unsent{errc::timed_out, "no connection in time to " + route_->describe(), false};
       fail(waiting_.begin(), route_->obstacle.value_or(unsent));
     }
@@ -167,7 +180,7 @@ class stream_loop {
     auto removed = std::move(which->second);
     (removed.running ? running_ : waiting_).erase(which);
     places_.erase(removed.what.get());
-    std::erase(opening_, removed.carrier.get());
+    std::erase(unanswered_, removed.carrier.get());
     runner_.discard(std::move(removed.carrier));
     return std::move(removed.what);
   }
@@ -180,7 +193,8 @@ class stream_loop {
   by_deadline waiting_;
   by_deadline running_;
   std::unordered_map<const exchange*, position> places_;
-  std::vector<const transfer*> opening_;  // They have not sent their request yet.
+  std::vector<const transfer*> unanswered_;  // They have started, and their headers have yet to come.
+  clock::time_point last_opened_;
 };
 
 }  // namespace tenure::detail::http

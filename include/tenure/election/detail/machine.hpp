@@ -90,12 +90,18 @@ class machine {
  private:
   enum class fitness : std::uint8_t { unknown, being_checked, fit };
 
+  /// What each renewal needs of the timings, worked out once.
+  struct renewal_limits {
+    duration attempt, slowest_store, second_lag, work;
+  };
+
   [[nodiscard]] const expiry_tracker& expiry() const { return bidder_.expiry(); }
 
   // machine_requests.ipp
   void on(input::tick) {}
   void on(const input::read_answered& answer);
   void on(const input::write_answered& answer);
+  void sort_write_answer(const input::write_answered& answer);
   void on_late_answer(const sent_request& write, const write_result& result);
   void on_late_acknowledgement(const sent_request& write, const store_version& version);
   void on_acknowledged(request_kind kind, const sent_request& write, const store_version& version);
@@ -103,13 +109,15 @@ class machine {
   void on_conflict();
   void on_failure(request_kind kind, const failure& fault);
   void on_success();
-  void plan();
+  void plan() { phase_ == phase::leading ? plan_leading() : plan_without_term(); }
+  void plan_without_term();
   void send_read(duration limit);
   void send_write(duration patience, duration limit);
   void stop_awaiting();
+  void note_acknowledgement(const sent_request& write);
   void learn_pace(const sent_request& answered);
   void learn_write_pace(const sent_request& acknowledged);
-  [[nodiscard]] duration least_patience() const { return pace_ + attempt_limit(settings_.timings) / 4; }
+  [[nodiscard]] duration least_patience() const { return pace_ + limits_.attempt / 4; }
   [[nodiscard]] bool awaiting() const { return request_.kind != request_kind::none; }
   [[nodiscard]] instant next_chance() const { return awaiting() ? request_.overdue_at : retry_at_; }
   [[nodiscard]] std::string_view operation(request_kind kind) const;
@@ -123,6 +131,7 @@ class machine {
   void take_reports_before(const store_version& answered);
   void observe(const read_result& result);
   void plan_standby();
+  [[nodiscard]] instant plan_watch();
   void try_to_acquire();
   [[nodiscard]] bool buys_time(const sent_request& bid) const;
   void close_watch();
@@ -137,10 +146,12 @@ class machine {
   void on(input::work_ended work);
   void on(input::term_lapsed);
   void start_term(const sent_request& bid);
+  void on_renewed(const sent_request& renewal, const store_version& version);
   void extend_term(const sent_request& renewal);
   void count_from_send(const sent_request& write);
   void leader_read(const read_result& result);
   void plan_leading();
+  void renew();
   [[nodiscard]] instant leader_writes_at() const;
   [[nodiscard]] duration leader_patience() const;
   void finish(const char* why);
@@ -175,6 +186,7 @@ class machine {
   [[nodiscard]] duration vacancy_deference() const;
 
   machine_settings settings_;
+  renewal_limits limits_;
   jitter random_;
   event_buffer events_;
   phase phase_ = phase::standby;
@@ -186,6 +198,7 @@ class machine {
   bidder bidder_;
   bool must_read_ = true;
   watch_state watch_;
+  bool on_first_attempt_ = settings_.tries_before_watching;  // The watch waits until that has ended.
   std::vector<read_result> deferred_reports_;
   instant last_read_ = long_ago;
   instant poll_at_ = long_ago;

@@ -26,6 +26,7 @@ struct machine_settings {
   std::uint64_t seed = 0;                ///< Different in each candidate.
   std::string note{};
   bool allows_handover = true;
+  bool tries_before_watching = false;  ///< It opens no watch unless its first attempt leaves it a standby.
 };
 
 /// What can happen to the state machine. Each comes with a time read after it happened.

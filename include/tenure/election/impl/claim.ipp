@@ -46,7 +46,10 @@ TENURE_INLINE bool claim::owns(const record& seen) const {
 }
 
 TENURE_INLINE void claim::settle(wall_time stored) {
-  std::erase_if(sent_, [&](const stamp& s) { return s.renew_time != stored; });
+  // No two have the same renew time, and it is nearly always the last.
+  while (!sent_.empty() && sent_.back().renew_time != stored) sent_.pop_back();
+  if (!sent_.empty()) sent_.front() = sent_.back();
+  while (sent_.size() > 1) sent_.pop_back();
   is_stored_ = true;
 }
 

@@ -26,7 +26,7 @@ TENURE_INLINE void machine::on(const input::note_set& change) {
 
 TENURE_INLINE void machine::annotate_claim() { bidder_.annotate(annotations_.encoded(bidder_.outgoing().mark->nonce)); }
 
-TENURE_INLINE void machine::carry(const std::optional<wish>& next) {
+[[gnu::noinline]] TENURE_INLINE void machine::carry(const std::optional<wish>& next) {
   annotations_.set_wish(next);
   annotate_claim();
 }

@@ -12,6 +12,8 @@ namespace tenure::detail {
 
 TENURE_INLINE machine::machine(machine_settings settings)
     : settings_{std::move(settings)},
+      limits_{attempt_limit(settings_.timings), slowest_store(settings_.timings), second_lag(settings_.timings),
+              work_limit(settings_.timings)},
       random_{settings_.seed},
       bidder_{published_duration(settings_.timings), settings_.wall_clock_skew},
       watch_{settings_.can_watch},
@@ -19,10 +21,9 @@ TENURE_INLINE machine::machine(machine_settings settings)
   if (settings_.predecessor) bidder_.vouch_for(*settings_.predecessor);
 }
 
-TENURE_INLINE void machine::plan() {
-  // In this order, since each may pass into the next within one step.
-  if (phase_ == phase::leading) return plan_leading();
+[[gnu::noinline]] TENURE_INLINE void machine::plan_without_term() {
   wake_at_ = never;
+  // In this order, since a release may end within the step.
   if (phase_ == phase::releasing) plan_release();
   if (phase_ == phase::standby) plan_standby();
 }
@@ -56,7 +57,7 @@ TENURE_INLINE void machine::stop_awaiting() {
 }
 
 TENURE_INLINE void machine::learn_pace(const sent_request& answered) {
-  pace_ = std::min(now_.steady - answered.sent, slowest_store(settings_.timings));
+  pace_ = std::min(now_.steady - answered.sent, limits_.slowest_store);
 }
 
 TENURE_INLINE void machine::learn_write_pace(const sent_request& acknowledged) {
@@ -73,7 +74,16 @@ TENURE_INLINE void machine::on(const input::read_answered& answer) {
   phase_ == phase::leading ? leader_read(answer.result) : releaser_read(answer.result);
 }
 
+/// Nearly all answers are to a renewal that went well, so that case is tried first. Here and elsewhere, `noinline` keeps
+/// what is rare out of the renew path's functions.
 TENURE_INLINE void machine::on(const input::write_answered& answer) {
+  const auto* write = std::get_if<written>(&answer.result);
+  const bool renews = phase_ == phase::leading && answer.request_id == request_.id && request_.is_write();
+  if (renews && write != nullptr && write->version != bidder_.version()) return on_renewed(request_, write->version);
+  sort_write_answer(answer);
+}
+
+[[gnu::noinline]] TENURE_INLINE void machine::sort_write_answer(const input::write_answered& answer) {
   if (answer.request_id == offer_id_) return on_offer_answered(answer.result);
   if (answer.request_id != request_.id || !request_.is_write()) {
     if (const auto write = open_writes_.take(answer.request_id)) on_late_answer(*write, answer.result);
@@ -97,21 +107,21 @@ TENURE_INLINE void machine::on(const input::write_answered& answer) {
   }
 }
 
-/// The store has moved to `version`, which answers a read that is awaited. Any other write of ours expected an older
-/// version, so it was either applied earlier, and buys less time, or can no longer be applied.
 TENURE_INLINE void machine::on_acknowledged(request_kind kind, const sent_request& write,
                                             const store_version& version) {
+  if (phase_ == phase::leading) return on_renewed(write, version);
+  note_acknowledgement(write);
+  phase_ == phase::releasing ? releaser_acknowledged(write, version) : standby_acknowledged(kind, write, version);
+}
+
+/// The store has moved on, which answers a read that is awaited. Any other write of ours expected an older version, so
+/// it was either applied earlier, and buys less time, or can no longer be applied.
+TENURE_INLINE void machine::note_acknowledgement(const sent_request& write) {
   learn_write_pace(write);
   request_.kind = request_kind::none;
   open_writes_.clear();
   must_read_ = false;
   on_success();
-  if (phase_ == phase::releasing) return releaser_acknowledged(write, version);
-  if (phase_ == phase::standby) return standby_acknowledged(kind, write, version);
-  bidder_.confirm_renewal(write.stamp, version);
-  extend_term(write);
-  annotations_.confirm(write.revision);
-  if ((asked_itself_ || annotations_.carried_wish()) && annotations_.wish_is_stored()) act_on_stored_wish();
 }
 
 /// The refusal of an overdue write decides little, as the request that followed it finds out what there is to know.

@@ -15,10 +15,6 @@ TENURE_INLINE void machine::plan_standby() {
   if (!awaiting()) {
     for (const auto& report : std::exchange(deferred_reports_, {})) take_report(report);
   }
-  if (now >= watch_.open_at()) {
-    watch_.open();
-    out_.open_watch = true;
-  }
 
   // A read that only checks on the watch does not hold up a takeover, unless the store is very slow.
   const auto may_write = [&] { return !must_read_ && (!awaiting() || request_.kind == request_kind::read); };
@@ -31,8 +27,20 @@ TENURE_INLINE void machine::plan_standby() {
   }
 
   const instant offer_at = plan_offer();
-  wake_at_ = std::min({watch_.open_at(), offer_at, awaiting() ? request_.overdue_at : std::max(retry_at_, read_at())});
+  const instant watch_at = plan_watch();
+  wake_at_ = std::min({watch_at, offer_at, awaiting() ? request_.overdue_at : std::max(retry_at_, read_at())});
   if (may_write()) wake_at_ = std::min(wake_at_, std::max(retry_at_, take_at()));
+}
+
+/// Gives when to open the next watch.
+TENURE_INLINE instant machine::plan_watch() {
+  on_first_attempt_ = on_first_attempt_ && awaiting() && failures_ == 0 && conflicts_ == 0;
+  if (on_first_attempt_) return never;
+  if (now_.steady >= watch_.open_at()) {
+    watch_.open();
+    out_.open_watch = true;
+  }
+  return watch_.open_at();
 }
 
 TENURE_INLINE instant machine::take_at() const {
@@ -173,6 +181,7 @@ TENURE_INLINE void machine::observe(const read_result& result) {
 }
 
 TENURE_INLINE void machine::close_watch() {
+  on_first_attempt_ = false;
   out_.close_watch = out_.close_watch || watch_.is_open();
   watch_.close();
   deferred_reports_.clear();

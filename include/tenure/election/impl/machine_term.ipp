@@ -33,10 +33,18 @@ TENURE_INLINE void machine::start_term(const sent_request& bid) {
   events_.say(event_kind::started_leading, "leading with token " + token_.to_string(), token_);
 }
 
+TENURE_INLINE void machine::on_renewed(const sent_request& renewal, const store_version& version) {
+  note_acknowledgement(renewal);
+  bidder_.confirm_renewal(renewal.stamp, version);
+  extend_term(renewal);
+  annotations_.confirm(renewal.revision);
+  if ((asked_itself_ || annotations_.carried_wish()) && annotations_.wish_is_stored()) act_on_stored_wish();
+}
+
 TENURE_INLINE void machine::extend_term(const sent_request& renewal) {
   if (renewal.sent + settings_.timings.renew_deadline < valid_until_) return;
   // An early write may repeat the last one's whole second. client-go sees no change in that, so it buys no time.
-  if (renewal.sent - renewal.stamp.second_began > second_lag(settings_.timings)) return;
+  if (renewal.sent - renewal.stamp.second_began > limits_.second_lag) return;
   count_from_send(renewal);
   out_.extend_term = true;
 }
@@ -46,20 +54,22 @@ TENURE_INLINE void machine::count_from_send(const sent_request& write) {
   const auto& t = settings_.timings;
   valid_until_ = write.sent + t.renew_deadline;
   renew_at_ = write.sent + t.retry_period;
-  overrun_at_ = write.stamp.second_began + work_limit(t);
+  overrun_at_ = write.stamp.second_began + limits_.work;
   round_trip_ = now_.steady - write.sent;
 }
 
 TENURE_INLINE void machine::plan_leading() {
   const instant due = leader_writes_at();
-  if (!awaiting() && now_.steady >= std::max(due, retry_at_)) {
-    // A write that a read has shown to be stored extends the term yet, if its acknowledgement comes.
-    const auto may_last_until =
-        after(open_writes_.last_sent_before(bidder_.version()), settings_.timings.renew_deadline);
-    const auto limit = std::max(valid_until_, may_last_until) - now_.steady;
-    must_read_ ? send_read(leader_patience()) : send_write(leader_patience(), limit);
-  }
+  if (now_.steady >= due && !awaiting() && now_.steady >= retry_at_) renew();
   wake_at_ = std::min(valid_until_, std::max(due, next_chance()));
+}
+
+[[gnu::flatten]] TENURE_INLINE void machine::renew() {
+  if (must_read_) return send_read(leader_patience());
+  // A write that a read has shown to be stored extends the term yet, if its acknowledgement comes.
+  const auto stored_sent = open_writes_.last_sent_before(bidder_.version());
+  const auto limit = std::max(valid_until_, stored_sent + settings_.timings.renew_deadline) - now_.steady;
+  send_write(leader_patience(), limit);
 }
 
 /// A change of the annotations goes out at once, unless that write could hold up the renewal, which then carries it.
@@ -74,7 +84,7 @@ TENURE_INLINE instant machine::leader_writes_at() const {
 /// `slowest_store`. It waits less if round trips are long, since it takes three to get over a lost reply.
 TENURE_INLINE duration machine::leader_patience() const {
   const auto most_of_what_is_left = (valid_until_ - now_.steady) * 3 / 5;
-  const auto usual = std::min(attempt_limit(settings_.timings), most_of_what_is_left);
+  const auto usual = std::min(limits_.attempt, most_of_what_is_left);
   return std::max({most_of_what_is_left - 3 * pace_, usual, least_patience()});
 }
 

@@ -82,6 +82,7 @@ class election : public timed_job, public std::enable_shared_from_this<election>
   void lose_revoked_term();
   void alert_watchdog();
   [[nodiscard]] instant latest_release() const;
+  [[nodiscard]] instant next_turn_before_release() const;
   [[nodiscard]] bool may_end_term();
   void end_term();
   void recheck_threads();

@@ -10,7 +10,7 @@
 namespace tenure::detail {
 
 /// Paces the releases of one driver's elections. Sent all at once, thousands would use up their limits in waiting for
-/// each other. So a bounded number are under way, and the rest go on renewing until their turn comes, in order.
+/// each other. So a bounded number are under way, and the rest keep their terms until their turn comes, in order.
 /// For the driver's thread alone.
 class release_queue {
  public:

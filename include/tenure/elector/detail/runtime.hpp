@@ -45,8 +45,8 @@ class runtime : public std::enable_shared_from_this<runtime> {
   /// Has a worker call `action` at `due`, unless the token has been dropped.
   [[nodiscard]] std::shared_ptr<void> call_at(instant due, std::function<void()> action);
 
-  /// Successive golden-ratio fractions of `period`, which stay evenly spread however many there are.
-  [[nodiscard]] duration next_stagger(duration period);
+  /// Numbers the driver's elections, from zero.
+  [[nodiscard]] std::uint32_t count_election() noexcept { return elections_++; }
 
   /// For the driver's thread alone.
   [[nodiscard]] release_queue& releases() noexcept { return releases_; }
@@ -56,7 +56,7 @@ class runtime : public std::enable_shared_from_this<runtime> {
 
   const std::shared_ptr<thread_pool> workers_;
   release_queue releases_;
-  std::atomic<std::uint32_t> electors_{0};
+  std::atomic<std::uint32_t> elections_{0};
   std::mutex mutex_;  // Guards `running_`.
   std::weak_ptr<void> running_;
 };

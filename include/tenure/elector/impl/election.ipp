@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <new>
@@ -22,6 +24,12 @@
 
 namespace tenure::detail {
 
+/// Successive golden-ratio fractions of `period`, which stay evenly spread however many there are.
+TENURE_INLINE duration stagger_of(std::uint32_t number, duration period) {
+  constexpr std::uint32_t golden = 0x9E3779B9U;
+  return std::chrono::duration_cast<duration>(period * (static_cast<double>(number * golden) / 0x1p32));
+}
+
 /// Checks the options, and fills in the identity.
 TENURE_INLINE machine_settings settle_options(const std::string& lease, watch_support watching, election_setup& setup) {
   auto& options = setup.options;
@@ -35,6 +43,9 @@ TENURE_INLINE machine_settings settle_options(const std::string& lease, watch_su
   if (options.rejoin && !setup.policies.waits) {
     throw settings_error{"rejoin needs a shutdown policy that waits, or two terms' work could overlap"};
   }
+  // A watch takes memory, which a process that is about to lead thousands of Leases would never use again.
+  constexpr std::uint32_t most_early_watches = 32;
+  const auto number = setup.threads->count_election();
   return {.identity = options.identity,
           .timings = options.timings,
           .grace_period = options.grace_period,
@@ -45,10 +56,11 @@ TENURE_INLINE machine_settings settle_options(const std::string& lease, watch_su
           .can_watch = watching == watch_support::usable,
           .wall_clock_skew = options.wall_clock_skew,
           .predecessor = options.resume ? options.resume->predecessor(lease) : std::nullopt,
-          .stagger = setup.threads->next_stagger(options.timings.retry_period),
+          .stagger = stagger_of(number, options.timings.retry_period),
           .seed = random_bits(),
           .note = options.note,
-          .allows_handover = options.allow_handover && setup.lock_keeps_annotations};
+          .allows_handover = options.allow_handover && setup.lock_keeps_annotations,
+          .tries_before_watching = number >= most_early_watches};
 }
 
 TENURE_INLINE election::election(const std::string& lease, watch_support watching, election_setup& setup)
@@ -169,7 +181,7 @@ TENURE_INLINE bool election::end_round() {
 }
 
 TENURE_INLINE instant election::next_turn() {
-  const instant due = std::min({machine_.wake_at(), recheck_at_, drained_ ? latest_release() : never});
+  const instant due = std::min(recheck_at_, drained_ ? next_turn_before_release() : machine_.wake_at());
   parts_->board.expect_turn(due);
   return due;
 }
@@ -250,6 +262,13 @@ TENURE_INLINE void election::alert_watchdog() {
 /// A release stops waiting for its turn when the grace period ends, or when the term is about to be lost.
 TENURE_INLINE instant election::latest_release() const {
   return std::min(machine_.work_deadline(), machine_.valid_until() - release_margin_);
+}
+
+/// With no work left, the term need only last until its release. Renewals would slow the releases of the others, so
+/// they wait until half of it is gone.
+TENURE_INLINE instant election::next_turn_before_release() const {
+  const instant half_gone = machine_.valid_until() - parts_->timings.renew_deadline / 2;
+  return std::min(std::max(machine_.wake_at(), half_gone), latest_release());
 }
 
 TENURE_INLINE bool election::may_end_term() {

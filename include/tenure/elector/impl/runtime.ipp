@@ -1,7 +1,5 @@
 #pragma once
 
-#include <chrono>
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -79,12 +77,6 @@ TENURE_INLINE std::shared_ptr<void> runtime::run_on(timer& thread, const std::sh
 
 TENURE_INLINE std::shared_ptr<void> runtime::call_at(instant due, std::function<void()> action) {
   return run_on(watchdog_thread(), std::make_shared<delayed_call>(shared_from_this(), due, std::move(action)));
-}
-
-TENURE_INLINE duration runtime::next_stagger(duration period) {
-  constexpr std::uint32_t golden = 0x9E3779B9U;
-  const double fraction = static_cast<double>(electors_++ * golden) / 0x1p32;
-  return std::chrono::duration_cast<duration>(period * fraction);
 }
 
 }  // namespace tenure::detail

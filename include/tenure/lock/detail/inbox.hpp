@@ -78,8 +78,8 @@ class inbox {
   /// Moves the mail into `out`, which must be empty. The reader is at work until a call returns false.
   bool take(mail& out, bool even_if_empty) {
     const std::lock_guard lock{mutex_};
-    reader_awake_ = std::exchange(has_news_, false) || even_if_empty;
-    if (!reader_awake_) return false;
+    reader_awake_ = has_news_ || even_if_empty;
+    if (!std::exchange(has_news_, false)) return reader_awake_;
     out.read_id = mail_.read_id;
     out.watch_id = mail_.watch_id;
     out.read.swap(mail_.read);

@@ -57,11 +57,17 @@ class spreader {
   [[nodiscard]] std::vector<event>& events() { return events_.events(); }
 
  private:
-  /// A replica starts or stops its elections in a burst, and a plan made from half of that would be a poor one.
-  static constexpr duration burst = std::chrono::milliseconds{2};
+  /// A replica starts or stops its elections in a burst, and a plan made from half of that would be a poor one. Each
+  /// step and each announcement goes through all of them, so with many it waits for longer.
+  static constexpr duration burst_of(std::size_t elections) {
+    return std::max<duration>(std::chrono::milliseconds{2}, std::chrono::microseconds{100} * static_cast<int>(elections));
+  }
 
   /// Leases whose work we have stopped, and that nobody leads yet. More would only queue at the store, leaderless.
   static constexpr std::size_t most_moving = 32;
+
+  /// The same while renewals are behind. Each move costs the store several requests, which go ahead of them.
+  static constexpr std::size_t most_moving_when_behind = 4;
 
   /// How soon to look again while moves wait for their turn.
   static constexpr duration turn_pause = std::chrono::milliseconds{25};
@@ -100,6 +106,8 @@ class spreader {
   /// a plan that counts a dead member would only have to be undone.
   std::vector<std::string> give_up(const std::map<std::string, election_status>& elections, instant now);
 
+  [[nodiscard]] bool renewals_are_behind(const std::map<std::string, election_status>& elections) const;
+
   [[nodiscard]] std::size_t count_moving(const std::map<std::string, election_status>& elections) const;
 
   [[nodiscard]] bool is_moot(const std::string& lease, const handover& move,
@@ -111,7 +119,7 @@ class spreader {
   /// ever less.
   void shun(const member& absentee, const std::string& lease, instant now);
 
-  std::optional<member> announcement(const member& self, instant now);
+  std::optional<member> announcement(const member& self, duration burst, instant now);
 
   spreader_settings settings_;
   event_buffer events_;

@@ -39,12 +39,13 @@ TENURE_INLINE spread_actions spreader::step(const std::map<std::string, election
   members.emplace(self.id, self);
   if (listed_ && members != members_) replan(std::move(members));
 
+  const duration burst = std::min(burst_of(elections.size()), settings_.timings.retry_period / 8);
   spread_actions todo{.step_down = give_up(elections, now),
-                      .announce = announcement(self, now),
+                      .announce = announcement(self, burst, now),
                       .evict = others_.take_dead(now, settings_.timings.lease_duration)};
   // Elections do not say when they change, so they are looked at; soon, if we have just changed one.
   duration pause = settings_.timings.retry_period / 8;
-  if (moves_wait_) pause = std::min(pause, turn_pause);
+  if (moves_wait_) pause = std::clamp(turn_pause, burst, pause);
   if (!todo.step_down.empty()) pause = burst;
   todo.wake_at = std::min(announce_at_, now + pause);
   return todo;
@@ -101,6 +102,7 @@ TENURE_INLINE std::vector<std::string> spreader::give_up(const std::map<std::str
   std::erase_if(handovers_, [&](const auto& entry) { return is_moot(entry.first, entry.second, elections); });
   const instant all_heard_at = others_.all_heard_at(now);
   std::size_t moving = count_moving(elections);
+  const std::size_t most = renewals_are_behind(elections) ? most_moving_when_behind : most_moving;
   moves_wait_ = false;
   std::vector<std::string> leases;
   for (const auto& [lease, status] : elections) {
@@ -111,7 +113,7 @@ TENURE_INLINE std::vector<std::string> spreader::give_up(const std::map<std::str
     if (move.ended_term || now < after(move.planned_at, settings_.move_delay) || all_heard_at <= move.planned_at) {
       continue;
     }
-    if (moving >= most_moving) {
+    if (moving >= most) {
       moves_wait_ = true;
       continue;
     }
@@ -122,6 +124,14 @@ TENURE_INLINE std::vector<std::string> spreader::give_up(const std::map<std::str
                 {{"successor", members_.at(to).identity}});
   }
   return leases;
+}
+
+/// A term that is renewed on time always has D - R left, less a round trip.
+TENURE_INLINE bool spreader::renewals_are_behind(const std::map<std::string, election_status>& elections) const {
+  const duration on_time = settings_.timings.renew_deadline - settings_.timings.retry_period;
+  return std::ranges::any_of(elections, [&](const auto& entry) {
+    return entry.second.token && entry.second.time_left < on_time * 3 / 4;
+  });
 }
 
 TENURE_INLINE std::size_t spreader::count_moving(const std::map<std::string, election_status>& elections) const {
@@ -173,7 +183,7 @@ TENURE_INLINE void spreader::shun(const member& absentee, const std::string& lea
               {}, {{"successor", absentee.identity}});
 }
 
-TENURE_INLINE std::optional<member> spreader::announcement(const member& self, instant now) {
+TENURE_INLINE std::optional<member> spreader::announcement(const member& self, duration burst, instant now) {
   if (self != announced_) announce_at_ = std::min(announce_at_, now + burst);
   if (now < announce_at_) return std::nullopt;
   announce_at_ = now + settings_.timings.retry_period;
