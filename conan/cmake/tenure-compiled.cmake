@@ -9,6 +9,8 @@ function(tenure_add_compiled name header)
   target_compile_definitions(tenure_${name} PUBLIC TENURE_SEPARATE_COMPILATION)
   target_link_libraries(tenure_${name} PUBLIC ${ARGN})
   set_target_properties(tenure_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)  # Shared libraries may link it.
+  # A program that links with --gc-sections then carries only the functions that it can reach.
+  target_compile_options(tenure_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-ffunction-sections>)
 endfunction()
 
 if(NOT TARGET tenure::compiled)

@@ -7,6 +7,14 @@ target_include_directories(tenure_process_tree PUBLIC ${CMAKE_CURRENT_SOURCE_DIR
 target_link_libraries(tenure_process_tree PUBLIC tenure::compiled)
 tenure_warn(tenure_process_tree)
 
+# The command runs beside other programs, and mostly waits, so a release build is made for size. Header-only, that
+# covers the library too, and leaves out all that the command does not call.
+if(CMAKE_BUILD_TYPE MATCHES "Release|MinSizeRel")
+  set(parts SOURCES run/process_table.cpp run/process_tree.cpp LIBRARIES tenure::kubernetes HEADER_ONLY)
+else()
+  set(parts LIBRARIES tenure::kubernetes_compiled tenure_process_tree)
+endif()
+
 tenure_add_program(
   tenure-cli
   SOURCES main.cpp command_line.cpp shared_flags.cpp cluster.cpp chosen_lock.cpp etcd_flags.cpp
@@ -17,7 +25,12 @@ tenure_add_program(
           run/leader.cpp run/probes.cpp run/replica.cpp run/routing.cpp run/standby.cpp
           voters.cpp
           witness.cpp
-  LIBRARIES tenure::kubernetes_compiled range-v3::range-v3 tenure_program_flags tenure_process_tree Boost::headers)
+  LIBRARIES range-v3::range-v3 tenure_program_flags Boost::headers
+  ${parts})
+if(HEADER_ONLY IN_LIST parts)
+  # At this level, g++ 12 warns of its own std::stop_source.
+  target_compile_options(tenure-cli PRIVATE -Os $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+endif()
 set_target_properties(tenure-cli PROPERTIES OUTPUT_NAME tenure)
 target_compile_definitions(tenure-cli PRIVATE TENURE_CLI_VERSION="${PROJECT_VERSION}")
 

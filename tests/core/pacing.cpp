@@ -1,8 +1,13 @@
 // Many releases on one driver.
 
+#include <sys/prctl.h>
+
+#include <atomic>
+#include <latch>
 #include <list>
 
 #include "core/rig.hpp"
+#include "fixture/process.hpp"
 
 namespace pacing {
 
@@ -12,9 +17,10 @@ constexpr std::size_t at_once = tenure::detail::release_queue::most_under_way;
 
 /// More leaders than may release at once.
 struct fleet {
-  explicit fleet(tenure::duration grace_period = 25s) {
+  /// By default, no renewal comes in between.
+  explicit fleet(tenure::duration grace_period = 25s, tenure::timings timings = {24h, 20h, 10h}) {
     const tenure::elector_options options{.identity = "a",
-                                          .timings = {24h, 20h, 10h},  // No renewal comes in between.
+                                          .timings = timings,
                                           .grace_period = grace_period,
                                           .on_event = [this](const tenure::event& happened) {
                                             if (happened.kind == event_kind::stopped_leading) stopped.add(true);
@@ -61,6 +67,47 @@ TEST_CASE("releases take turns, and each one's limit starts when it is sent") {
   std::size_t released = 0;
   for (auto& one : f.electors) released += one.join().released ? 1U : 0U;
   CHECK(released >= waiting.size());
+}
+
+TEST_CASE("a release that waits for its turn is renewed only once half of its term is gone") {
+  fleet f{25s, {9s, 6s, 1s}};
+  f.end_terms(true);
+  const auto waiting = *std::ranges::find(f.locks, "a", &fake_lock::holder);
+  const auto requests = waiting.count();
+  f.clock.advance(3s - 1ns);
+  CHECK(waiting.count() == requests);
+  f.clock.advance(1ns);
+  CHECK(waiting.count() == requests + 1);
+  CHECK(waiting.holder() == "a");
+  for (const auto& lock : f.locks) lock.heal();
+}
+
+TEST_CASE("only the first elections of a driver watch a lock that they find free") {
+  manual_clock clock;
+  const tenure::driver<manual_clock> threads{clock};
+  std::atomic<int> warnings{0};
+  const auto count = [&](const tenure::event& happened) { warnings += happened.error ? 1 : 0; };
+  std::list<tenure::elector<fake_lock, manual_clock>> electors;
+  while (electors.size() < 40) {
+    const fake_lock lock;
+    lock.fail_watches();
+    lock.delay_reply(fake_lock::always);
+    electors.emplace_back(lock, tenure::elector_options{.identity = "a", .on_event = count}, threads).start();
+  }
+  clock.settle();
+  electors.clear();  // Which delivers their events.
+  CHECK(warnings == 32);
+}
+
+TEST_CASE("with many workers, the kernel's lists of sleeping threads are kept short") {
+  const auto lists = [] { return ::prctl(78 /* PR_FUTEX_HASH */, 2UL /* GET_SLOTS */, 0UL, 0UL, 0UL); };
+  constexpr int count = 260;
+  const auto started = std::make_shared<std::latch>(count + 1);
+  const auto pool = std::make_shared<tenure::detail::thread_pool>();
+  REQUIRE(pool->try_start(tenure::detail::thread_pool::job_list(count, [started] { started->arrive_and_wait(); })));
+  started->arrive_and_wait();
+  // An older kernel has one table for all processes.
+  CHECK(support::eventually([&] { return lists() <= 0 || lists() >= count; }));
 }
 
 TEST_CASE("step-downs take turns too, and each answer admits one more") {

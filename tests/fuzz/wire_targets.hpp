@@ -11,6 +11,7 @@
 #include <tenure/etcd/detail/key_stream.hpp>
 #include <tenure/etcd/detail/stored_key.hpp>
 #include <tenure/kubernetes/detail/api/status.hpp>
+#include <tenure/kubernetes/detail/client/event_head.hpp>
 #include <tenure/kubernetes/detail/fence/ledger.hpp>
 #include <tenure/kubernetes/detail/lease/lease_document.hpp>
 #include <tenure/kubernetes/detail/members/member_document.hpp>
@@ -70,6 +71,21 @@ inline bool watch_line(std::string_view input) {
   }
   require(line.object.is_object() && !line.expired && line.type != "ERROR");
   return renews(line.object);
+}
+
+/// Once a line has no repeated keys, its head says what the whole of it does.
+inline bool event_head(std::string_view input) {
+  static_cast<void>(kube::event_head{input});
+  json event;
+  if (kube::parse_object(input, event)) return false;
+  const kube::event_head head{kube::to_text(event)};
+  const auto type = kube::text_member(event, "type");
+  const json& metadata = kube::member(kube::member(event, "object"), "metadata");
+  const auto uid = kube::text_member(metadata, "uid");
+  const auto stated = kube::text_member(metadata, "resourceVersion");
+  require(head.is_write() == ((type == "ADDED" || type == "MODIFIED") && !uid.empty() && !stated.empty()));
+  require(head.uid() == uid && head.version() == stated);
+  return head.is_write();
 }
 
 /// The body of a refusal, from the API server or from etcd.

@@ -1,5 +1,7 @@
 // Which request goes on which connection, in simulated time.
 
+#include <tenure/detail/http/read_pacer.hpp>
+
 #include "simulated_link.hpp"
 #include "support/catch.hpp"
 
@@ -25,6 +27,14 @@ struct requests {
     };
     link.submit(made);
     return made;
+  }
+
+  /// A request in a sequence of its own.
+  http::request_sequence& add_for_lock(const std::string& name, duration limit, http::lock_effect effect) {
+    const auto made = add(name, limit);
+    made->sequence = std::make_shared<http::request_sequence>();
+    made->effect = effect;
+    return *made->sequence;
   }
 
   /// Leaves `count` connections open and idle.
@@ -80,6 +90,61 @@ TEST_CASE("a busy server is not taken for a far one") {
   link.run_for(10s);
   CHECK(sent.answered.size() == 2000);
   CHECK(link.opened <= most);
+}
+
+TEST_CASE("a server that falls behind the renewals gets no storm of handshakes, and no Lease is lost") {
+  simulated_link link;
+  link.round_trip = 50ms;
+  link.service_time = 1500us;
+  const fleet all{link, 1000};
+  link.run_for(5s);
+  for (const duration service_time : {3ms, 6ms, 3ms, 1ms, 6ms, 3ms}) {
+    link.service_time = service_time;
+    link.run_for(service_time < 6ms ? 4s : 1s);
+  }
+  CHECK(all.kept() == 1000);
+  CHECK(link.opened <= 100);
+}
+
+TEST_CASE("a server that stays too slow for all Leases carries those that fit") {
+  simulated_link link;
+  const fleet all{link, 1000};
+  link.service_time = 8ms;  // 125 requests a second, and each Lease needs two in 10 s: 625 at the most.
+  link.run_for(20s);
+  const auto kept = all.kept();
+  CHECK(kept >= 480);
+  link.run_for(45s);
+  CHECK(all.kept() == kept);
+  CHECK(link.most_open <= 64);
+  const auto says_why = [](const auto& each) { return each.last_fault.find("no faster") != std::string::npos; };
+  CHECK(std::ranges::count_if(all.leases, says_why) >= 1000 - kept);
+
+  link.service_time = {};
+  link.round_trip = 200ms;
+  link.run_for(1min);
+  CHECK(std::ranges::all_of(all.leases, &simulated_lease::leads));
+}
+
+TEST_CASE("a pool that has met a busy server still follows a link that gets farther") {
+  simulated_link link;
+  const fleet all{link, 1000};
+  link.service_time = 3ms;
+  link.run_for(3s);
+  link.service_time = {};
+  link.round_trip = 200ms;
+  link.run_for(20s);
+  CHECK(all.kept() == 1000);
+}
+
+TEST_CASE("reads that can be tried again do not grow the pool of a busy server") {
+  simulated_link link;
+  link.service_time = 8ms;
+  requests sent{link};
+  for (int round = 0; round < 4; ++round) {
+    for (int index = 0; index < 1000; ++index) sent.add_for_lock(std::to_string(1000 * round + index), 2660ms, {});
+    link.run_for(2700ms);
+  }
+  CHECK(link.opened <= 32);
 }
 
 TEST_CASE("the first reads of many Leases open no more than the base") {
@@ -214,6 +279,37 @@ TEST_CASE("the request nearest its deadline goes first") {
   sent.add("cancelled", 6s)->cancelled = true;
   link.run_for(1s);
   CHECK(sent.answered == names{"3", "4", "5", "7", "8", "9"});
+}
+
+TEST_CASE("the two writes of a handover go ahead of renewals that have time, and a first bid does not") {
+  using enum http::lock_effect;
+  simulated_link link{2};
+  link.round_trip = 100ms;
+  requests sent{link};
+  sent.warm_up(2);
+  sent.add_for_lock("first bid", 10s, holds);
+  sent.add_for_lock("renewal", 8s, holds).renewed = link.now();
+  sent.add_for_lock("late renewal", 2s, holds).renewed = link.now() - 8s;
+  sent.add_for_lock("release", 10s, releases).renewed = link.now();
+  sent.add_for_lock("takeover", 10s, holds).watched = true;
+  link.run_for(1s);
+  CHECK(sent.answered == names{"takeover", "late renewal", "release", "renewal", "first bid"});
+}
+
+TEST_CASE("only a steady flow of lines is left to gather") {
+  using pacer = http::read_pacer;
+  pacer reads;
+  auto now = time_point{} + 1h;
+  for (int line = 0; line < pacer::burst; ++line) REQUIRE(reads.next_read(100, now) == now);
+  CHECK(reads.next_read(pacer::flood_bytes, now) == now);
+  CHECK(reads.next_read(0, now) == now);
+  for (int batch = 0; batch < 100; ++batch) {
+    const auto next = reads.next_read(100, now);
+    REQUIRE(next == now + pacer::spacing);
+    now = next;
+  }
+  now += 2 * pacer::spacing;
+  CHECK(reads.next_read(100, now) == now);
 }
 
 TEST_CASE("a request that is cancelled behind another is never sent") {

@@ -38,6 +38,8 @@ extern "C" int getaddrinfo(const char* /*name*/, const char* service, const addr
 
 namespace kube_test {
 
+namespace http = tenure::detail::http;
+
 /// Leaves a cluster with `count` idle connections through `proxy`.
 void open_connections(support::fault_proxy& proxy, const k8s::cluster& cluster, std::size_t count) {
   const collected<tenure::read_result> answers;
@@ -210,8 +212,105 @@ TEST_CASE("watches work over HTTP/2 and over HTTP/1.1, and end with their handle
   CHECK(eventually([&] { return proxy.counts().open_connections <= 1; }));
 }
 
+TEST_CASE("watches that the server does not answer are sent a few at a time, and all in the end") {
+  constexpr std::size_t count = 80;
+  const site here;
+  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  proxy.intercept({.target_part = "watch=1", .action = support::interference::stall, .times = count});
+  const auto lease = here.connect({.port = proxy.port()}).lease("x");
+  const collected<tenure::read_result> seen;
+  std::vector<k8s::lease_lock::watch_handle> watches;
+  const auto began = std::chrono::steady_clock::now();
+  while (watches.size() < count) watches.push_back(lease.watch(tenure::watch_sink{seen}));
+  REQUIRE(eventually([&] { return proxy.requests().size() > 64; }));
+  CHECK(std::chrono::steady_clock::now() - began >= 1s);  // No machine can be too slow for this.
+  CHECK(eventually([&] { return proxy.interceptions_left() == 0; }));
+}
+
+/// A lane through a proxy, and callers that are on threads of the library's own.
+struct helped_lane {
+  using thread_id = std::thread::id;
+
+  std::shared_ptr<http::exchange> request(const std::string& path, const collected<thread_id>& ends) const {
+    auto made = std::make_shared<http::exchange>();
+    made->path = path;
+    made->deadline = http::clock::now() + limit;
+    made->on_done = [ends](const http::response& /*reply*/) { ends(std::this_thread::get_id()); };
+    return made;
+  }
+
+  std::thread help(const std::string& path, const collected<thread_id>& ends, const std::stop_token& stop = {}) {
+    return tenure::detail::start_thread("caller", [this, path, ends, stop] {
+      lane.submit_and_help(request(path, ends), [&] { return ends.size() > 0; }, stop);
+    });
+  }
+
+  /// Whether a caller was left to end its request itself, as it is once the lane's thread rests.
+  bool is_lent() {
+    const collected<thread_id> ends;
+    auto caller = help("/version", ends);
+    const auto id = caller.get_id();
+    caller.join();
+    return ends.at(0) == id;
+  }
+
+  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  http::lane lane{"test", http::traffic::requests,
+                  std::make_shared<http::route_slot>(
+                      http::route{.server = *http::parse_url("https://127.0.0.1:" + std::to_string(proxy.port())),
+                                  .authorities = support::read_file(plane().server_ca().file())})};
+  tenure::duration limit = patience;
+};
+
+TEST_CASE_METHOD(helped_lane, "a caller that stands in for a lane's thread carries others' requests, and hands back") {
+  REQUIRE(eventually([&] { return is_lent(); }));
+  proxy.intercept({.target_part = "/healthz", .action = support::interference::hold});
+  const collected<thread_id> own;
+  const collected<thread_id> others;
+  SECTION("at a stop") {
+    std::stop_source stop;
+    auto caller = help("/healthz", own, stop.get_token());
+    const auto id = caller.get_id();
+    CHECK(eventually([&] { return proxy.interceptions_left() == 0; }));
+    lane.submit(request("/version", others));
+    CHECK(others.at(0) == id);
+    stop.request_stop();
+    caller.join();
+    proxy.release_held();
+    CHECK(own.at(0) != id);
+  }
+  SECTION("at its deadline") {
+    limit = 300ms;
+    help("/healthz", own).join();
+    CHECK(eventually([&] { return own.size() == 1; }));
+    limit = patience;
+  }
+  SECTION("never on a thread of the user's") {
+    lane.submit_and_help(request("/version", own), [&] { return own.size() > 0; }, {});
+    CHECK(own.at(0) != std::this_thread::get_id());
+  }
+  CHECK(eventually([&] { return is_lent(); }));
+}
+
+TEST_CASE_METHOD(helped_lane, "many callers that may stand in for a lane's thread all get their answers") {
+  constexpr std::size_t rounds = 40;
+  const collected<thread_id> ends;
+  std::vector<std::thread> callers;
+  while (callers.size() < 4) {
+    callers.push_back(tenure::detail::start_thread("caller", [&] {
+      for (std::size_t round = 0; round < rounds; ++round) {
+        const collected<thread_id> own;
+        lane.submit_and_help(request("/version", own), [&] { return own.size() > 0; }, {});
+        if (!eventually([&] { return own.size() == 1; })) return;
+        ends(std::this_thread::get_id());
+      }
+    }));
+  }
+  for (auto& each : callers) each.join();
+  CHECK(ends.size() == callers.size() * rounds);
+}
+
 TEST_CASE("a request can be delayed, withheld, and given headers of its own") {
-  namespace http = tenure::detail::http;
   const http::route route{.server = *http::parse_url(plane().url()),
                           .authorities = support::read_file(plane().server_ca().file()),
                           .identity = {.bearer_token = "wrong"},

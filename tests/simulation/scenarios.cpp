@@ -194,6 +194,43 @@ TEST_CASE_METHOD(led_by_a, "a create begins no term if the watch showed a holder
   check_leads_after(b, 15s);
 }
 
+TEST_CASE_METHOD(led_by_a, "a candidate that tries before it watches opens a watch only if it has to wait") {
+  auto settings = candidate("B", 2);
+  settings.tries_before_watching = true;
+  const auto watches = [&] { return std::get<machine>(w.hosts[b].running->elector).watch_id(); };
+  SECTION("a free lease") {
+    hand_over(a);
+    join(b, settings);
+    CHECK(w.leads(b));
+    CHECK(watches() == 0);
+  }
+  SECTION("a held one") {
+    join(b, settings);
+    hand_over(a);
+    CHECK(w.leads(b));
+    CHECK(watches() == 1);
+  }
+  SECTION("a read that is lost") {
+    w.launch(b, settings);
+    pass(w, 3s, of(b));
+    CHECK(watches() == 1);
+  }
+}
+
+TEST_CASE_METHOD(led_by_a, "a standby is catching up until it has read the record and heard from its watch") {
+  w.launch(b, candidate("B", 2));
+  w.ring(b);
+  const auto& standby = std::get<machine>(w.hosts[b].running->elector);
+  const bool watch_is_first = GENERATE(false, true);
+  if (watch_is_first) deliver<watch_report>(b);
+  deliver<request>(b);
+  CHECK(standby.catching_up());
+  deliver<read_answer>(b);
+  CHECK(standby.catching_up() != watch_is_first);
+  pass(w);
+  CHECK_FALSE(standby.catching_up());
+}
+
 TEST_CASE_METHOD(led_by_a, "a twin's bid of the same microsecond is not taken for ours once its mark is gone") {
   join(b, candidate("twin", 2));
   join(c, candidate("twin", 3));

@@ -187,6 +187,36 @@ TEST_CASE("a large share is handed over a few leases at a time") {
   CHECK(w.terms() == count + count / 2);
 }
 
+TEST_CASE("while renewals are behind, fewer leases move at once") {
+  const auto [time_left, moved] = GENERATE(table<duration, std::size_t>({{8s, 32}, {5s, 4}}));
+  spreading::spreader giver{{"a", "a", world::timings, 0s}};
+  std::map<std::string, tenure::election_status> elections;
+  for (const auto& lease : leases(100)) {
+    elections[lease] = {.role = tenure::role::leader, .token = tenure::fencing_token{1}, .time_left = 8s};
+  }
+  elections.begin()->second.time_left = time_left;
+  const spreading::member taker{.id = "b", .lease_duration = 15s, .stands_by = leases(100)};
+  giver.hear(spreading::members_listed{}, {});
+  std::size_t step_downs = 0;
+  for (std::uint64_t renewal = 1; renewal <= 3; ++renewal) {
+    const instant now{renewal * 1s};
+    giver.hear(spreading::member_seen{taker, tenure::store_version{renewal}}, now);
+    step_downs += giver.step(elections, now).step_down.size();
+  }
+  CHECK(step_downs == moved);
+}
+
+TEST_CASE("another's lease is not asked for until its elector has caught up") {
+  spreading::spreader taker{{"b", "b", world::timings, 0s}};
+  const tenure::election_status listening{.role = tenure::role::standby};
+  const tenure::election_status starting{.role = tenure::role::standby, .catching_up = true};
+  const spreading::member giver{.id = "a", .lease_duration = 15s, .leads = {"heard", "unheard"}};
+  taker.hear(spreading::member_seen{giver, tenure::store_version{1}}, {});
+  taker.hear(spreading::members_listed{}, {});
+  taker.step({{"heard", listening}, {"unheard", starting}, {"vacant", starting}}, {});
+  CHECK(taker.members().at("b").stands_by == std::set<std::string>{"heard", "vacant"});
+}
+
 TEST_CASE("members that run different leases end up even, if need be through a chain of moves") {
   world w{3};
   replicas group{&w.join(leases(9)), &w.join(leases(9, 3))};

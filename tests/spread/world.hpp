@@ -224,14 +224,17 @@ class world {
     return tenure::written{stored->version};
   }
 
-  [[nodiscard]] static tenure::election_status status_of(const election& e) {
+  [[nodiscard]] tenure::election_status status_of(const election& e) const {
     const auto phase = e.machine.current_phase();
     const bool leads = phase == core::phase::leading && !e.machine.finishing();
     const auto idle = phase == core::phase::standby ? tenure::role::standby : tenure::role::finishing;
     return {.role = leads ? tenure::role::leader : idle,
             .leader = e.machine.leader(),
+            .token = leads ? std::optional{e.machine.token()} : std::nullopt,
+            .time_left = leads ? e.machine.valid_until() - now_ : 0s,
             .terms = e.terms,
-            .fault = e.machine.fault()};
+            .fault = e.machine.fault(),
+            .catching_up = e.machine.catching_up()};
   }
 
   void turn(replica& r) {

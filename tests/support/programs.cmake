@@ -10,6 +10,14 @@ endif()
 option(CMAKE_UNITY_BUILD "Compile each program as one unit" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
+# An unoptimised build is for tests, and is quicker if g++ collects its garbage less often, and if gold links.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT CMAKE_BUILD_TYPE)
+  add_compile_options(--param=ggc-min-heapsize=1000000)
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -fuse-ld=gold TENURE_HAS_GOLD)
+  add_link_options($<$<BOOL:${TENURE_HAS_GOLD}>:-fuse-ld=gold>)
+endif()
+
 # Give each member of a settings struct an initializer, `{}` at least, or -Wextra objects to leaving it out.
 function(tenure_warn target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
@@ -40,6 +48,8 @@ if(NOT CMAKE_UNITY_BUILD)
   tenure_compile_apart(tenure_kubernetes_compiled ${kubernetes_bodies})
 endif()
 foreach(library IN ITEMS tenure_compiled tenure_kubernetes_compiled)
+  get_directory_property(options COMPILE_OPTIONS)  # They were made before those were set.
+  target_compile_options(${library} PRIVATE ${options})
   tenure_warn(${library})
   set_target_properties(${library} PROPERTIES CXX_STANDARD ${CMAKE_CXX_STANDARD} CXX_EXTENSIONS OFF
                         CXX_SCAN_FOR_MODULES OFF POSITION_INDEPENDENT_CODE OFF UNITY_BUILD OFF)

@@ -68,6 +68,7 @@ struct election_status {
   std::string work_fault{};
   std::string note{};        ///< What `leader` has published in its present term; empty for none.
   bool handed_over = false;  ///< Our present term began with another's planned handover.
+  bool catching_up = false;  ///< A new standby has yet to read the record, or to hear from its watch.
 };
 
 }  // namespace tenure

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
@@ -85,7 +86,11 @@ class thread_pool : public std::enable_shared_from_this<thread_pool> {
 
  private:
   void add_thread() {
-    start_thread("tenure-worker", [self = shared_from_this()] { self->serve(); }).detach();
+    start_thread("tenure-worker", [self = shared_from_this(), count = threads_] {
+      constexpr std::size_t many = 256;
+      if (count >= many && std::has_single_bit(count)) widen_futex_hash(2 * count);
+      self->serve();
+    }).detach();
     ++threads_;
     ++free_;
   }

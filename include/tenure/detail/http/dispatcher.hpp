@@ -32,8 +32,8 @@ concept request_wire = requires(Wire& wire, std::size_t number, const std::share
 };
 
 /// Decides which request goes on which connection, and when connections are opened and closed. It reads no clock and
-/// has no socket. For one thread, on which it calls `on_done`. A turn looks once at each connection, and otherwise
-/// costs the logarithm of the queue for each request.
+/// has no socket. For one thread at a time, on which it calls `on_done`. A turn looks once at each connection, and
+/// otherwise costs the logarithm of the queue for each request.
 ///
 /// A request is *late* once it has been out for longer than answers have lately taken. Its connection may have died
 /// in silence, and others with it, so those that have not answered since are *in doubt*. They stay open, and other
@@ -78,7 +78,12 @@ class dispatcher {
       if (const auto& sequence = hopeless->what->sequence) sequence->renewed.reset();
       fail(*hopeless, why_unsent());
     }
-    queue_.balance(max_connections_, round_trips_.typical());
+    if (const auto& most = target_.saturation()) {
+      queue_.balance(most->connections, most->pace * static_cast<duration::rep>(most->connections));
+    } else {
+      queue_.balance(max_connections_, round_trips_.typical());
+    }
+    while (!idle_.empty() && target_.is_too_many(census_.working + idle_.size())) close_longest_idle();
     while (!queue_.empty() && !route_->obstacle && start_next(now)) {
     }
     while (open_ > base_connections && !idle_.empty() && now >= end_of_longest_idle()) close_longest_idle();
@@ -103,11 +108,14 @@ class dispatcher {
 
   /// When the next turn is due, unless something happens first.
   [[nodiscard]] clock::time_point next_turn(clock::time_point now) const noexcept {
-    auto due = next_review_;
+    auto due = is_idle() ? clock::time_point::max() : next_review_;
     if (!queue_.empty()) due = std::min(due, now + waiting_tick);
     if (open_ > base_connections && !idle_.empty()) due = std::min(due, end_of_longest_idle());
     return due;
   }
+
+  /// No request waits or is under way.
+  [[nodiscard]] bool is_idle() const noexcept { return queue_.empty() && idle_.size() == open_; }
 
  private:
   /// While requests wait, many things fall due that no event announces.
@@ -272,9 +280,9 @@ class dispatcher {
     if (in_use < base_connections) return true;
     const auto patience = queue_.first().patience();
     // It has become slow, and has yet to show how slow.
-    if (now - std::max(last_answer_, behind_since_) > patience / 16) return true;
+    if (!target_.saturation() && now - std::max(last_answer_, behind_since_) > patience / 16) return true;
     const auto pace = round_trips_.typical() / static_cast<duration::rep>(in_use);
-    const bool at_risk = pace * static_cast<duration::rep>(queue_.size()) > patience / 2;
+    const bool at_risk = !queue_.first().can_wait() && pace * static_cast<duration::rep>(queue_.size()) > patience / 2;
     return target_.wants_more({in_use, census_.handshakes, at_risk}, now);
   }
 
@@ -385,6 +393,13 @@ class dispatcher {
   [[nodiscard]] failure why_unsent() const {
     if (route_->obstacle) return *route_->obstacle;
     if (opening_fault_) return *opening_fault_;
+    if (target_.saturation()) {
+      return {errc::timed_out,
+              "the server " + route_->describe() +
+                  " is overloaded: the request was never sent, because it answers no faster on more connections; hold "
+                  "fewer locks, or lengthen the timings",
+              false};
+    }
     if (open_ < max_connections_) return no_connection();
     return {errc::timed_out,
             "the link to " + route_->describe() + " is overloaded: the request was never sent, because all " +

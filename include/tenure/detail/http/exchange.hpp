@@ -29,24 +29,27 @@ struct response {
   /// libcurl sends a request again if a reused connection dies before the reply. The first copy may have been
   /// applied, whatever `status` says of the second.
   bool resent = false;
-  const route* via = nullptr;  ///< Set whenever `status` is.
-  bool withheld = false;       ///< The fault is that `may_send` said no.
+  const route* via = nullptr;                 ///< Set whenever `status` is.
+  bool withheld = false;                      ///< The fault is that `may_send` said no.
+  std::shared_ptr<const route> kept_route{};  ///< Keeps `via` alive, also in a copy.
 };
 
 /// The requests that one client makes about one lock, where each takes over from those before it. They use one lane,
-/// which keeps here what it knows of them. Only that lane's thread touches it.
+/// which keeps here what it knows of them. Only that lane touches it, but for `watched`.
 struct request_sequence {
   /// The latest request that still waits for a connection, as its place in the queue.
   std::optional<std::pair<clock::time_point, std::uint64_t>> waiting;
   /// While the lock is held, when the latest acknowledged write was submitted.
   std::optional<clock::time_point> renewed;
-  bool unanswered = false;  ///< A request has gone out, and no answer has come since.
+  bool unanswered = false;           ///< A request has gone out, and no answer has come since.
+  std::atomic<bool> watched{false};  ///< The client has stood by for the lock.
 };
 
 /// What a request of a sequence does to the lock, if it succeeds.
 enum class lock_effect { none, holds, releases };
 
-/// One request and what to do with its reply. The callbacks run on the lane's thread, and must not throw or block.
+/// One request and what to do with its reply. The callbacks run on whichever thread turns the lane, and must not
+/// throw or block.
 struct exchange {
   // These three point at literals.
   std::string_view method = "GET";

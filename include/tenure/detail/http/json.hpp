@@ -117,7 +117,7 @@ inline const json& member(const json& object, std::string_view name) {
   static const json* const nothing = new json;  // Never destroyed: threads may still run at exit.
   const auto* const members = object.get_ptr<const json::object_t*>();
   if (members == nullptr) return *nothing;
-  const auto found = members->find(std::string{name});
+  const auto found = members->find(name);
   return found != members->end() ? found->second : *nothing;
 }
 

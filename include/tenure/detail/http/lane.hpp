@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <string>
 #include <utility>
 
@@ -18,6 +20,8 @@ enum class traffic {
   requests,
   /// HTTP/2 where libcurl and the server have it, so that a connection carries a hundred streams.
   streams,
+  /// The same, for streams that may be busy, and whose lines can wait for a moment to be read together.
+  bulk_streams,
 };
 
 inline constexpr std::size_t default_max_connections = 256;
@@ -32,7 +36,7 @@ inline void check_max_connections(std::size_t count) {
 struct lane_mailbox;
 
 /// A thread and connections of its own for one kind of traffic, so that it waits for no other kind. The thread
-/// starts with the first exchange. Thread-safe; no member blocks. Redirects are never followed.
+/// starts with the first exchange. Thread-safe; only `submit_and_help` blocks. Redirects are never followed.
 class lane {
  public:
   /// `thread_name` is a literal of at most 15 characters. `max_connections` is for requests alone.
@@ -48,6 +52,11 @@ class lane {
   /// If the exchange cannot even be queued, `on_done` is called at once, on this thread. The next one tries afresh.
   void submit(std::shared_ptr<exchange> next);
 
+  /// As `submit`, for a caller that would only wait for the answer. If the lane is idle and the calling thread is one
+  /// of ours, that thread does the lane's work until `has_ended` or a stop, which saves waking two threads.
+  void submit_and_help(std::shared_ptr<exchange> next, const std::function<bool()>& has_ended,
+                       const std::stop_token& stop);
+
   /// Ends a submitted exchange without a call. One that is already under way on the lane's thread may finish.
   void cancel(exchange& open) noexcept;
 
@@ -56,6 +65,7 @@ class lane {
 
  private:
   lane_mailbox& started();
+  lane_mailbox* mailbox_if_started() noexcept;
 
   const char* thread_name_;
   traffic kind_;

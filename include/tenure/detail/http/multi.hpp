@@ -28,7 +28,7 @@
 
 namespace tenure::detail::http {
 
-/// Runs transfers side by side, with libcurl's multi interface and epoll. For one thread.
+/// Runs transfers side by side, with libcurl's multi interface and epoll. For one thread at a time.
 class multi {
  public:
   /// `bell` ends a wait. Throws if there is no descriptor to be had.
@@ -90,6 +90,12 @@ class multi {
         ended(done, result);
       }
     }
+  }
+
+  /// Whether libcurl has anything left to do for transfers that have ended.
+  [[nodiscard]] bool is_winding_down() const noexcept {
+    long timer = -1;
+    return !resolving_.empty() || (curl_multi_timeout(handle_.get(), &timer) == CURLM_OK && timer >= 0);
   }
 
   /// Waits for a socket, the bell, libcurl's next timer or `deadline`. Calls `ready` with what to `drive`.

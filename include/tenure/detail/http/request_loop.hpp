@@ -58,7 +58,7 @@ class curl_wire {
   std::vector<std::unique_ptr<transfer>> transfers_;
 };
 
-/// What the thread of a lane for requests does: it carries out the dispatcher's decisions with libcurl.
+/// The loop of a lane for requests: it carries out the dispatcher's decisions with libcurl.
 class request_loop {
  public:
   request_loop(const doorbell& bell, std::size_t max_connections)
@@ -74,32 +74,42 @@ class request_loop {
   /// The next turn sees the exchange's own flag.
   void cancel(const exchange* /*which*/) noexcept {}
 
-  /// Does all that is due, then waits until there is more, until the bell rings, or until `latest`.
-  void turn(clock::time_point latest) {
+  /// Does all that is due.
+  void work() {
     dispatcher_.turn(clock::now());
-    bool any_ended = false;
-    const auto ended = [&](transfer& done, CURLcode result) {
-      any_ended = true;
-      finish(done, result);
-    };
-    runner_.drive(ended);
+    any_ended_ = false;
+    drive();
+  }
+
+  /// Follows `work`. Waits until there is more to do, until the bell rings, or until `latest`.
+  void wait(clock::time_point latest) {
     const auto now = clock::now();
-    runner_.wait(any_ended ? now : std::min(latest, dispatcher_.next_turn(now)),
-                 [&](curl_socket_t socket, int events) { runner_.drive(ended, socket, events); });
+    runner_.wait(any_ended_ ? now : std::min(latest, dispatcher_.next_turn(now)),
+                 [this](curl_socket_t socket, int events) { drive(socket, events); });
+  }
+
+  /// If no socket needs watching, when it next has anything to do.
+  [[nodiscard]] std::optional<clock::time_point> idle_until() const noexcept {
+    if (!dispatcher_.is_idle() || runner_.is_winding_down()) return std::nullopt;
+    return dispatcher_.next_turn(clock::now());
   }
 
  private:
+  void drive(curl_socket_t socket = CURL_SOCKET_TIMEOUT, int events = 0) {
+    runner_.drive([this](transfer& done, CURLcode result) { finish(done, result); }, socket, events);
+  }
+
   void finish(transfer& done, CURLcode result) {
-    const auto number = done.number();
-    const auto via = done.via();  // The reply points into it, and the dispatcher may close `done` first.
-    dispatcher_.finish(number, done.take_response(result, body_), clock::now());
+    any_ended_ = true;
+    dispatcher_.finish(done.number(), done.take_response(result, body_), clock::now());
     if (body_.capacity() > 65536) std::string{}.swap(body_);
   }
 
   multi runner_;
   curl_wire wire_{runner_};
   dispatcher<curl_wire> dispatcher_;
-  std::string body_;  // Of the reply that is being delivered.
+  std::string body_;        // Of the reply that is being delivered.
+  bool any_ended_ = false;  // Since the dispatcher's last turn.
 };
 
 }  // namespace tenure::detail::http

@@ -24,15 +24,19 @@ struct queued_request {
   /// All the time that its caller gave it.
   [[nodiscard]] duration limit() const noexcept { return what->deadline - submitted; }
 
-  /// How long it may take before that does harm. A lock's read is simply tried again, so its short limit says little.
-  [[nodiscard]] duration patience() const noexcept {
-    return what->sequence && what->effect == lock_effect::none ? 4 * limit() : limit();
-  }
+  /// A lock's read is simply tried again, so its short limit says little.
+  [[nodiscard]] bool can_wait() const noexcept { return what->sequence && what->effect == lock_effect::none; }
 
-  /// Its place in the queue. A release or a bid goes early, since nobody works under the lock until it is answered.
+  /// How long it may take before that does harm.
+  [[nodiscard]] duration patience() const noexcept { return can_wait() ? 4 * limit() : limit(); }
+
+  /// Its place in the queue. A release and a standby's bid go early, since a handover waits for them. The first bids
+  /// of a process do not, or they would hold up the renewals of the locks that it has just taken.
   [[nodiscard]] clock::time_point due() const noexcept {
-    const bool is_bid = what->effect == lock_effect::holds && what->sequence && !what->sequence->renewed;
-    return is_bid || what->effect == lock_effect::releases ? submitted + limit() / 2 : what->deadline;
+    if (what->effect == lock_effect::releases) return submitted + limit() / 4;
+    const auto& sequence = what->sequence;
+    const bool is_takeover = what->effect == lock_effect::holds && sequence && sequence->watched && !sequence->renewed;
+    return is_takeover ? submitted : what->deadline;
   }
 
   /// How long its caller probably waits before it tries again, at the least.

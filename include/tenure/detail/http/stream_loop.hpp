@@ -16,16 +16,20 @@
 
 #include <tenure/detail/http/exchange.hpp>
 #include <tenure/detail/http/multi.hpp>
+#include <tenure/detail/http/read_pacer.hpp>
 #include <tenure/detail/http/transfer.hpp>
 #include <tenure/detail/os/doorbell.hpp>
 
 namespace tenure::detail::http {
 
-/// What the thread of a lane for streams does: it opens them in order, drives libcurl, and keeps their deadlines.
+/// The loop of a lane for streams: it opens them in order, drives libcurl, and keeps their deadlines.
 /// Its own work for one stream takes logarithmic time.
 class stream_loop {
  public:
-  explicit stream_loop(const doorbell& bell) : runner_{bell} { unanswered_.reserve(most_unanswered); }
+  /// With a `pacer`, the lines of busy streams are left to gather.
+  stream_loop(const doorbell& bell, std::optional<read_pacer> pacer) : bell_{bell}, pacer_{pacer}, runner_{bell} {
+    unanswered_.reserve(most_unanswered);
+  }
   stream_loop(const stream_loop&) = delete;
   stream_loop& operator=(const stream_loop&) = delete;
   ~stream_loop() {
@@ -51,8 +55,8 @@ class stream_loop {
     }
   }
 
-  /// Does all that is due, then waits until there is more, until the bell rings, or until `latest`.
-  void turn(clock::time_point latest) {
+  /// Does all that is due.
+  void work() {
     end_overdue(clock::now());
     drive();
     // Streams that are open get their turn between batches.
@@ -60,12 +64,15 @@ class stream_loop {
       start_first();
       drive();
     }
+  }
+
+  /// Follows `work`. Waits until there is more to do, until the bell rings, or until `latest`.
+  void wait(clock::time_point latest) {
     if (!running_.empty()) latest = std::min(latest, running_.begin()->first);
     if (!waiting_.empty()) latest = std::min({latest, end_of_wait(), clock::now() + longest_answer});
-    runner_.wait(can_start() ? clock::now() : latest, [&](curl_socket_t socket, int events) {
-      drive(socket, events);
-      drain(socket);
-    });
+    const auto bytes_before = progress_.bytes;
+    receive(can_start() ? clock::now() : latest);
+    if (pacer_ && waiting_.empty()) let_lines_gather(*pacer_, bytes_before, latest);
   }
 
  private:
@@ -90,7 +97,8 @@ class stream_loop {
     if (waiting_.empty() || route_->obstacle) return false;
     const auto now = clock::now();
     if (std::erase_if(unanswered_, [](const transfer* each) { return each->is_streaming(); }) > 0) last_opened_ = now;
-    std::erase_if(unanswered_, [&](const transfer* each) { return now - each->sent_at().value_or(now) > longest_answer; });
+    std::erase_if(unanswered_,
+                  [&](const transfer* each) { return now - each->sent_at().value_or(now) > longest_answer; });
     const auto unsent = std::ranges::count_if(unanswered_, [](const transfer* each) { return !each->sent_at(); });
     return unanswered_.size() < most_unanswered && std::cmp_less(unsent, multiplexed_ ? 1 : most_handshakes);
   }
@@ -155,6 +163,25 @@ class stream_loop {
                   events);
   }
 
+  void receive(clock::time_point latest) {
+    runner_.wait(latest, [&](curl_socket_t socket, int events) {
+      drive(socket, events);
+      drain(socket);
+    });
+  }
+
+  /// Reads whatever else has come, and then waits for the bell alone, for as long as the pacer says.
+  void let_lines_gather(read_pacer& pacer, std::size_t bytes_before, clock::time_point latest) {
+    for (auto seen = bytes_before; progress_.bytes != seen && seen - bytes_before < read_pacer::flood_bytes;) {
+      seen = progress_.bytes;
+      drive();
+      receive(clock::now());
+    }
+    const auto now = clock::now();
+    const auto next_read = std::min(latest, pacer.next_read(progress_.bytes - bytes_before, now));
+    if (next_read > now) bell_.wait_until(next_read);
+  }
+
   /// libcurl 7 can leave the rest of a long line in its HTTP/2 buffers, where no poll would find it.
   void drain(curl_socket_t socket) {
     while (progress_.unfinished_lines > 0) {
@@ -166,7 +193,6 @@ class stream_loop {
 
   void finish(position ended, CURLcode result) {
     auto& carrier = *ended->second.carrier;
-    const auto via = carrier.via();
     std::string body;
     const auto reply = carrier.take_response(result, body);
     if (const auto what = remove(ended); !what->cancelled) what->on_done(reply);
@@ -185,6 +211,8 @@ class stream_loop {
     return std::move(removed.what);
   }
 
+  const doorbell& bell_;
+  std::optional<read_pacer> pacer_;
   stream_progress progress_;
   multi runner_;
   std::shared_ptr<const route> route_;

@@ -157,9 +157,13 @@ class transfer {
   /// libcurl no longer runs it.
   void note_end() noexcept { resolving_ = false; }
 
-  /// Ends the exchange with `result`. The response points into `body` and into the route.
+  /// Ends the exchange with `result`. The response points into `body`.
   [[nodiscard]] response take_response(CURLcode result, std::string& body) {
-    response reply{.status = sent_at_ ? status() : 0, .resent = resent_, .via = route_.get(), .withheld = withheld_};
+    response reply{.status = sent_at_ ? status() : 0,
+                   .resent = resent_,
+                   .via = route_.get(),
+                   .withheld = withheld_,
+                   .kept_route = route_};
     if (result != CURLE_OK) reply.fault = explain(result);
     if (reply.status >= 400) {
       const auto seconds = std::clamp<curl_off_t>(info<curl_off_t>(CURLINFO_RETRY_AFTER), 0, 3600);

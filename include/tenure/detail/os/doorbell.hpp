@@ -13,6 +13,15 @@
 
 namespace tenure::detail {
 
+/// Waits for one of `interests`, or for the deadline. May return early.
+inline void poll_until(std::span<pollfd> interests, std::chrono::steady_clock::time_point deadline) noexcept {
+  namespace chrono = std::chrono;
+  const auto now = chrono::steady_clock::now();
+  const auto wait = chrono::ceil<chrono::milliseconds>(std::clamp(deadline, now, now + chrono::hours{1}) - now);
+  for (auto& interest : interests) interest.revents = 0;
+  ::poll(interests.data(), interests.size(), static_cast<int>(wait.count()));
+}
+
 /// Wakes a thread that waits in `poll_until`. Any thread may ring, and ringing never blocks.
 class doorbell {
  public:
@@ -29,17 +38,14 @@ class doorbell {
 
   [[nodiscard]] pollfd interest() const noexcept { return {.fd = counter_.get(), .events = POLLIN, .revents = 0}; }
 
+  /// Waits for a ring, which it does not clear, or for the deadline. May return early.
+  void wait_until(std::chrono::steady_clock::time_point deadline) const noexcept {
+    auto ringing = interest();
+    poll_until({&ringing, 1}, deadline);
+  }
+
  private:
   descriptor counter_;
 };
-
-/// Waits for one of `interests`, or for the deadline. May return early.
-inline void poll_until(std::span<pollfd> interests, std::chrono::steady_clock::time_point deadline) noexcept {
-  namespace chrono = std::chrono;
-  const auto now = chrono::steady_clock::now();
-  const auto wait = chrono::ceil<chrono::milliseconds>(std::clamp(deadline, now, now + chrono::hours{1}) - now);
-  for (auto& interest : interests) interest.revents = 0;
-  ::poll(interests.data(), interests.size(), static_cast<int>(wait.count()));
-}
 
 }  // namespace tenure::detail

@@ -81,6 +81,7 @@ class machine {
   // For status and metrics.
   [[nodiscard]] const std::string& leader() const { return events_.leader(); }
   [[nodiscard]] std::string_view leaders_note() const { return leader().empty() ? std::string_view{} : leaders_note_; }
+  [[nodiscard]] bool catching_up() const { return last_read_ == long_ago || watch_.is_first_opening(); }
   [[nodiscard]] std::int32_t transitions() const { return expiry().transitions(); }
   [[nodiscard]] duration last_round_trip() const { return round_trip_; }
   [[nodiscard]] const std::optional<failure>& fault() const { return fault_; }

@@ -17,6 +17,7 @@ class watch_state {
   [[nodiscard]] std::uint64_t id() const { return id_; }
   [[nodiscard]] bool is_open() const { return open_; }
   [[nodiscard]] bool is_live() const { return open_ && live_since_ != never; }
+  [[nodiscard]] bool is_first_opening() const { return id_ == 1 && open_ && !is_live(); }
   [[nodiscard]] instant open_at() const { return open_ ? never : open_at_; }
 
   void open() {

@@ -74,8 +74,8 @@ TENURE_INLINE void machine::on(const input::read_answered& answer) {
   phase_ == phase::leading ? leader_read(answer.result) : releaser_read(answer.result);
 }
 
-/// Nearly all answers are to a renewal that went well, so that case is tried first. Here and elsewhere, `noinline` keeps
-/// what is rare out of the renew path's functions.
+/// Nearly all answers are to a renewal that went well, so that case is tried first. Here and elsewhere, `noinline`
+/// keeps what is rare out of the renew path's functions.
 TENURE_INLINE void machine::on(const input::write_answered& answer) {
   const auto* write = std::get_if<written>(&answer.result);
   const bool renews = phase_ == phase::leading && answer.request_id == request_.id && request_.is_write();

@@ -32,6 +32,7 @@ class status_board {
     status_.leader = election.leader();
     status_.note = election.leaders_note();
     status_.handed_over = term_ && election.began_by_handover();
+    status_.catching_up = election.catching_up();
     status_.transitions = election.transitions();
     status_.renewal_failures = election.renewal_failures();
     status_.request_failures = election.request_failures();

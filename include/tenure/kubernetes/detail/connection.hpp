@@ -65,7 +65,7 @@ class connection {
   http::lane lease_requests;
   http::lane lease_watches{"tenure-watch", http::traffic::streams, routes_};
   http::lane client_requests;
-  http::lane client_watches{"tenure-informer", http::traffic::streams, routes_};
+  http::lane client_watches{"tenure-informer", http::traffic::bulk_streams, routes_};
 
  private:
   static void check(const kubernetes::connect_options& options) {

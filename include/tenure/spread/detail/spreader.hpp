@@ -60,7 +60,8 @@ class spreader {
   /// A replica starts or stops its elections in a burst, and a plan made from half of that would be a poor one. Each
   /// step and each announcement goes through all of them, so with many it waits for longer.
   static constexpr duration burst_of(std::size_t elections) {
-    return std::max<duration>(std::chrono::milliseconds{2}, std::chrono::microseconds{100} * static_cast<int>(elections));
+    return std::max<duration>(std::chrono::milliseconds{2},
+                              std::chrono::microseconds{100} * static_cast<int>(elections));
   }
 
   /// Leases whose work we have stopped, and that nobody leads yet. More would only queue at the store, leaderless.
@@ -98,7 +99,8 @@ class spreader {
   /// An elector whose term has ended lets others go first, so until one has, it cannot run that lease.
   void note_terms(const std::map<std::string, election_status>& elections);
 
-  [[nodiscard]] member describe(const std::map<std::string, election_status>& elections, instant now) const;
+  [[nodiscard]] member describe(const std::map<std::string, election_status>& elections, const member_map& others,
+                                instant now) const;
 
   void replan(member_map members);
 

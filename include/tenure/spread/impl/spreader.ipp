@@ -18,6 +18,10 @@
 
 namespace tenure::detail::spreading {
 
+inline bool is_led_by_any(const member_map& members, const std::string& lease) {
+  return std::ranges::any_of(members, [&](const auto& each) { return each.second.leads.contains(lease); });
+}
+
 TENURE_INLINE void spreader::hear(member_report report, instant now) {
   if (auto* seen = std::get_if<member_seen>(&report)) {
     if (seen->value.id != settings_.id) others_.see(std::move(*seen), now);
@@ -35,7 +39,7 @@ TENURE_INLINE spread_actions spreader::step(const std::map<std::string, election
   judge_handovers(elections, members, now);
   note_terms(elections);
   note_holds(elections, now);
-  const member self = describe(elections, now);
+  const member self = describe(elections, members, now);
   members.emplace(self.id, self);
   if (listed_ && members != members_) replan(std::move(members));
 
@@ -74,9 +78,12 @@ TENURE_INLINE void spreader::note_holds(const std::map<std::string, election_sta
   }
 }
 
-TENURE_INLINE member spreader::describe(const std::map<std::string, election_status>& elections, instant now) const {
+TENURE_INLINE member spreader::describe(const std::map<std::string, election_status>& elections,
+                                        const member_map& others, instant now) const {
   member self{settings_.id, settings_.identity, published_duration(settings_.timings)};
   for (const auto& [lease, status] : elections) {
+    // Its leader would step down for an elector that does not yet listen.
+    if (status.catching_up && is_led_by_any(others, lease)) continue;
     if (status.role == role::leader) {
       self.leads.insert(lease);
     } else if (status.role != role::ended && !status.stalled && !status.fault && !led_last_.contains(lease)) {
@@ -129,9 +136,8 @@ TENURE_INLINE std::vector<std::string> spreader::give_up(const std::map<std::str
 /// A term that is renewed on time always has D - R left, less a round trip.
 TENURE_INLINE bool spreader::renewals_are_behind(const std::map<std::string, election_status>& elections) const {
   const duration on_time = settings_.timings.renew_deadline - settings_.timings.retry_period;
-  return std::ranges::any_of(elections, [&](const auto& entry) {
-    return entry.second.token && entry.second.time_left < on_time * 3 / 4;
-  });
+  return std::ranges::any_of(
+      elections, [&](const auto& entry) { return entry.second.token && entry.second.time_left < on_time * 3 / 4; });
 }
 
 TENURE_INLINE std::size_t spreader::count_moving(const std::map<std::string, election_status>& elections) const {
@@ -165,8 +171,7 @@ TENURE_INLINE void spreader::judge_handovers(const std::map<std::string, electio
     const auto receiver = others.find(move.to);
     if (!move.ended_term || ours == elections.end() || receiver == others.end()) return false;
     if (receiver->second.leads.contains(lease)) return true;
-    const auto leads = [&](const auto& other) { return other.second.leads.contains(lease); };
-    if (ours->second.terms == *move.ended_term && std::none_of(others.begin(), others.end(), leads)) return false;
+    if (ours->second.terms == *move.ended_term && !is_led_by_any(others, lease)) return false;
     shun(receiver->second, lease, now);
     return true;
   });

@@ -1,12 +1,17 @@
 #pragma once
 
+#include <curl/curl.h>
+
 #include <chrono>
+#include <concepts>
 #include <exception>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <new>
+#include <optional>
+#include <stop_token>
 #include <string>
 #include <thread>
 #include <utility>
@@ -17,17 +22,25 @@
 #include <tenure/detail/http/lane.hpp>
 #include <tenure/detail/http/request_loop.hpp>
 #include <tenure/detail/http/stream_loop.hpp>
+#include <tenure/detail/os/thread.hpp>
 
 namespace tenure::detail::http {
 
-/// What other threads leave for a lane's.
+template <class Loop>
+class lane_thread;
+
+/// What other threads leave for a lane's, and what it lends them.
 struct lane_mailbox : worker_signals {
-  std::mutex mutex;  // Guards the rest.
+  std::mutex mutex;  // Guards the next two.
   std::vector<std::shared_ptr<exchange>> submitted;
   std::vector<const exchange*> cancelled;
+
+  std::mutex lending;                            // Guards the next, and is held by whoever borrows it.
+  lane_thread<request_loop>* resting = nullptr;  // Set while the lane's thread has nothing to do.
 };
 
 /// A lane's thread: it hands its mail and the present route to a `request_loop` or a `stream_loop`, and turns that.
+/// While it rests, a caller may turn the loop in its place.
 template <class Loop>
 class lane_thread {
  public:
@@ -38,7 +51,8 @@ class lane_thread {
   void run() {
     while (!mailbox_->stopping) {
       try {
-        turn();
+        work();
+        if (!rest_if_idle()) wait();
       } catch (const std::bad_alloc&) {
         // An exchange may go unanswered, which its caller's own deadline covers.
         std::this_thread::sleep_for(std::chrono::milliseconds{10});
@@ -46,8 +60,51 @@ class lane_thread {
     }
   }
 
+  /// On the borrower's thread. Whatever is left to do afterwards falls to the lane's thread again.
+  void stand_in(std::shared_ptr<exchange> next, const std::function<bool()>& has_ended, const std::stop_token& stop) {
+    const std::stop_callback on_stop{stop, [this] { mailbox_->bell.ring(); }};
+    const auto is_over = [&] { return has_ended() || stop.stop_requested() || mailbox_->stopping; };
+    try {
+      follow_route();
+      accept(std::move(next), clock::now());
+      do {
+        work();
+        if (!is_over()) wait();
+      } while (!is_over());
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): as in `run`.
+    }
+    // Waiting has cleared the bell, also where it rang for the lane's thread.
+    const std::lock_guard lock{mailbox_->mutex};
+    const bool has_mail = !mailbox_->submitted.empty() || mailbox_->stopping;
+    if (has_mail || idle_until() < rests_until_) mailbox_->bell.ring();
+  }
+
  private:
-  void turn() {
+  [[nodiscard]] std::optional<clock::time_point> idle_until() const noexcept {
+    return held_.empty() ? loop_.idle_until() : std::nullopt;
+  }
+
+  bool rest_if_idle() {
+    if constexpr (std::same_as<Loop, request_loop>) {
+      const auto until = idle_until();
+      if (!until) return false;
+      rests_until_ = *until;
+      set_resting(this);
+      mailbox_->bell.wait_until(*until);
+      set_resting(nullptr);
+      mailbox_->bell.clear();
+      return true;
+    } else {
+      return false;
+    }
+  }
+
+  void set_resting(lane_thread<request_loop>* self) {
+    const std::lock_guard lock{mailbox_->lending};
+    mailbox_->resting = self;
+  }
+
+  void work() {
     submitted_.clear();
     cancelled_.clear();
     {
@@ -55,21 +112,29 @@ class lane_thread {
       submitted_.swap(mailbox_->submitted);
       cancelled_.swap(mailbox_->cancelled);
     }
+    follow_route();
+    const auto now = clock::now();
+    while (!held_.empty() && held_.begin()->first <= now) add(std::move(held_.extract(held_.begin()).mapped()));
+    for (auto& each : submitted_) accept(std::move(each), now);
+    for (const auto* each : cancelled_) loop_.cancel(each);
+    loop_.work();
+  }
+
+  void wait() { loop_.wait(held_.empty() ? clock::time_point::max() : held_.begin()->first); }
+
+  void follow_route() {
     if (auto present = routes_->get(); present != route_) {
       loop_.follow(present);
       route_ = std::move(present);
     }
-    const auto now = clock::now();
-    while (!held_.empty() && held_.begin()->first <= now) add(std::move(held_.extract(held_.begin()).mapped()));
-    for (auto& each : submitted_) {
-      if (const auto due = each->not_before; due > now) {
-        held_.emplace(due, std::move(each));
-      } else {
-        add(std::move(each));
-      }
+  }
+
+  void accept(std::shared_ptr<exchange> next, clock::time_point now) {
+    if (const auto due = next->not_before; due > now) {
+      held_.emplace(due, std::move(next));
+    } else {
+      add(std::move(next));
     }
-    for (const auto* each : cancelled_) loop_.cancel(each);
-    loop_.turn(held_.empty() ? clock::time_point::max() : held_.begin()->first);
   }
 
   void add(std::shared_ptr<exchange> next) {
@@ -83,6 +148,7 @@ class lane_thread {
   std::vector<std::shared_ptr<exchange>> submitted_;
   std::vector<const exchange*> cancelled_;
   std::multimap<clock::time_point, std::shared_ptr<exchange>> held_;
+  clock::time_point rests_until_;
 };
 
 TENURE_INLINE lane::~lane() {
@@ -106,18 +172,37 @@ TENURE_INLINE void lane::submit(std::shared_ptr<exchange> next) {
   mailbox->bell.ring();
 }
 
+/// Our threads take no SIGPIPE, and have whole stacks. A libcurl that looks names up on the calling thread could keep
+/// it past a stop.
+TENURE_INLINE void lane::submit_and_help(std::shared_ptr<exchange> next, const std::function<bool()>& has_ended,
+                                         const std::stop_token& stop) {
+  if (auto* const mailbox = is_own_thread && home_.is_current() ? mailbox_if_started() : nullptr) {
+    static const bool never_blocks = (curl_version_info(CURLVERSION_NOW)->features & CURL_VERSION_ASYNCHDNS) != 0;
+    const std::unique_lock borrowed{mailbox->lending, std::try_to_lock};
+    if (borrowed && mailbox->resting != nullptr && !mailbox->stopping && never_blocks) {
+      return mailbox->resting->stand_in(std::move(next), has_ended, stop);
+    }
+  }
+  submit(std::move(next));
+}
+
+TENURE_INLINE lane_mailbox* lane::mailbox_if_started() noexcept {
+  const std::lock_guard lock{starting_};
+  return mailbox_.get();
+}
+
 TENURE_INLINE void lane::cancel(exchange& open) noexcept {
   if (!home_.is_current()) return;
   open.cancelled = true;
-  const std::lock_guard starting{starting_};
-  if (!mailbox_) return;
+  auto* const mailbox = mailbox_if_started();
+  if (mailbox == nullptr) return;
   try {
-    const std::lock_guard lock{mailbox_->mutex};
-    mailbox_->cancelled.push_back(&open);
+    const std::lock_guard lock{mailbox->mutex};
+    mailbox->cancelled.push_back(&open);
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
     // Then it ends at its deadline, still without a call.
   }
-  mailbox_->bell.ring();
+  mailbox->bell.ring();
 }
 
 TENURE_INLINE lane_mailbox& lane::started() {
@@ -132,7 +217,8 @@ TENURE_INLINE lane_mailbox& lane::started() {
   if (kind_ == traffic::requests) {
     start(std::make_shared<lane_thread<request_loop>>(mailbox, routes_, max_connections_));
   } else {
-    start(std::make_shared<lane_thread<stream_loop>>(mailbox, routes_));
+    const auto pacer = kind_ == traffic::bulk_streams ? std::optional{read_pacer{}} : std::nullopt;
+    start(std::make_shared<lane_thread<stream_loop>>(mailbox, routes_, pacer));
   }
   mailbox_ = std::move(mailbox);
   return *mailbox_;

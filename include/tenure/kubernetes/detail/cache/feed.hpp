@@ -11,12 +11,14 @@
 #include <set>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include <tenure/detail/text/exception.hpp>
 #include <tenure/election/event.hpp>
 #include <tenure/kubernetes/detail/cache/object_store.hpp>
+#include <tenure/kubernetes/detail/client/event_head.hpp>
 #include <tenure/kubernetes/detail/client/reflector.hpp>
 #include <tenure/kubernetes/objects.hpp>
 #include <tenure/kubernetes/selection.hpp>
@@ -131,7 +133,7 @@ class feed final : public reflector_sink {
     const auto version = version_of(object);
     if (!wants_assumption(version)) return;
     const bool is_selected = labels_.matches(label_set{object}) && fields_.matches(object);
-    auto stored = is_selected ? prepare(object) : nullptr;
+    auto stored = is_selected ? prepare(kept_of(object)) : nullptr;
     const std::lock_guard lock{mutex_};
     store_.assume(key_text(object), std::move(stored), version);
   }
@@ -189,6 +191,21 @@ class feed final : public reflector_sink {
     update([&](object_store& store) { return store.confirm_absent(key_text(object), version_of(object)); });
   }
 
+  /// Each write of our own comes back through the watch, and has been decoded once already.
+  std::optional<std::string> recognise(std::string_view line) override {
+    std::unique_lock lock{mutex_};
+    if (!store_.assumes_any()) return std::nullopt;
+    lock.unlock();
+    const event_head head{line};
+    lock.lock();
+    const auto known = head.is_write() ? store_.find_assumed(head.uid(), version_in(head.version())) : nullptr;
+    lock.unlock();
+    if (!known) return std::nullopt;
+    recover();
+    confirm(known);
+    return head.version();
+  }
+
   void bookmark(const std::string& version) override {
     recover();
     update([&](object_store& store) { return store.confirm_version(version_in(version)); });
@@ -231,6 +248,21 @@ class feed final : public reflector_sink {
     lock.unlock();
     if (known && known->uid == metadata_text(object, "uid")) return known;
     return prepare(std::move(object));
+  }
+
+  /// A copy, without what `prepare` would drop.
+  [[nodiscard]] json kept_of(const json& object) const {
+    json copy = json::object();
+    for (const auto& [name, value] : object.get_ref<const json::object_t&>()) {
+      if (name != "metadata" || !value.is_object() || options_.keep_managed_fields) {
+        copy[name] = value;
+        continue;
+      }
+      for (const auto& [field, part] : value.get_ref<const json::object_t&>()) {
+        if (field != "managedFields") copy[name][field] = part;
+      }
+    }
+    return copy;
   }
 
   /// Runs the user's functions, so no lock may be held.

@@ -119,6 +119,15 @@ class object_store {
     return it.assumed && it.assumed->version == version ? it.assumed : nullptr;
   }
 
+  [[nodiscard]] bool assumes_any() const noexcept { return !expiries_.empty(); }
+
+  /// That version of an object, if it is assumed, or null.
+  [[nodiscard]] stored_ptr find_assumed(const std::string& uid, const store_version& version) const {
+    const auto place = expiries_.find(version);
+    auto found = place == expiries_.end() ? nullptr : find_version(place->second, version);
+    return found && found->uid == uid ? found : nullptr;
+  }
+
   /// In order, at most `most` objects whose keys start with `prefix` and come after `last`.
   [[nodiscard]] std::vector<stored_ptr> range(const std::string& prefix, const std::string& last = {},
                                               std::size_t most = SIZE_MAX) const {

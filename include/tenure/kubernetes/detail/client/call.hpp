@@ -4,7 +4,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
-#include <deque>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -22,13 +22,11 @@ namespace tenure::detail::kube {
 class call {
  public:
   /// If `request` has an `on_done`, that hears of the end before the calling thread does.
-  call(http::lane& lane, std::shared_ptr<http::exchange> request, bool streams) : lane_{lane}, request_{request} {
-    if (streams) request->on_line = [box = box_](std::string_view line) { return box->put(line); };
-    request->on_done = [box = box_, first = std::move(request->on_done)](const http::response& answer) {
+  call(http::lane& lane, std::shared_ptr<http::exchange> request) : lane_{lane}, request_{std::move(request)} {
+    request_->on_done = [box = box_, first = std::move(request_->on_done)](const http::response& answer) {
       if (first) first(answer);
       box->put(answer);
     };
-    lane.submit(std::move(request));
   }
   call(const call&) = delete;
   call& operator=(const call&) = delete;
@@ -36,13 +34,30 @@ class call {
     if (!left_running_ && !is_answered_) lane_.cancel(*request_);  // Cancelling wakes the lane's thread.
   }
 
+  /// Sends it as a request. May take until the answer, or a stop.
+  void send(const std::stop_token& stop) {
+    const auto has_ended = [this] {
+      const std::lock_guard lock{box_->mutex};
+      return box_->answer.has_value();
+    };
+    lane_.submit_and_help(request_, has_ended, stop);
+  }
+
+  /// Sends it as a stream.
+  void open() {
+    request_->on_line = [box = box_](std::string_view line) { return box->put(line); };
+    lane_.submit(request_);
+  }
+
   /// Lets the exchange go on to its answer or its deadline, though nobody waits for it.
   void leave_running() noexcept { left_running_ = true; }
 
   /// The stream's next line. Nothing at its end, or after a stop.
   std::optional<std::string> next_line(const std::stop_token& stop) {
+    const auto on_stop = waking(stop);
     std::unique_lock lock{box_->mutex};
-    box_->changed.wait_until(lock, stop, give_up_time(), [&] { return box_->answer || !box_->lines.empty(); });
+    box_->changed.wait_until(lock, give_up_time(),
+                             [&] { return box_->answer || !box_->lines.empty() || stop.stop_requested(); });
     if (box_->lines.empty() || stop.stop_requested()) return std::nullopt;
     auto line = std::move(box_->lines.front());
     box_->lines.pop_front();
@@ -52,8 +67,10 @@ class call {
 
   /// Valid while the call lives.
   http::response answer(const std::stop_token& stop) {
+    const auto on_stop = waking(stop);
     std::unique_lock lock{box_->mutex};
-    is_answered_ = box_->changed.wait_until(lock, stop, give_up_time(), [&] { return box_->answer.has_value(); });
+    box_->changed.wait_until(lock, give_up_time(), [&] { return box_->answer || stop.stop_requested(); });
+    is_answered_ = box_->answer.has_value();
     if (is_answered_) return *box_->answer;
     return {.fault = stop.stop_requested() ? failure{errc::unavailable, "the call was stopped"}
                                            : failure{errc::timed_out, "no answer in time"}};
@@ -68,31 +85,44 @@ class call {
  private:
   struct mailbox {
     std::mutex mutex;  // Guards all that follows, between the lane's thread and the caller's.
-    std::condition_variable_any changed;
-    std::deque<std::string> lines;
+    std::condition_variable changed;
+    std::list<std::string> lines;
     std::size_t backlog = 0;
     bool overflowed = false;
-    std::optional<http::response> answer;  // Points into the next two.
+    std::optional<http::response> answer;  // Points into the next.
     std::string body;
-    std::optional<http::route> via;
 
     bool put(std::string_view line) {
-      const std::lock_guard lock{mutex};
+      std::unique_lock lock{mutex};
       overflowed = backlog > max_object_bytes;
       if (overflowed) return false;
       backlog += lines.emplace_back(line).size();
+      lock.unlock();  // Or the reader would wake only to wait for it.
       changed.notify_all();
       return true;
     }
 
     void put(const http::response& reply) {
-      const std::lock_guard lock{mutex};
+      std::unique_lock lock{mutex};
       answer = reply;
       answer->body = body = reply.body;
-      if (reply.via != nullptr) answer->via = &via.emplace(*reply.via);
+      lock.unlock();
       changed.notify_all();
     }
   };
+
+  struct waker {
+    mailbox& box;
+    void operator()() const {
+      const std::lock_guard lock{box.mutex};
+      box.changed.notify_all();
+    }
+  };
+
+  /// Take it before the mutex.
+  [[nodiscard]] std::stop_callback<waker> waking(const std::stop_token& stop) const {
+    return std::stop_callback{stop, waker{*box_}};
+  }
 
   /// The lane keeps the deadline, and says more about it. This one is for a lane that is stuck in a resolver.
   [[nodiscard]] http::clock::time_point give_up_time() const noexcept {

@@ -15,13 +15,14 @@
 
 namespace tenure::detail::kube {
 
-/// A real API server. The lanes' threads carry the bytes, and the calling thread decodes them.
+/// A real API server. The lanes carry the bytes, and the calling thread decodes them.
 class http_backend final : public backend {
  public:
   explicit http_backend(std::shared_ptr<connection> link) noexcept : connection_{std::move(link)} {}
 
   [[nodiscard]] kubernetes::response send(const api_request& request) override {
-    call open{connection_->client_requests, exchange_for(request), false};
+    call open{connection_->client_requests, exchange_for(request)};
+    open.send(request.stop);
     auto answer = open.answer(request.stop);
     if (answer.fault && request.in_flight) {
       // The release waits for the answer to a write that is out, even if its caller does not.
@@ -34,7 +35,8 @@ class http_backend final : public backend {
   [[nodiscard]] kubernetes::response watch(const api_request& request, const line_handler& on_line) override {
     auto exchange = exchange_for(request);
     connection_->limit_watch(*exchange);
-    call stream{connection_->client_watches, std::move(exchange), true};
+    call stream{connection_->client_watches, std::move(exchange)};
+    stream.open();
     while (const auto line = stream.next_line(request.stop)) {
       if (!on_line(*line)) return {.status = 200};
     }

@@ -32,6 +32,10 @@ class reflector_sink {
   /// `added`, `modified` or `deleted`. An object that was only ever `unreadable` may be modified or deleted too.
   virtual void changed(kubernetes::change_kind kind, json&& object) = 0;
 
+  /// May stand for `changed`, if the sink already has the object that `line` brings. Then it gives that object's
+  /// version.
+  virtual std::optional<std::string> recognise(std::string_view /*line*/) { return std::nullopt; }
+
   /// There is no further change up to `version`.
   virtual void bookmark(const std::string& version) = 0;
 
@@ -102,6 +106,10 @@ class reflector {
     const auto resource = request.rbac_name();
     std::optional<failure> bad_line;
     auto end = api_.watch(request, [&](std::string_view text) {
+      if (auto version = sink_.recognise(text)) {
+        version_ = std::move(*version);
+        return true;
+      }
       watch_line line{{request.verb, resource, what_.namespace_name}, text};
       if (!line.fault) return report(line.type, std::move(line.object));
       if (line.type.empty() && report_large(request, text)) return true;

@@ -72,6 +72,8 @@ class lease_endpoint : public std::enable_shared_from_this<lease_endpoint> {
          }});
   }
 
+  void note_watch() noexcept { sequence_.watched = true; }
+
   /// Decodes a Lease that the server sent, and keeps its envelope for a write that expects its version.
   read_result accept(const action& asked, const json& lease) {
     snapshot found;

@@ -54,6 +54,7 @@ class lease_stream : public std::enable_shared_from_this<lease_stream> {
     const watch_line line{asked, text};
     if (line.fault) return report(*line.fault);
     if (line.type == "BOOKMARK") return true;
+    lease_->note_watch();
     return report(line.type == "DELETED" ? absent{} : lease_->accept(asked, line.object));
   }
 
