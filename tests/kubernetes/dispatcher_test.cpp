@@ -125,6 +125,18 @@ TEST_CASE("a server that stays too slow for all Leases carries those that fit") 
   CHECK(std::ranges::all_of(all.leases, &simulated_lease::leads));
 }
 
+TEST_CASE("a pool that a saturated server keeps small replaces the connections that it loses") {
+  simulated_link link;
+  const fleet all{link, 1000};
+  link.service_time = 8ms;
+  link.run_for(20s);
+  const auto open = link.opened - link.closed;
+  REQUIRE(open > 16);
+  link.follow({.identity = {.certificate = "new"}});
+  link.run_for(3s);
+  CHECK(link.opened - link.closed == open);
+}
+
 TEST_CASE("a pool that has met a busy server still follows a link that gets farther") {
   simulated_link link;
   const fleet all{link, 1000};
@@ -294,6 +306,20 @@ TEST_CASE("the two writes of a handover go ahead of renewals that have time, and
   sent.add_for_lock("takeover", 10s, holds).watched = true;
   link.run_for(1s);
   CHECK(sent.answered == names{"takeover", "late renewal", "release", "renewal", "first bid"});
+}
+
+TEST_CASE("a request that has run out behind a takeover is never sent") {
+  simulated_link link{2};
+  requests sent{link};
+  sent.warm_up(2);
+  link.store_delay = 3s;
+  sent.add("ahead", 1min);
+  sent.add("ahead", 1min);
+  link.run_for(10ms);
+  sent.add_for_lock("takeover", 1min, http::lock_effect::holds).watched = true;
+  sent.add_for_lock("renewal", 2s, http::lock_effect::holds).renewed = link.now() - 8s;
+  link.run_for(10s);
+  CHECK_FALSE(sent.failed.at("renewal").may_have_committed);
 }
 
 TEST_CASE("only a steady flow of lines is left to gather") {

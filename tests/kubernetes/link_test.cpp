@@ -8,8 +8,11 @@
 #include <sys/resource.h>
 
 #include <atomic>
+#include <functional>
+#include <list>
 #include <thread>
 
+#include <tenure/detail/async/scoped_thread.hpp>
 #include <tenure/detail/http/lane.hpp>
 
 #include "fixture/fault_proxy.hpp"
@@ -227,7 +230,7 @@ TEST_CASE("watches that the server does not answer are sent a few at a time, and
   CHECK(eventually([&] { return proxy.interceptions_left() == 0; }));
 }
 
-/// A lane through a proxy, and callers that are on threads of the library's own.
+/// A lane through a proxy, and callers that are on scoped threads.
 struct helped_lane {
   using thread_id = std::thread::id;
 
@@ -239,18 +242,24 @@ struct helped_lane {
     return made;
   }
 
-  std::thread help(const std::string& path, const collected<thread_id>& ends, const std::stop_token& stop = {}) {
-    return tenure::detail::start_thread("caller", [this, path, ends, stop] {
-      lane.submit_and_help(request(path, ends), [&] { return ends.size() > 0; }, stop);
-    });
+  /// Sends a request from a scoped thread, calls `meanwhile`, and then stops that thread. Gives the thread's id.
+  thread_id help(const std::string& path, const collected<thread_id>& ends, const std::function<void()>& meanwhile) {
+    thread_id id;
+    {
+      const tenure::detail::scoped_thread caller{"caller", [&](const std::stop_token& stop) {
+                                                   id = std::this_thread::get_id();
+                                                   lane.submit_and_help(
+                                                       request(path, ends), [&] { return ends.size() > 0; }, stop);
+                                                 }};
+      meanwhile();
+    }
+    return id;
   }
 
   /// Whether a caller was left to end its request itself, as it is once the lane's thread rests.
   bool is_lent() {
     const collected<thread_id> ends;
-    auto caller = help("/version", ends);
-    const auto id = caller.get_id();
-    caller.join();
+    const auto id = help("/version", ends, [&] { static_cast<void>(ends.at(0)); });
     return ends.at(0) == id;
   }
 
@@ -263,51 +272,49 @@ struct helped_lane {
 };
 
 TEST_CASE_METHOD(helped_lane, "a caller that stands in for a lane's thread carries others' requests, and hands back") {
-  REQUIRE(eventually([&] { return is_lent(); }));
+  // The lane's thread rests soon after each request, and a caller that comes sooner only submits.
+  const auto await_rest = [&] { return eventually([&] { return is_lent(); }); };
+  REQUIRE(await_rest());
   proxy.intercept({.target_part = "/healthz", .action = support::interference::hold});
   const collected<thread_id> own;
   const collected<thread_id> others;
   SECTION("at a stop") {
-    std::stop_source stop;
-    auto caller = help("/healthz", own, stop.get_token());
-    const auto id = caller.get_id();
-    CHECK(eventually([&] { return proxy.interceptions_left() == 0; }));
-    lane.submit(request("/version", others));
+    const auto id = help("/healthz", own, [&] {
+      CHECK(eventually([&] { return proxy.interceptions_left() == 0; }));
+      lane.submit(request("/version", others));
+      static_cast<void>(others.at(0));
+    });
     CHECK(others.at(0) == id);
-    stop.request_stop();
-    caller.join();
     proxy.release_held();
     CHECK(own.at(0) != id);
   }
   SECTION("at its deadline") {
     limit = 300ms;
-    help("/healthz", own).join();
-    CHECK(eventually([&] { return own.size() == 1; }));
+    help("/healthz", own, [&] { CHECK(eventually([&] { return own.size() == 1; })); });
     limit = patience;
   }
   SECTION("never on a thread of the user's") {
     lane.submit_and_help(request("/version", own), [&] { return own.size() > 0; }, {});
     CHECK(own.at(0) != std::this_thread::get_id());
   }
-  CHECK(eventually([&] { return is_lent(); }));
+  CHECK(await_rest());
 }
 
 TEST_CASE_METHOD(helped_lane, "many callers that may stand in for a lane's thread all get their answers") {
   constexpr std::size_t rounds = 40;
   const collected<thread_id> ends;
-  std::vector<std::thread> callers;
+  std::list<tenure::detail::scoped_thread> callers;
   while (callers.size() < 4) {
-    callers.push_back(tenure::detail::start_thread("caller", [&] {
+    callers.emplace_back("caller", [&](const std::stop_token& stop) {
       for (std::size_t round = 0; round < rounds; ++round) {
         const collected<thread_id> own;
-        lane.submit_and_help(request("/version", own), [&] { return own.size() > 0; }, {});
+        lane.submit_and_help(request("/version", own), [&] { return own.size() > 0; }, stop);
         if (!eventually([&] { return own.size() == 1; })) return;
         ends(std::this_thread::get_id());
       }
-    }));
+    });
   }
-  for (auto& each : callers) each.join();
-  CHECK(ends.size() == callers.size() * rounds);
+  CHECK(eventually([&] { return ends.size() == callers.size() * rounds; }));
 }
 
 TEST_CASE("a request can be delayed, withheld, and given headers of its own") {

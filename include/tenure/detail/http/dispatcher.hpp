@@ -74,18 +74,14 @@ class dispatcher {
       if (route_->on_refused) route_->on_refused(false);
       fail_waiting(*route_->obstacle);
     }
-    while (const auto hopeless = queue_.take_hopeless(now, round_trips_.typical())) {
-      if (const auto& sequence = hopeless->what->sequence) sequence->renewed.reset();
-      fail(*hopeless, why_unsent());
-    }
+    fail_hopeless(now);
     if (const auto& most = target_.saturation()) {
       queue_.balance(most->connections, most->pace * static_cast<duration::rep>(most->connections));
     } else {
       queue_.balance(max_connections_, round_trips_.typical());
     }
     while (!idle_.empty() && target_.is_too_many(census_.working + idle_.size())) close_longest_idle();
-    while (!queue_.empty() && !route_->obstacle && start_next(now)) {
-    }
+    while (!queue_.empty() && !route_->obstacle && start_next(now)) fail_hopeless(now);
     while (open_ > base_connections && !idle_.empty() && now >= end_of_longest_idle()) close_longest_idle();
   }
 
@@ -378,6 +374,14 @@ class dispatcher {
 
   static void fail(const queued_request& request, const failure& fault) {
     if (!request.what->cancelled) request.what->on_done({.fault = fault});
+  }
+
+  /// Those at the front of the queue. One that is behind a request that goes early is found when that has gone.
+  void fail_hopeless(clock::time_point now) {
+    while (const auto hopeless = queue_.take_hopeless(now, round_trips_.typical())) {
+      if (const auto& sequence = hopeless->what->sequence) sequence->renewed.reset();
+      fail(*hopeless, why_unsent());
+    }
   }
 
   void fail_waiting(const failure& fault) {

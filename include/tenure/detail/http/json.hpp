@@ -78,7 +78,7 @@ class json_builder final : public json_reader {
   }
 
   bool key(std::string& name) override {
-    member_ = &(*open_.back())[name];
+    member_ = &open_.back()->get_ref<json::object_t&>()[name];
     return true;
   }
 

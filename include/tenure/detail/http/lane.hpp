@@ -52,8 +52,8 @@ class lane {
   /// If the exchange cannot even be queued, `on_done` is called at once, on this thread. The next one tries afresh.
   void submit(std::shared_ptr<exchange> next);
 
-  /// As `submit`, for a caller that would only wait for the answer. If the lane is idle and the calling thread is one
-  /// of ours, that thread does the lane's work until `has_ended` or a stop, which saves waking two threads.
+  /// As `submit`, for a caller that would only wait for the answer. If the lane is idle and the caller is on a
+  /// `scoped_thread`, it does the lane's work until `has_ended` or a stop, which saves waking two threads.
   void submit_and_help(std::shared_ptr<exchange> next, const std::function<bool()>& has_ended,
                        const std::stop_token& stop);
 

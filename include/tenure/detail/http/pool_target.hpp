@@ -56,6 +56,7 @@ class pool_target {
 
   /// Ask at each turn while the backlog lasts.
   [[nodiscard]] bool wants_more(const backlog& pool, clock::time_point now) noexcept {
+    if (saturation_ && pool.in_use < saturation_->connections) return true;
     if (pool.in_use < wanted_) return true;
     wanted_ = 0;
     const auto round_trip = time_answers(pool, now);

@@ -85,6 +85,7 @@ class stream_loop {
   struct stream {
     std::shared_ptr<exchange> what;
     duration limit{};  // For its headers.
+    duration queued_for{};
     std::unique_ptr<transfer> carrier{};
     bool running = false;
     bool opened = false;  // Its headers have come.
@@ -97,10 +98,10 @@ class stream_loop {
     if (waiting_.empty() || route_->obstacle) return false;
     const auto now = clock::now();
     if (std::erase_if(unanswered_, [](const transfer* each) { return each->is_streaming(); }) > 0) last_opened_ = now;
-    std::erase_if(unanswered_,
-                  [&](const transfer* each) { return now - each->sent_at().value_or(now) > longest_answer; });
+    const auto recent = std::ranges::count_if(
+        unanswered_, [&](const transfer* each) { return now - each->sent_at().value_or(now) <= longest_answer; });
     const auto unsent = std::ranges::count_if(unanswered_, [](const transfer* each) { return !each->sent_at(); });
-    return unanswered_.size() < most_unanswered && std::cmp_less(unsent, multiplexed_ ? 1 : most_handshakes);
+    return std::cmp_less(recent, most_unanswered) && std::cmp_less(unsent, multiplexed_ ? 1 : most_handshakes);
   }
 
   /// When the first stream that waits is given up. It waits on for as long as those before it keep opening.
@@ -111,7 +112,9 @@ class stream_loop {
 
   void start_first() {
     // Its time in the queue was not the server's.
-    const auto deadline = clock::now() + waiting_.begin()->second.limit;
+    auto& [first_deadline, first] = *waiting_.begin();
+    const auto deadline = clock::now() + first.limit;
+    first.queued_for = std::max(deadline - first_deadline, duration::zero());
     const auto started = reschedule(waiting_, waiting_.begin(), deadline);
     auto& carrier = started->second.carrier;
     std::optional<failure> fault;
@@ -147,7 +150,8 @@ class stream_loop {
       if (!each.opened && each.carrier->is_streaming()) {  // From now on it has its longer deadline.
         each.opened = true;
         multiplexed_ = each.carrier->is_multiplexed();
-        reschedule(running_, nearest, each.what->stream_deadline);
+        const auto end = std::min(each.what->stream_deadline, clock::time_point::max() - each.queued_for);
+        reschedule(running_, nearest, end + each.queued_for);
       } else if (deadline <= now) {
         // libcurl would go on using an HTTP/2 connection that died in silence. Streams that are open keep theirs.
         if (each.carrier->cache() == cache_) cache_.reset();

@@ -37,16 +37,12 @@ inline void widen_futex_hash(unsigned long lists) noexcept {
   if (present > 0 && std::cmp_less(present, lists)) ::prctl(futex_hash, set_slots, lists, 0UL, 0UL);
 }
 
-/// True on the threads that `start_thread` has started.
-inline constinit thread_local bool is_own_thread = false;
-
 /// Starts a thread that takes no signals, SIGPIPE included. `name` is a literal of at most 15 characters.
 template <class Body>
 [[nodiscard]] std::thread start_thread(const char* name, Body body) {
   const signals_blocked inherited;
   return std::thread{[name, body = std::move(body)]() mutable {
     pthread_setname_np(pthread_self(), name);
-    is_own_thread = true;
     body();
   }};
 }

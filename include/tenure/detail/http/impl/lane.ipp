@@ -17,12 +17,12 @@
 #include <utility>
 #include <vector>
 
+#include <tenure/detail/async/scoped_thread.hpp>
 #include <tenure/detail/config.hpp>
 #include <tenure/detail/http/background_threads.hpp>
 #include <tenure/detail/http/lane.hpp>
 #include <tenure/detail/http/request_loop.hpp>
 #include <tenure/detail/http/stream_loop.hpp>
-#include <tenure/detail/os/thread.hpp>
 
 namespace tenure::detail::http {
 
@@ -172,11 +172,11 @@ TENURE_INLINE void lane::submit(std::shared_ptr<exchange> next) {
   mailbox->bell.ring();
 }
 
-/// Our threads take no SIGPIPE, and have whole stacks. A libcurl that looks names up on the calling thread could keep
-/// it past a stop.
+/// A scoped thread takes no SIGPIPE, and is joined, so it does not end while the TLS library is being freed at exit. A
+/// libcurl that looks names up on the calling thread could keep it past a stop.
 TENURE_INLINE void lane::submit_and_help(std::shared_ptr<exchange> next, const std::function<bool()>& has_ended,
                                          const std::stop_token& stop) {
-  if (auto* const mailbox = is_own_thread && home_.is_current() ? mailbox_if_started() : nullptr) {
+  if (auto* const mailbox = is_scoped_thread && home_.is_current() ? mailbox_if_started() : nullptr) {
     static const bool never_blocks = (curl_version_info(CURLVERSION_NOW)->features & CURL_VERSION_ASYNCHDNS) != 0;
     const std::unique_lock borrowed{mailbox->lending, std::try_to_lock};
     if (borrowed && mailbox->resting != nullptr && !mailbox->stopping && never_blocks) {
