@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <csignal>
 #include <cstddef>
+#include <functional>
 #include <future>
 #include <list>
 #include <mutex>
@@ -75,6 +76,31 @@ struct cost {
   double mebibytes = 0;
 };
 
+struct costs {
+  samples cpu;
+  samples time;
+  samples mebibytes;
+
+  void add(const cost& round) {
+    cpu.add(round.cpu);
+    time.add(round.time);
+    mebibytes.add(round.mebibytes);
+  }
+  [[nodiscard]] cost median() const { return {cpu.median(), time.median(), mebibytes.median()}; }
+};
+
+/// Calls `write` with each number below `count`, from several threads.
+inline void in_parallel(std::size_t count, const std::function<void(std::size_t)>& write) {
+  std::atomic<std::size_t> next{0};
+  std::vector<std::future<void>> writers(8);
+  for (auto& each : writers) {
+    each = std::async(std::launch::async, [&] {
+      for (auto number = next++; number < count; number = next++) write(number);
+    });
+  }
+  for (auto& each : writers) each.get();
+}
+
 /// A control plane of its own, so that no other group meets its Namespaces.
 class arena {
  public:
@@ -94,16 +120,9 @@ class arena {
   }
 
   void add_namespaces(std::size_t count) {
-    std::atomic<std::size_t> next{0};
-    std::vector<std::future<void>> writers(8);
-    for (auto& each : writers) {
-      each = std::async(std::launch::async, [&] {
-        while (next++ < count) {
-          k8s::must(api_.create({"v1", "namespaces"}, {{"metadata", {{"name", unique_name("n")}}}}));
-        }
-      });
-    }
-    for (auto& each : writers) each.get();
+    in_parallel(count, [&](std::size_t /*number*/) {
+      k8s::must(api_.create({"v1", "namespaces"}, {{"metadata", {{"name", unique_name("n")}}}}));
+    });
   }
 
   /// From the start of `command` until every Namespace has the ConfigMap `name`. It is then left running.
@@ -116,11 +135,18 @@ class arena {
     return {seconds(cpu_time(process)), seconds(ended - began), peak_resident_mib(process)};
   }
 
+  void unpublish(const std::string& name) {
+    const auto all = namespaces();
+    in_parallel(all.size(), [&](std::size_t number) {
+      k8s::must(api_.remove({"v1", "configmaps", k8s::key_of(all[number]).name}, name));
+    });
+  }
+
   /// The memory of `command` with only a new cluster's Namespaces. It leaves nothing behind.
   double idle_mebibytes(const std::vector<std::string>& command, const std::string& name) {
     const auto idle = publish(command, name);
     stop();
-    for (const json& each : namespaces()) k8s::must(api_.remove({"v1", "configmaps", k8s::key_of(each).name}, name));
+    unpublish(name);
     return idle.mebibytes;
   }
 
@@ -201,18 +227,31 @@ class arena {
 };
 
 /// Gives the memory that each Namespace, with its ConfigMap, adds to the publisher, in KiB.
-inline double compare(std::size_t count, int trials, report& out) {
+inline double compare(std::size_t count, int rounds, int trials, report& out) {
   const std::string their_name = "kube-root-ca.crt";
   arena site;
   const double their_idle = site.idle_mebibytes(site.theirs(), their_name);
   const double our_idle = site.idle_mebibytes(site.ours(), "published");
   site.add_namespaces(count);
-  // The peer goes first, since it would cache our ConfigMaps too.
-  const auto theirs = site.publish(site.theirs(), their_name);
-  site.stop();
-  site.rest();
-  const auto writes_before = site.config_map_writes();
-  const auto ours = site.publish(site.ours(), "published");
+  costs their_rounds;
+  costs our_rounds;
+  long writes_before = 0;
+  for (int round = 0; round < rounds; ++round) {
+    if (round > 0) {
+      site.stop();
+      site.unpublish(their_name);
+      site.unpublish("published");
+      site.rest();
+    }
+    // The peer goes first, since it would cache our ConfigMaps too.
+    their_rounds.add(site.publish(site.theirs(), their_name));
+    site.stop();
+    site.rest();
+    writes_before = site.config_map_writes();
+    our_rounds.add(site.publish(site.ours(), "published"));
+  }
+  const auto theirs = their_rounds.median();
+  const auto ours = our_rounds.median();
   samples floor;
   const auto repairs = site.repairs(trials, floor);
   const auto needless = site.config_map_writes() - writes_before - static_cast<long>(site.namespaces().size()) - trials;
@@ -222,11 +261,11 @@ inline double compare(std::size_t count, int trials, report& out) {
   const auto beside = [](const std::string& value) { return "kube-controller-manager " + value; };
   const auto mebibytes = [](double value) { return fixed(value, 1) + " MiB"; };
   out.add({"Publisher's CPU until all are published" + size, "0.5× the peer",
-           time_text(ours.cpu) + ", " + times_text(ours.cpu / theirs.cpu), beside(time_text(theirs.cpu)),
-           ours.cpu <= theirs.cpu / 2});
+           time_text(ours.cpu) + our_rounds.cpu.count_text() + ", " + times_text(ours.cpu / theirs.cpu),
+           beside(time_text(theirs.cpu)), ours.cpu <= theirs.cpu / 2});
   out.add({"Publisher's time for the same" + size, "1× the peer",
-           time_text(ours.time) + ", " + times_text(ours.time / theirs.time), beside(time_text(theirs.time)),
-           ours.time <= theirs.time});
+           time_text(ours.time) + our_rounds.time.count_text() + ", " + times_text(ours.time / theirs.time),
+           beside(time_text(theirs.time)), ours.time <= theirs.time});
   out.add({"Memory added by the objects" + size, "1× the peer", mebibytes(ours.mebibytes - our_idle),
            beside(mebibytes(theirs.mebibytes - their_idle)),
            ours.mebibytes - our_idle <= theirs.mebibytes - their_idle});
@@ -244,8 +283,8 @@ inline double compare(std::size_t count, int trials, report& out) {
 namespace bench {
 
 inline void measure_controllers(const testbed& /*shared*/, const plan& size, report& out) {
-  const double few = publishing::compare(size.namespaces / 10, size.repairs, out);
-  const double many = publishing::compare(size.namespaces, size.repairs, out);
+  const double few = publishing::compare(size.namespaces / 10, size.short_rounds, size.repairs, out);
+  const double many = publishing::compare(size.namespaces, size.long_rounds, size.repairs, out);
   out.add({"Memory for each Namespace and its ConfigMap", "linear", fixed(many, 1) + " KiB",
            fixed(few, 1) + " KiB at a tenth the size", many <= 1.2 * few});
 }

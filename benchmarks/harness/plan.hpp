@@ -65,6 +65,8 @@ struct plan {
   int spreads = 3;
   int spread_leases = 30;
   std::size_t namespaces = 10'000;  ///< For the publisher, and a tenth as many.
+  int short_rounds = 5;             ///< Of publishing, at the smaller size.
+  int long_rounds = 3;
   int repairs = 11;
   std::string micro_seconds = "0.5";
 };
@@ -98,6 +100,8 @@ inline plan quick_plan() {
           .spreads = 1,
           .spread_leases = 6,
           .namespaces = 100,
+          .short_rounds = 2,
+          .long_rounds = 1,
           .repairs = 2,
           .micro_seconds = "0.01"};
 }
