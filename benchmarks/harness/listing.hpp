@@ -17,12 +17,13 @@
 
 namespace bench {
 
-/// Makes held Leases, as client-go would leave them, until `space` has `to` in place of `from`.
-inline void fill_with_leases(const testbed& bed, const std::string& space, int from, int to) {
+/// A new namespace with held Leases, as client-go would leave them.
+inline std::string namespace_with_leases(const testbed& bed, int count) {
+  auto space = bed.cluster().new_namespace();
   constexpr int writers = 8;
   const auto now = tenure::format_timestamp(wall_now());
   const auto write_from = [&](int first) {
-    for (int index = first; index < to; index += writers) {
+    for (int index = first; index < count; index += writers) {
       const auto name = "listed-" + std::to_string(index);
       const json spec{{"holderIdentity", name + "_6b1f0c1e-52a7-4c4e-9d3b-0a8f5c7e2d94"},
                       {"leaseDurationSeconds", 15},
@@ -35,9 +36,10 @@ inline void fill_with_leases(const testbed& bed, const std::string& space, int f
   std::vector<std::future<void>> running;
   running.reserve(writers);
   for (int writer = 0; writer < writers; ++writer) {
-    running.push_back(std::async(std::launch::async, write_from, from + writer));
+    running.push_back(std::async(std::launch::async, write_from, writer));
   }
   for (auto& each : running) each.get();
+  return space;
 }
 
 struct listing_cost {
@@ -49,34 +51,36 @@ struct listing_cost {
 };
 
 /// `peak-memory` reports the peak, which sampling from here would miss.
-inline listing_cost cost_of_listing(const testbed& bed, const std::string& space, int count, int trials) {
-  listing_cost cost;
-  for (int trial = 0; trial < trials; ++trial) {
-    const auto cpu_before = cpu_time_of_ended_children();
-    const auto began = std::chrono::steady_clock::now();
-    const auto ended =
-        support::run({program("peak-memory"), program("tenure"), "list", "--kubeconfig", bed.kubeconfig(space)});
-    cost.wall.add(seconds(std::chrono::steady_clock::now() - began));
-    cost.cpu.add(seconds(cpu_time_of_ended_children() - cpu_before));
-    const auto rows = std::ranges::count(ended.out, '\n') - 1;
-    if (ended.code != 0 || rows != count) {
-      throw std::runtime_error{"tenure list gave " + std::to_string(rows) + " of " + std::to_string(count) +
-                               " Leases:\n" + ended.err};
-    }
-    cost.mib.add(std::stod(ended.err.substr(ended.err.rfind("peak KiB ") + 9)) / 1024);
+inline void list_once(const testbed& bed, const std::string& space, int count, listing_cost& cost) {
+  const std::vector<std::string> command{program("peak-memory"), program("tenure"), "list", "--kubeconfig",
+                                         bed.kubeconfig(space)};
+  const auto cpu_before = cpu_time_of_ended_children();
+  const auto began = std::chrono::steady_clock::now();
+  const auto ended = support::run(command);
+  cost.wall.add(seconds(std::chrono::steady_clock::now() - began));
+  cost.cpu.add(seconds(cpu_time_of_ended_children() - cpu_before));
+  const auto rows = std::ranges::count(ended.out, '\n') - 1;
+  if (ended.code != 0 || rows != count) {
+    throw std::runtime_error{"tenure list gave " + std::to_string(rows) + " of " + std::to_string(count) +
+                             " Leases:\n" + ended.err};
   }
-  return cost;
+  cost.mib.add(std::stod(ended.err.substr(ended.err.rfind("peak KiB ") + 9)) / 1024);
 }
 
 inline void measure_listing(const testbed& bed, const plan& size, report& out) {
-  const auto space = bed.cluster().new_namespace();
   const int many = size.listed_leases;
   const int few = many / 10;
-  const auto of_none = cost_of_listing(bed, space, 0, size.listings);
-  fill_with_leases(bed, space, 0, few);
-  const auto of_few = cost_of_listing(bed, space, few, size.listings);
-  fill_with_leases(bed, space, few, many);
-  const auto of_many = cost_of_listing(bed, space, many, size.listings);
+  const auto with_none = namespace_with_leases(bed, 0);
+  const auto with_few = namespace_with_leases(bed, few);
+  const auto with_many = namespace_with_leases(bed, many);
+  listing_cost of_none;
+  listing_cost of_few;
+  listing_cost of_many;
+  for (int trial = 0; trial < size.listings; ++trial) {  // In turn, so that all meet the same server.
+    list_once(bed, with_none, 0, of_none);
+    list_once(bed, with_few, few, of_few);
+    list_once(bed, with_many, many, of_many);
+  }
 
   // What the empty list costs would hide a faster growth.
   const auto growth = [&](samples listing_cost::* part) {

@@ -6,10 +6,12 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <sstream>
 #include <stdexcept>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "fixture/fault_proxy.hpp"
@@ -45,14 +47,14 @@ class managed_load {
 
   [[nodiscard]] const support::process& process() const { return child_; }
 
-  /// For each Lease of which it has said `what`, when it first did.
-  [[nodiscard]] std::map<int, std::chrono::nanoseconds> said(const std::string& what) const {
-    std::map<int, std::chrono::nanoseconds> times;
+  /// Each time that it has said `what`, by Lease.
+  [[nodiscard]] std::map<int, std::vector<std::chrono::nanoseconds>> said(const std::string& what) const {
+    std::map<int, std::vector<std::chrono::nanoseconds>> times;
     std::istringstream words{child_.out()};
     std::string kind;
     int lease = 0;
     for (long long at = 0; words >> kind >> lease >> at;) {
-      if (kind == what) times.emplace(lease, at);
+      if (kind == what) times[lease].emplace_back(at);
     }
     return times;
   }
@@ -134,19 +136,35 @@ inline void measure_join(const testbed& bed, const plan& size, report& out) {
   const managed_load second{leases, link.port(), {"group"}};
   second.await_terms(leases.count / 2);
 
-  auto ended = first.said("stopped");
-  const auto lost = first.said("lost");
-  ended.insert(lost.begin(), lost.end());
+  // Whether work starts or ends, by Lease and time.
+  std::map<int, std::map<std::chrono::nanoseconds, bool>> changes;
+  for (const auto* replica : {&first, &second}) {
+    for (const std::string what : {"started", "stopped", "lost"}) {
+      for (const auto& [lease, times] : replica->said(what)) {
+        for (const auto time : times) changes[lease][time] = what == "started";
+      }
+    }
+  }
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
   samples gaps;
-  for (const auto& [lease, started] : second.said("started")) gaps.add(seconds(started - ended.at(lease)));
+  for (const auto& [lease, in_order] : changes) {
+    std::optional<std::chrono::nanoseconds> ended;
+    bool works = false;
+    for (const auto& [time, starts] : in_order) {
+      out.require(std::exchange(works, starts) != starts, "a Lease's work ran on two replicas at once");
+      if (starts && ended) gaps.add(seconds(time - *ended));
+      ended = time;
+    }
+    if (!works && ended) gaps.add(seconds(now - *ended));
+  }
+  const auto lost = first.said("lost").size() + second.said("lost").size();
   const double longest = gaps.percentile(100);
-  out.require(std::ranges::min(gaps.values()) > 0, "a Lease's work ran on two replicas at once");
   out.add({"A second replica joins a spread of " + std::to_string(leases.count) + ", at a round trip of " +
                tenure::format_duration(round_trip),
            "none is leaderless for over 2 s",
            "longest " + time_text(longest) + "; median " + time_text(gaps.median()) + gaps.count_text() + "; " +
-               std::to_string(lost.size()) + " lost",
-           "", longest <= 2 && lost.empty()});
+               std::to_string(lost) + " lost",
+           "", longest <= 2 && lost == 0});
 }
 
 inline void measure_link(const testbed& bed, const plan& size, report& out) {

@@ -57,7 +57,7 @@ struct plan {
   std::vector<int> slow_store_percents{25, 35, 45, 48, 52, 60};  ///< Round trips, as parts of D.
 
   int listed_leases = 10'000;  ///< Compared with a tenth as many.
-  int listings = 5;
+  int listings = 15;
 
   int resumes = 20;
   witness_plan witness{};

@@ -206,15 +206,36 @@ TEST_CASE("while renewals are behind, fewer leases move at once") {
   CHECK(step_downs == moved);
 }
 
-TEST_CASE("another's lease is not asked for until its elector has caught up") {
+TEST_CASE("another's lease is not asked for until the electors have caught up") {
+  using names = std::set<std::string>;
+  constexpr auto period = world::timings.retry_period;
   spreading::spreader taker{{"b", "b", world::timings, 0s}};
   const tenure::election_status listening{.role = tenure::role::standby};
   const tenure::election_status starting{.role = tenure::role::standby, .catching_up = true};
   const spreading::member giver{.id = "a", .lease_duration = 15s, .leads = {"heard", "unheard"}};
   taker.hear(spreading::member_seen{giver, tenure::store_version{1}}, {});
   taker.hear(spreading::members_listed{}, {});
-  taker.step({{"heard", listening}, {"unheard", starting}, {"vacant", starting}}, {});
-  CHECK(taker.members().at("b").stands_by == std::set<std::string>{"heard", "vacant"});
+  std::map<std::string, tenure::election_status> elections{
+      {"heard", listening}, {"unheard", starting}, {"vacant", starting}};
+  const auto asked_for_at = [&](duration time) {
+    taker.step(elections, instant{time});
+    return taker.members().at("b").stands_by;
+  };
+  CHECK(asked_for_at(0s) == names{"vacant"});
+  elections["vacant"] = listening;
+  CHECK(asked_for_at(period / 2) == names{"vacant"});
+  CHECK(asked_for_at(period) == names{"vacant"});
+
+  SECTION("and then at once") {
+    elections["unheard"] = listening;
+    CHECK(asked_for_at(period) == names{"heard", "unheard", "vacant"});
+  }
+  SECTION("but one that is stuck holds up only its own, and one that starts later withdraws none") {
+    CHECK(asked_for_at(2 * period) == names{"heard", "vacant"});
+    CHECK(asked_for_at(3 * period) == names{"heard", "vacant"});
+    elections["later"] = starting;
+    CHECK(asked_for_at(3 * period) == names{"heard", "later", "vacant"});
+  }
 }
 
 TEST_CASE("members that run different leases end up even, if need be through a chain of moves") {

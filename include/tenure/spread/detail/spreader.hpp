@@ -99,6 +99,12 @@ class spreader {
   /// An elector whose term has ended lets others go first, so until one has, it cannot run that lease.
   void note_terms(const std::map<std::string, election_status>& elections);
 
+  void note_catching_up(const std::map<std::string, election_status>& elections, instant now);
+
+  /// Whether to keep quiet about a lease that another leads. That leader would step down for an elector that does not
+  /// yet listen, or while the store is busy with the first reads and watches of our other electors.
+  [[nodiscard]] bool is_too_early_for(const std::string& lease, const election_status& status, instant now) const;
+
   [[nodiscard]] member describe(const std::map<std::string, election_status>& elections, const member_map& others,
                                 instant now) const;
 
@@ -127,6 +133,8 @@ class spreader {
   event_buffer events_;
   member_table others_;
   bool listed_ = false;
+  std::size_t catching_up_ = 0;    // How many of our electors are.
+  instant busy_until_ = long_ago;  // R after that last changed, so that one that is stuck holds up no other.
   member_map members_;
   assignment plan_;
   std::map<std::string, handover> handovers_;    // By lease.

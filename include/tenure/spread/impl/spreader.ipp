@@ -39,6 +39,7 @@ TENURE_INLINE spread_actions spreader::step(const std::map<std::string, election
   judge_handovers(elections, members, now);
   note_terms(elections);
   note_holds(elections, now);
+  note_catching_up(elections, now);
   const member self = describe(elections, members, now);
   members.emplace(self.id, self);
   if (listed_ && members != members_) replan(std::move(members));
@@ -78,12 +79,24 @@ TENURE_INLINE void spreader::note_holds(const std::map<std::string, election_sta
   }
 }
 
+TENURE_INLINE void spreader::note_catching_up(const std::map<std::string, election_status>& elections, instant now) {
+  const auto count = static_cast<std::size_t>(
+      std::ranges::count_if(elections, [](const auto& each) { return each.second.catching_up; }));
+  if (std::exchange(catching_up_, count) == count) return;
+  busy_until_ = count == 0 ? long_ago : after(now, settings_.timings.retry_period);
+}
+
+TENURE_INLINE bool spreader::is_too_early_for(const std::string& lease, const election_status& status,
+                                              instant now) const {
+  if (status.catching_up) return true;
+  return now < busy_until_ && status.role != role::leader && !announced_.runs(lease);
+}
+
 TENURE_INLINE member spreader::describe(const std::map<std::string, election_status>& elections,
                                         const member_map& others, instant now) const {
   member self{settings_.id, settings_.identity, published_duration(settings_.timings)};
   for (const auto& [lease, status] : elections) {
-    // Its leader would step down for an elector that does not yet listen.
-    if (status.catching_up && is_led_by_any(others, lease)) continue;
+    if (is_too_early_for(lease, status, now) && is_led_by_any(others, lease)) continue;
     if (status.role == role::leader) {
       self.leads.insert(lease);
     } else if (status.role != role::ended && !status.stalled && !status.fault && !led_last_.contains(lease)) {
