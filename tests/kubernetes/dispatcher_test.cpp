@@ -152,11 +152,23 @@ TEST_CASE("reads that can be tried again do not grow the pool of a busy server")
   simulated_link link;
   link.service_time = 8ms;
   requests sent{link};
-  for (int round = 0; round < 4; ++round) {
-    for (int index = 0; index < 1000; ++index) sent.add_for_lock(std::to_string(1000 * round + index), 2660ms, {});
-    link.run_for(2700ms);
+  const int at_once = GENERATE(1000, 100);
+  for (int first = 0; first < 4000; first += at_once) {
+    for (int index = first; index < first + at_once; ++index) sent.add_for_lock(std::to_string(index), 2660ms, {});
+    link.run_for(at_once * 2700us);
   }
   CHECK(link.opened <= 32);
+}
+
+TEST_CASE("reads that can be tried again sit out a short stall, for which bids get more connections") {
+  const auto effect = GENERATE(http::lock_effect::none, http::lock_effect::holds);
+  simulated_link link;
+  requests sent{link};
+  sent.warm_up(16);
+  link.store_delay = 1s;
+  for (int index = 0; index < 100; ++index) sent.add_for_lock(std::to_string(index), 2660ms, effect);
+  link.run_for(300ms);
+  CHECK((link.opened == 16) == (effect == http::lock_effect::none));
 }
 
 TEST_CASE("the first reads of many Leases open no more than the base") {
