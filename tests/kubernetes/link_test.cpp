@@ -288,6 +288,15 @@ TEST_CASE_METHOD(helped_lane, "a caller that stands in for a lane's thread carri
     proxy.release_held();
     CHECK(own.at(0) != id);
   }
+  SECTION("when it leaves first, and nothing else wakes the lane's thread") {
+    const tenure::detail::scoped_thread caller{"caller", [&](const std::stop_token& /*stop*/) {
+                                                 lane.submit_and_help(request("/healthz", own), [] { return true; },
+                                                                      {});
+                                               }};
+    CHECK(eventually([&] { return proxy.interceptions_left() == 0; }));
+    proxy.release_held();
+    CHECK(eventually([&] { return own.size() == 1; }));
+  }
   SECTION("at its deadline") {
     limit = 300ms;
     help("/healthz", own, [&] { CHECK(eventually([&] { return own.size() == 1; })); });
