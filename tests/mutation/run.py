@@ -65,7 +65,9 @@ class Tree:
         program, *arguments = check
         cmake("--build", str(self.build), "--target", program)
         if not program.startswith("simulate"):  # A Catch2 program, to which a comma would separate two names.
-            arguments = ["--abort", *(name.replace(",", "\\,") for name in arguments)]
+            arguments = [name.replace(",", "\\,") for name in arguments]
+            if "starvation" not in program:  # Cut short, those tests would wait for ever for a thread to end on.
+                arguments.append("--abort")
         done = run([str(self.build / "bin" / program), *arguments], CHECK_SECONDS)
         if done.returncode == 0 and "No test" not in done.stdout:
             return None
