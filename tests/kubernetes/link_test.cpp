@@ -289,13 +289,13 @@ TEST_CASE_METHOD(helped_lane, "a caller that stands in for a lane's thread carri
     CHECK(own.at(0) != id);
   }
   SECTION("when it leaves first, and nothing else wakes the lane's thread") {
-    const tenure::detail::scoped_thread caller{"caller", [&](const std::stop_token& /*stop*/) {
-                                                 lane.submit_and_help(request("/healthz", own), [] { return true; },
-                                                                      {});
-                                               }};
-    CHECK(eventually([&] { return proxy.interceptions_left() == 0; }));
-    proxy.release_held();
-    CHECK(eventually([&] { return own.size() == 1; }));
+    for (std::size_t round = 1; round <= 20; ++round) {  // In some, the lane's thread is not yet at rest.
+      const tenure::detail::scoped_thread caller{"caller", [&](const std::stop_token& /*stop*/) {
+                                                   lane.submit_and_help(request("/version", own), [] { return true; },
+                                                                        {});
+                                                 }};
+      REQUIRE(eventually([&] { return own.size() == round; }));
+    }
   }
   SECTION("at its deadline") {
     limit = 300ms;
