@@ -1,12 +1,9 @@
 #pragma once
 
-#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <csignal>
 #include <cstddef>
-#include <functional>
-#include <future>
 #include <list>
 #include <mutex>
 #include <sstream>
@@ -21,6 +18,7 @@
 #include <tenure/kubernetes/reconcile.hpp>
 
 #include "bare_writer.hpp"
+#include "parallel.hpp"
 #include "probes.hpp"
 #include "report.hpp"
 
@@ -88,18 +86,6 @@ struct costs {
   }
   [[nodiscard]] cost median() const { return {cpu.median(), time.median(), mebibytes.median()}; }
 };
-
-/// Calls `write` with each number below `count`, from several threads.
-inline void in_parallel(std::size_t count, const std::function<void(std::size_t)>& write) {
-  std::atomic<std::size_t> next{0};
-  std::vector<std::future<void>> writers(8);
-  for (auto& each : writers) {
-    each = std::async(std::launch::async, [&] {
-      for (auto number = next++; number < count; number = next++) write(number);
-    });
-  }
-  for (auto& each : writers) each.get();
-}
 
 /// A control plane of its own, so that no other group meets its Namespaces.
 class arena {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
-#include <future>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "parallel.hpp"
 #include "plan.hpp"
 #include "probes.hpp"
 #include "report.hpp"
@@ -20,25 +20,16 @@ namespace bench {
 /// A new namespace with held Leases, as client-go would leave them.
 inline std::string namespace_with_leases(const testbed& bed, int count) {
   auto space = bed.cluster().new_namespace();
-  constexpr int writers = 8;
   const auto now = tenure::format_timestamp(wall_now());
-  const auto write_from = [&](int first) {
-    for (int index = first; index < count; index += writers) {
-      const auto name = "listed-" + std::to_string(index);
-      const json spec{{"holderIdentity", name + "_6b1f0c1e-52a7-4c4e-9d3b-0a8f5c7e2d94"},
-                      {"leaseDurationSeconds", 15},
-                      {"acquireTime", now},
-                      {"renewTime", now}};
-      const json object{{"metadata", {{"name", name}}}, {"spec", spec}};
-      static_cast<void>(bed.cluster().request("POST", support::lease_path(space), object.dump()).json());
-    }
-  };
-  std::vector<std::future<void>> running;
-  running.reserve(writers);
-  for (int writer = 0; writer < writers; ++writer) {
-    running.push_back(std::async(std::launch::async, write_from, writer));
-  }
-  for (auto& each : running) each.get();
+  in_parallel(static_cast<std::size_t>(count), [&](std::size_t index) {
+    const auto name = "listed-" + std::to_string(index);
+    const json spec{{"holderIdentity", name + "_6b1f0c1e-52a7-4c4e-9d3b-0a8f5c7e2d94"},
+                    {"leaseDurationSeconds", 15},
+                    {"acquireTime", now},
+                    {"renewTime", now}};
+    const json object{{"metadata", {{"name", name}}}, {"spec", spec}};
+    static_cast<void>(bed.cluster().request("POST", support::lease_path(space), object.dump()).json());
+  });
   return space;
 }
 
