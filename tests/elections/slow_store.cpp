@@ -32,9 +32,8 @@ struct distant_contender {
                              cluster.kubeconfig({.port = port, .namespace_name = space})}};
   }
 
-  [[nodiscard]] std::string holder() const {
-    return cluster.request("GET", support::lease_path(space, "x")).json()["spec"]["holderIdentity"];
-  }
+  [[nodiscard]] nlohmann::json lease() const { return cluster.request("GET", support::lease_path(space, "x")).json(); }
+  [[nodiscard]] std::string holder() const { return lease()["spec"]["holderIdentity"]; }
 
   /// Empty if the term lasts for two renew deadlines, and is then released. Otherwise what the process said.
   [[nodiscard]] std::string complaint_of(const support::process& leader) const {
@@ -58,12 +57,34 @@ std::string take_over_on_a_slow_store() {
   support::expect_event(first, "started");
   const auto second = place.start();
   if (!second.wait_for_text(support::stream::err, "new_leader")) return "the standby saw no leader";
-  // Until its watch is open it polls, and a bid beside a poll would spend a round trip on a second connection.
-  if (second.wait(3s)) return "the standby ended:\n" + second.err();
   place.proxy.set_latency(slow_round_trip / 2);
   first.stop(SIGTERM);
   support::expect_event(second, "started");
   return place.complaint_of(second);
+}
+
+/// Each connection costs a round trip of its own, and the first request needs one.
+std::string start_on_a_slow_link() {
+  distant_contender place;
+  place.proxy.set_latency(slow_round_trip / 2);
+  const auto leader = place.start();
+  support::expect_event(leader, "started");
+  return place.complaint_of(leader);
+}
+
+std::string lead_on_though_asked_for_a_handover() {
+  distant_contender place;
+  const auto leader = place.start();
+  support::expect_event(leader, "started");
+  const auto standby = place.start(false);
+  place.proxy.set_latency(slow_round_trip / 2);
+  const auto has_said_so = [&] { return place.lease()["metadata"]["annotations"].contains("tenure/handover"); };
+  if (!support::eventually(has_said_so)) return "the Lease does not show that its leader is slow";
+  const auto asked = support::run({TENURE_BIN_DIR "/tenure", "handover", "x", "--wait=2s", "--kubeconfig",
+                                   place.cluster.kubeconfig({.namespace_name = place.space})});
+  if (asked.code != 1 || asked.err.find("take so long") == std::string::npos) return "the command said:\n" + asked.err;
+  standby.stop(SIGTERM);
+  return place.complaint_of(leader);
 }
 
 std::string lead_on_as_the_connection_dies() {
@@ -80,8 +101,12 @@ TEST_CASE("a term begins, lasts and is released on a slow store, and still outli
   static_cast<void>(support::control_plane::shared());
   auto turns_slow = std::async(std::launch::async, lead_on_as_the_store_turns_slow);
   auto takeover = std::async(std::launch::async, take_over_on_a_slow_store);
+  auto cold_start = std::async(std::launch::async, start_on_a_slow_link);
+  auto asked = std::async(std::launch::async, lead_on_though_asked_for_a_handover);
   auto dead_connection = std::async(std::launch::async, lead_on_as_the_connection_dies);
   CHECK_THAT(turns_slow.get(), Catch::Matchers::Equals(""));
   CHECK_THAT(takeover.get(), Catch::Matchers::Equals(""));
+  CHECK_THAT(cold_start.get(), Catch::Matchers::Equals(""));
+  CHECK_THAT(asked.get(), Catch::Matchers::Equals(""));
   CHECK_THAT(dead_connection.get(), Catch::Matchers::Equals(""));
 }

@@ -231,11 +231,18 @@ TEST_CASE("a leader that cannot step down says so, and goes on") {
     const auto first = leader.lead();
     replica b{w, "b"};
     b.start();
-    request refused{w, {}};
-    await_wish(w, "offered");
-    w.clock.advance(period);
-    CHECK(refused.get().outcome == handover_outcome::declined);
-    CHECK(request{w, {}}.get().exit_code() == 1);
+    const auto before = w.store.peek();
+    const auto refused = request{w, {}}.get();
+    CHECK(refused.outcome == handover_outcome::declined);
+    CHECK(refused.exit_code() == 1);
+    CHECK_THAT(refused.message, contains("its settings allow no handover"));
+    CHECK(w.store.peek() == before);
+
+    // Nor does it heed an offer that somebody has written by hand.
+    auto forged = before.value().value;
+    forged.annotations.handover =
+        "v1 offered nonce=" + std::to_string(forged.mark->nonce) + " until=2999-01-01T00:00:00Z to=b";
+    w.store.overwrite(forged);
     w.clock.advance(lease);
     CHECK_FALSE(first.finishing());
   };

@@ -18,7 +18,7 @@ TEST_CASE("a released leader is undisturbed by a request, and a released standby
   const auto& fresh = here.start("new", {"--note=new's"});
   const auto ignored = support::run(here.command("handover"));
   CHECK(ignored.code == 1);
-  CHECK_THAT(ignored.err, support::contains("as Tenure 0.1 does"));
+  CHECK_THAT(ignored.err, support::contains("it runs Tenure 0.1"));
   check_undisturbed(old);
 
   CHECK(old.stop(SIGTERM) == 0);

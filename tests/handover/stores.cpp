@@ -102,6 +102,10 @@ TEST_CASE("a Lease's annotations are read as in the sample, and mean nothing onc
                                                               "web-1_77aa"});
 
   const auto path = support::lease_path(here.namespace_name, "x");
+  const auto as_of_a_slow_leader = R"({"metadata":{"annotations":{"tenure/handover":"v1 slow nonce=81"}}})";
+  REQUIRE(cluster.request("PATCH", path, as_of_a_slow_leader).ok());
+  CHECK(tenure::detail::shows_slow_leader(tenure::steps::status(lease).lease.value().value));
+
   const auto taken = cluster.request("PATCH", path, R"({"spec":{"holderIdentity":"go","leaseTransitions":4}})").json();
   CHECK(tenure::note_of(tenure::steps::status(lease).lease.value().value).empty());
   const auto refused = support::run(here.command("handover"));

@@ -98,7 +98,7 @@ class conduct {
 
   [[nodiscard]] static bool sends_offer(const machine& elector, const actions& todo) {
     return todo.request == request_kind::replace && elector.current_phase() == phase::standby &&
-           !elector.outgoing().annotations.handover.empty();
+           parse_wish(elector.outgoing().annotations.handover).has_value();
   }
 
   [[nodiscard]] bool has_deferred(instant now) const {

@@ -42,6 +42,19 @@ struct three_replicas {
     fire(w, at, slot);
   }
 
+  /// The leader's next request is applied at once, and answered after `takes`.
+  void renew_slowly(duration takes) {
+    if (w.mail.empty()) {
+      w.now = w.wakes_at(old_leader);
+      w.ring(old_leader);
+    }
+    w.deliver(0);
+    const auto answer = *std::ranges::find_if(w.mail, of(old_leader));
+    pass(w, takes, of(old_leader));
+    w.mail.push_back(answer);
+    w.deliver(w.mail.size() - 1);
+  }
+
   [[nodiscard]] bool is_led() const { return w.leads(old_leader) || w.leads(chosen) || w.leads(other); }
 
   tally counts;
@@ -136,21 +149,47 @@ TEST_CASE_METHOD(three_replicas, "a wait that is longer than L, or shorter than 
   CHECK(is_finishing());
 }
 
-TEST_CASE_METHOD(three_replicas, "a leader of the last release is undisturbed, and its successor heeds no old wish") {
-  w.hosts[old_leader].running->of_last_release = true;
-  w.request_handover("B");
-  pass(w, period);
+TEST_CASE_METHOD(three_replicas, "a leader whose store is slow is not asked, until the store has long been prompt") {
+  w.expects_no_loss = true;
+  const auto takes = GENERATE(duration{1001ms}, tolerances_of({}).slowest_store);
+  renew_slowly(takes);
+  renew_slowly(takes);
+  w.request_handover("B", 10s);
+  while (!verdict()) {
+    renew_slowly(takes);
+    CHECK(w.store.value->annotations.handover == "v1 slow nonce=" + std::to_string(w.store.value->mark->nonce));
+  }
   CHECK(verdict() == handover_outcome::declined);
-  CHECK(w.store.value->annotations.handover.empty());
+  CHECK_THAT(w.requesters[0].result->message, support::contains("its requests take so long"));
+  w.hand_over(old_leader, "B", 1min);
+  for (int renewal = 0; renewal < 3; ++renewal) renew_slowly(takes);
+  CHECK_THAT(trace, support::contains("the store is too slow for the handover"));
+  CHECK_THAT(trace, !support::contains("is annotated"));
 
+  w.request_handover("B");
+  pass(w, 2 * period);
+  if (takes > 2s) CHECK_THAT(trace, !support::contains("is annotated"));
+  pass(w, 5 * period);
+  CHECK(is_finishing());
+}
+
+TEST_CASE_METHOD(three_replicas, "a leader whose store turns slow drops an open wish") {
+  w.request_handover("absent", 1min);
+  pass(w, period);
+  REQUIRE(w.store.value->annotations.handover.starts_with("v1 asked"));
+  renew_slowly(3s);
+  renew_slowly(3s);
+  CHECK(w.store.value->annotations.handover.starts_with("v1 slow"));
+}
+
+TEST_CASE_METHOD(three_replicas, "a wish that a successor of the last release carries along is not heeded") {
   w.crash(chosen);
   w.request_handover("B");
   pass(w);
-  w.requesters[1].killed = true;
+  w.requesters[0].killed = true;
   w.hosts[other].running->of_last_release = true;
-  CHECK_FALSE(is_finishing());
-  w.stop(old_leader);
-  w.end_work(old_leader);
+  w.crash(old_leader);
+  pass(w, 15s);
   w.launch(chosen, candidate("B", 5));
   pass(w, period);
   REQUIRE(w.leads(other));

@@ -419,6 +419,20 @@ TEST_CASE_METHOD(led_by_a, "a late acknowledgement of a bid starts the term") {
   CHECK(w.hosts[b].running->tenure()->valid_until() == instant{12s});
 }
 
+TEST_CASE_METHOD(led_by_a, "a bid that was too slow to be renewed is written again, and then starts the term") {
+  join(b, candidate("B", 2));
+  release_until_b_bids();
+  deliver<request>(b);
+  w.now += 9s;  // A handshake and a write.
+  deliver<write_answer>(b);
+  CHECK_FALSE(w.leads(b));
+  deliver<request>(b);
+  w.now += GENERATE(4500ms, 9000ms);
+  deliver<write_answer>(b);
+  REQUIRE(w.leads(b));
+  CHECK(w.hosts[b].running->tenure()->valid_until() == instant{21s});
+}
+
 TEST_CASE_METHOD(led_by_a, "on a slow store, a release waits for the renewal in flight and takes one write") {
   const auto takes = tolerances_of({}).slowest_store;
   const auto answer = [&] {

@@ -195,8 +195,8 @@ class schedule final : private forecast {
     if (!journal.empty() && roll_.percent(60)) {
       settings.predecessor = roll_.percent(75) ? journal.back() : roll_.one_of(journal);
     }
+    if (has_handovers_) return launch_with_handovers(slot, std::move(settings), kind);
     world_.launch(slot, std::move(settings), kind);
-    if (has_handovers_) introduce(slot);
   }
 
   // schedule_faults.ipp
@@ -220,7 +220,9 @@ class schedule final : private forecast {
 
   // schedule_handover.ipp
   void plan_handovers(bool with_released_replicas);
-  void introduce(std::size_t slot);
+  void launch_with_handovers(std::size_t slot, machine_settings settings, program kind);
+  [[nodiscard]] bool store_has_time_to_spare() const;
+  [[nodiscard]] bool leader_has_shown_its_pace() const;
   void follow_handovers();
   [[nodiscard]] true_time next_handover_move() const;
   void move_handover();

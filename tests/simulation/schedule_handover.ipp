@@ -4,23 +4,36 @@
 
 namespace simulation {
 
-/// A wish costs the leader round trips, so a store that takes all of its tolerance has none to spare.
 inline void schedule::plan_handovers(bool with_released_replicas) {
   auto& roll = handover_roll_;
-  const auto has_time_to_spare = [&](const cast_member& member) {
-    return climate_.slow.takes <= tolerances_of(member.settings.timings).slowest_store / 6;
-  };
-  has_handovers_ = roll.percent(30) && std::ranges::all_of(climate_.cast, has_time_to_spare);
+  has_handovers_ = roll.percent(30);
   if (!has_handovers_) return;
   has_released_replicas_ = with_released_replicas && roll.percent(30);
   for (auto& member : climate_.cast) member.settings.allows_handover = !roll.percent(5);
   next_handover_incident_ = roll.up_to(2 * lease());
 }
 
-inline void schedule::introduce(std::size_t slot) {
-  auto& self = *world_.hosts[slot].running;
-  self.of_last_release = has_released_replicas_ && self.tenure() != nullptr && handover_roll_.percent(50);
+inline void schedule::launch_with_handovers(std::size_t slot, machine_settings settings, program kind) {
+  const bool of_last_release = has_released_replicas_ && kind == program::elector && handover_roll_.percent(50);
+  settings.allows_handover = settings.allows_handover && !of_last_release;
+  world_.launch(slot, std::move(settings), kind);
+  world_.hosts[slot].running->of_last_release = of_last_release;
   if (handover_roll_.percent(50)) world_.change_note(slot);
+}
+
+inline bool schedule::store_has_time_to_spare() const {
+  return std::ranges::all_of(climate_.cast, [&](const cast_member& member) {
+    return climate_.slow.takes <= tolerances_of(member.settings.timings).slowest_store / 6;
+  });
+}
+
+/// A leader can say that its store is slow only in the write that follows a slow answer.
+inline bool schedule::leader_has_shown_its_pace() const {
+  const auto slot = leader();
+  if (!slot || climate_.slow.varies || world_.now < climate_.slow.since) return false;
+  const auto& self = *world_.hosts[*slot].running;
+  const auto renewal = self.settings.timings.retry_period * 103 / 100 + climate_.slow.takes;
+  return world_.now >= self.term->began + renewal && world_.now >= climate_.slow.since + 2 * renewal;
 }
 
 inline void schedule::follow_handovers() {
@@ -77,12 +90,15 @@ inline void schedule::strike_handover() {
   const auto to = named && roll.percent(60) ? named->settings.identity : std::string{};
   const auto wait = 1ms + (roll.percent(50) ? roll.any_scale(lease()) : roll.up_to(2 * lease()));
   const auto choice = roll.below(10);
-  if (choice < 4) return world_.request_handover(to, wait, {.wall_offset = roll.up_to(2h)});
-  if (choice < 6 && !world_.requesters.empty()) {
+  const bool may_ask = store_has_time_to_spare() || leader_has_shown_its_pace();
+  if (choice < 4 && may_ask) {
+    world_.request_handover(to, wait, {.wall_offset = roll.up_to(2h)});
+    if (!store_has_time_to_spare()) world_.requester_looks(world_.requesters.size() - 1);  // At this very term.
+  } else if (choice < 6 && !world_.requesters.empty()) {
     if (choice == 4) return world_.interrupt_requester(world_.requesters.size() - 1);
     world_.requesters.back().killed = true;
   } else if (world_.now >= fates_[slot].stalled_until) {
-    choice == 6 ? world_.hand_over(slot, to, wait) : world_.change_note(slot);
+    choice == 6 && may_ask ? world_.hand_over(slot, to, wait) : world_.change_note(slot);
   }
 }
 

@@ -154,6 +154,7 @@ class world {
   void annotate(const record& value, std::uint64_t fingerprint);
   void check_offer(const record& offered) const;
   void check_annotations(const message& letter, const request& write);
+  [[nodiscard]] const process* holder() const;
   void check_verdict(const requester& asking) const;
   [[nodiscard]] bool is_chosen(const std::string& identity) const;
 

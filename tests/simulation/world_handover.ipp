@@ -54,21 +54,26 @@ inline void world::interrupt_requester(std::size_t index) {
   asking.looks_at = now;
 }
 
+inline const process* world::holder() const {
+  const auto holds = [&](const host& place) {
+    return place.running && place.running->term && store.value->mark &&
+           place.running->term->claim == store.value->mark->nonce;
+  };
+  const auto found = std::find_if(hosts.begin(), hosts.end(), holds);
+  return found == hosts.end() ? nullptr : &*found->running;
+}
+
 inline void world::check_verdict(const requester& asking) const {
   const auto outcome = asking.result->outcome;
   require(asking.result->leader == store.value.value_or(record{}).holder, "rule 15: a requester names another leader");
   if (outcome != handover_outcome::no_successor && outcome != handover_outcome::declined) return;
   ++counts_->refused_handovers;
   const auto stored = wish_of(*store.value);
-  const auto& holder = std::find_if(hosts.begin(), hosts.end(), [&](const host& place) {
-    return place.running && place.running->term && store.value->mark &&
-           place.running->term->claim == store.value->mark->nonce;
-  });
-  const bool can_be_heeded = holder != hosts.end() && !holder->running->of_last_release;
-  const bool stands = stored && stored->state != wish_state::declined && !has_expired(*stored, store.value->renew_time);
+  const bool stands = stored && !has_expired(*stored, store.value->renew_time);
   const bool can_land = asking.writing && asking.writing->version == store_version{store.version} &&
                         !asking.writing->value.annotations.handover.empty();
-  require(!can_be_heeded || !(stands || can_land), "rule 15: a leader that was called undisturbed may yet step down");
+  require(holder() == nullptr || !(stands || can_land),
+          "rule 15: a leader that was called undisturbed may yet step down");
 }
 
 inline void world::hand_over(std::size_t slot, const std::string& to, duration wait) {
@@ -97,6 +102,8 @@ inline void world::annotate(const record& value, std::uint64_t fingerprint) {
   auto expected = *store.value;
   expected.annotations.handover = value.annotations.handover;
   require(value == expected, "rule 15: a wish or an offer changed more than its own annotation");
+  require(holder() == nullptr || holder()->settings.allows_handover,
+          "rule 15: a leader that cannot step down is asked");
   store.value = value;
   store.version = next_version();
   note(the_store, [&] { return "is annotated: " + text(store); });

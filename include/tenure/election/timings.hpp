@@ -63,10 +63,17 @@ constexpr duration longest_pause(const timings& t) {
 }
 
 /// The slowest store on which a term lasts. A renewal is sent once the last one is acknowledged, so two must fit
-/// into D. And the first slow one must be answered before a leader would send another beside it.
+/// into D. The first slow one must be answered before a leader would send another beside it. And the first slow write
+/// may be a note's that buys no time, up to a second after a renewal.
 constexpr duration slowest_store(const timings& t) {
-  return std::min(t.renew_deadline * 9 / 20, (t.renew_deadline - t.retry_period) * 9 / 16);
+  const duration unpaid = std::chrono::seconds{1} - second_lag(t);
+  return std::min(
+      {t.renew_deadline * 9 / 20, (t.renew_deadline - t.retry_period) * 9 / 16, (t.renew_deadline - unpaid) / 2});
 }
+
+/// The slowest store on which a leader may be asked for a handover. A wish, an offer and a withdrawal can each make a
+/// renewal read and write again, so seven round trips must fit between its falling due and the deadline.
+constexpr duration slowest_for_handover(const timings& t) { return (t.renew_deadline - t.retry_period) / 8; }
 
 /// The limit on a release, unless the store is known to be slow. With the default grace period it fits a pod's
 /// 30 seconds.

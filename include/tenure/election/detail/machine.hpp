@@ -93,7 +93,7 @@ class machine {
 
   /// What each renewal needs of the timings, worked out once.
   struct renewal_limits {
-    duration attempt, slowest_store, second_lag, work;
+    duration attempt, slowest_store, slowest_for_handover, second_lag, work;
   };
 
   [[nodiscard]] const expiry_tracker& expiry() const { return bidder_.expiry(); }
@@ -134,7 +134,7 @@ class machine {
   void plan_standby();
   [[nodiscard]] instant plan_watch();
   void try_to_acquire();
-  [[nodiscard]] bool buys_time(const sent_request& bid) const;
+  void on_bid_stored(const sent_request& bid);
   void close_watch();
   [[nodiscard]] duration standby_patience() const;
   [[nodiscard]] instant take_at() const;
@@ -173,7 +173,9 @@ class machine {
   void on(const input::handover_asked& asked);
   void on(input::fitness_checked verdict);
   void annotate_claim();
+  void weigh_pace();
   void carry(const std::optional<wish>& next);
+  void drop_spent_wish();
   void meet_wish(const record& seen);
   void act_on_stored_wish();
   void follow_wish(const record& seen);
@@ -209,6 +211,7 @@ class machine {
   open_writes open_writes_;
   duration pace_{};        // How long the store is expected to take.
   duration write_pace_{};  // How long the last acknowledged write took.
+  duration worst_pace_{};  // Fades with each answer. It is of interest only while it rules out a handover.
   instant retry_at_ = long_ago;
   unsigned failures_ = 0;  // In a row, as are the conflicts.
   unsigned conflicts_ = 0;
@@ -218,7 +221,8 @@ class machine {
   duration round_trip_{};
 
   // Our bid for a term, and the term.
-  unsigned open_bids_ = 0;  // Acquiring writes that the store may have applied, or may yet.
+  unsigned open_bids_ = 0;             // Acquiring writes that the store may have applied, or may yet.
+  instant slow_bid_answered_ = never;  // When the first bid of this claim was acknowledged, if that was too late.
   record release_;
   duration deference_{};
   instant yield_until_ = long_ago;

@@ -22,8 +22,13 @@ class own_annotations {
   [[nodiscard]] const std::optional<wish>& carried_wish() const { return wish_; }
 
   [[nodiscard]] term_annotations encoded(std::uint64_t nonce) const {
-    return {encode_note(nonce, note_), wish_ ? encode_wish(*wish_) : std::string{}};
+    if (wish_) return {encode_note(nonce, note_), encode_wish(*wish_)};
+    return {encode_note(nonce, note_), is_slow_ ? encode_slowness(nonce) : std::string{}};
   }
+
+  /// Gives whether that is a change. It waits for a write that is made anyway, since the store has enough to do.
+  bool set_slow(bool is_slow) { return std::exchange(is_slow_, is_slow) != is_slow; }
+  [[nodiscard]] bool is_slow() const { return is_slow_; }
 
   void set_note(const std::string& text) {
     if (std::exchange(note_, text) != text) ++revision_;
@@ -63,6 +68,7 @@ class own_annotations {
 
   std::string note_;
   std::optional<wish> wish_;
+  bool is_slow_ = false;
   std::uint32_t revision_ = 0;  // It may wrap.
   std::uint32_t wish_revision_ = 0;
   std::uint32_t stored_ = 0;

@@ -26,7 +26,21 @@ TENURE_INLINE void machine::on(const input::note_set& change) {
 
 TENURE_INLINE void machine::annotate_claim() { bidder_.annotate(annotations_.encoded(bidder_.outgoing().mark->nonce)); }
 
-[[gnu::noinline]] TENURE_INLINE void machine::carry(const std::optional<wish>& next) {
+/// One quick answer does not make a slow store prompt.
+[[gnu::noinline]] TENURE_INLINE void machine::weigh_pace() {
+  worst_pace_ = std::max(pace_, worst_pace_ - worst_pace_ / 4);
+  const bool is_slow = can_hand_over() && worst_pace_ > limits_.slowest_for_handover;
+  if (annotations_.set_slow(is_slow) && phase_ == phase::leading) annotate_claim();
+}
+
+/// Before a write. A leader that has turned slow drops an open wish, which would bring it further edits.
+[[gnu::noinline]] TENURE_INLINE void machine::drop_spent_wish() {
+  const auto& carried = *annotations_.carried_wish();
+  const bool is_too_costly = annotations_.is_slow() && carried.state == wish_state::asked;
+  if (is_too_costly || has_expired(carried, request_.stamp.renew_time)) carry(std::nullopt);
+}
+
+TENURE_INLINE void machine::carry(const std::optional<wish>& next) {
   annotations_.set_wish(next);
   annotate_claim();
 }
@@ -50,7 +64,7 @@ TENURE_INLINE void machine::on(const input::handover_asked& asked) {
 
 /// A read has shown our own record, which others may have annotated.
 TENURE_INLINE void machine::meet_wish(const record& seen) {
-  if (handing_over_) return;
+  if (handing_over_ || !can_hand_over()) return;
   auto found = wish_of(seen);
   const auto& carried = annotations_.carried_wish();
   if (!found) {
@@ -60,14 +74,7 @@ TENURE_INLINE void machine::meet_wish(const record& seen) {
   }
   const bool was_accepted = found->state == wish_state::accepted;
   if (carried && carried->until != found->until) asked_itself_ = false;
-  if (!can_hand_over()) {
-    if (found->state != wish_state::declined) {
-      events_.say(event_kind::warning, "declined a handover, which this elector's settings do not allow", token_);
-    }
-    found->state = wish_state::declined;
-  } else if (found->state == wish_state::offered) {
-    found->state = wish_state::accepted;
-  }
+  if (found->state == wish_state::offered) found->state = wish_state::accepted;
   carry(found);
   if (was_accepted) act_on_stored_wish();
 }
@@ -76,7 +83,8 @@ TENURE_INLINE void machine::meet_wish(const record& seen) {
 TENURE_INLINE void machine::act_on_stored_wish() {
   const auto& carried = annotations_.carried_wish();
   if (!carried && std::exchange(asked_itself_, false)) {
-    events_.say(event_kind::warning, "no standby came forward for the handover, so the term goes on", token_);
+    const std::string why = annotations_.is_slow() ? "the store is too slow" : "no standby came forward";
+    events_.say(event_kind::warning, why + " for the handover, so the term goes on", token_);
   }
   if (!carried || carried->state != wish_state::accepted || std::exchange(handing_over_, true)) return;
   finish(("handing the lease over to " + in_quotes(carried->to)).c_str());

@@ -12,8 +12,8 @@ namespace tenure::detail {
 
 TENURE_INLINE machine::machine(machine_settings settings)
     : settings_{std::move(settings)},
-      limits_{attempt_limit(settings_.timings), slowest_store(settings_.timings), second_lag(settings_.timings),
-              work_limit(settings_.timings)},
+      limits_{attempt_limit(settings_.timings), slowest_store(settings_.timings),
+              slowest_for_handover(settings_.timings), second_lag(settings_.timings), work_limit(settings_.timings)},
       random_{settings_.seed},
       bidder_{published_duration(settings_.timings), settings_.wall_clock_skew},
       watch_{settings_.can_watch},
@@ -45,8 +45,7 @@ TENURE_INLINE void machine::send_write(duration patience, duration limit) {
   request_.state = outgoing().mark->state;
   if (request_.state != mark_state::held) return;
   request_.stamp = bidder_.restamp(now_, phase_ == phase::leading && now_.steady < renew_at_);
-  const auto& carried = annotations_.carried_wish();
-  if (carried && has_expired(*carried, request_.stamp.renew_time)) carry(std::nullopt);
+  if (annotations_.carried_wish()) drop_spent_wish();
   request_.revision = annotations_.send(now_.steady);
 }
 
@@ -58,6 +57,7 @@ TENURE_INLINE void machine::stop_awaiting() {
 
 TENURE_INLINE void machine::learn_pace(const sent_request& answered) {
   pace_ = std::min(now_.steady - answered.sent, limits_.slowest_store);
+  if (pace_ > limits_.slowest_for_handover || annotations_.is_slow()) weigh_pace();
 }
 
 TENURE_INLINE void machine::learn_write_pace(const sent_request& acknowledged) {
@@ -149,7 +149,7 @@ TENURE_INLINE void machine::on_late_acknowledgement(const sent_request& write, c
   // A read has shown the write already, and the request that is awaited builds on it. Only its time is news.
   learn_write_pace(write);
   if (phase_ == phase::leading && write.kind == request_kind::replace) return extend_term(write);
-  if (phase_ == phase::standby && version == bidder_.version() && buys_time(write)) start_term(write);
+  if (phase_ == phase::standby && version == bidder_.version()) on_bid_stored(write);
 }
 
 TENURE_INLINE void machine::on_overdue() {

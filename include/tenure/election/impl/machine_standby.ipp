@@ -68,9 +68,12 @@ TENURE_INLINE duration machine::standby_patience() const {
 
 TENURE_INLINE void machine::try_to_acquire() {
   const auto& t = settings_.timings;
-  if (!bidder_.has_claim()) open_bids_ = 0;
-  bidder_.prepare({mark_state::held, random_.next(), 0, published_duration(t), settings_.identity}, second_lag(t),
-                  now_.wall);
+  if (!bidder_.has_claim()) {
+    open_bids_ = 0;
+    slow_bid_answered_ = never;
+  }
+  const auto nonce = tagged(random_.next(), can_hand_over() ? nonce_tag::hands_over : nonce_tag::never_hands_over);
+  bidder_.prepare({mark_state::held, nonce, 0, published_duration(t), settings_.identity}, second_lag(t), now_.wall);
   if (bidder_.has_claim()) {
     ++open_bids_;
     annotate_claim();
@@ -80,8 +83,14 @@ TENURE_INLINE void machine::try_to_acquire() {
   send_write(standby_patience(), t.renew_deadline);
 }
 
-TENURE_INLINE bool machine::buys_time(const sent_request& bid) const {
-  return now_.steady < bid.sent + settings_.timings.renew_deadline;
+/// If no term starts, the bid is written again at once. That is so if it bought no time, or too little for a renewal
+/// that takes as long: it may have waited for a connection, which the next one finds open. If the next is as slow, the
+/// term starts all the same, since a lease must not be held without its work.
+TENURE_INLINE void machine::on_bid_stored(const sent_request& bid) {
+  const auto took = now_.steady - bid.sent;
+  const auto bought = settings_.timings.renew_deadline;
+  if (2 * took < bought || (took < bought && bid.sent >= slow_bid_answered_)) return start_term(bid);
+  slow_bid_answered_ = std::min(slow_bid_answered_, now_.steady);
 }
 
 TENURE_INLINE void machine::standby_acknowledged(request_kind kind, const sent_request& write,
@@ -94,8 +103,7 @@ TENURE_INLINE void machine::standby_acknowledged(request_kind kind, const sent_r
   const bool was_create = kind == request_kind::create;
   if (was_create) take_reports_before(version);
   if (!bidder_.confirm(stored, was_create, now_)) return observe(stored);
-  // If the reply came after the renew deadline, no term starts, and we bid again.
-  if (buys_time(write)) start_term(write);
+  on_bid_stored(write);
 }
 
 TENURE_INLINE void machine::standby_read(const read_result& result) {

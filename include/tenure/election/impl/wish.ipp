@@ -13,7 +13,7 @@
 
 namespace tenure::detail {
 
-inline constexpr std::array<std::string_view, 4> wish_state_names{"asked", "offered", "accepted", "declined"};
+inline constexpr std::array<std::string_view, 3> wish_state_names{"asked", "offered", "accepted"};
 
 TENURE_INLINE std::string encode_wish(const wish& value) {
   return "v1 " + std::string{wish_state_names.at(static_cast<std::size_t>(value.state))} +
@@ -41,6 +41,12 @@ TENURE_INLINE std::optional<wish> wish_of(const record& seen) {
                               seen.holder.empty() && seen.mark->transitions == seen.transitions;
   if (!shows_elector(seen) && !is_its_release) return std::nullopt;
   return found;
+}
+
+TENURE_INLINE std::string encode_slowness(std::uint64_t nonce) { return "v1 slow nonce=" + std::to_string(nonce); }
+
+TENURE_INLINE bool shows_slow_leader(const record& seen) {
+  return seen.mark && seen.annotations.handover == encode_slowness(seen.mark->nonce);
 }
 
 }  // namespace tenure::detail

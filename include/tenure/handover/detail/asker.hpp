@@ -12,8 +12,8 @@ namespace tenure::detail {
 
 /// Every decision of somebody who asks for a handover from outside. It reads no clock and sends nothing.
 ///
-/// It writes only the wish, and only over the version that it has seen. It calls the leader undisturbed only once no
-/// wish of its own stands, or can still land.
+/// It writes only the wish, only over the version that it has seen, and only to a leader that can heed it and has time
+/// for it. It calls the leader undisturbed only once no wish of its own stands, or can still land.
 class asker {
  public:
   /// `to` is empty for any standby. Without `wait`, a standby has the leader's lease duration to come forward.
@@ -45,6 +45,7 @@ class asker {
   [[nodiscard]] verdict with_open_wish(const snapshot& seen, const wish& open, instant now);
   [[nodiscard]] verdict without_wish(const snapshot& seen, moment now);
   [[nodiscard]] handover_result refusal() const;
+  [[nodiscard]] handover_result declined(const std::string& why) const;
   [[nodiscard]] handover_result end(handover_outcome outcome, std::string message) const;
   void write(const snapshot& seen, std::string handover, instant now);
   [[nodiscard]] bool shows_term(const record& seen) const;
@@ -75,9 +76,7 @@ class asker {
   bool was_stored_ = false;
   bool withdrawal_failed_ = false;
 
-  std::optional<std::pair<wall_time, std::optional<wall_time>>> offer_;  // Its end, and the renew time that it met.
   bool was_offered_ = false;
-  bool offer_was_ignored_ = false;
   std::string successor_;
 };
 

@@ -38,9 +38,11 @@ TENURE_INLINE asker::verdict asker::begin(const record& seen, instant now) {
   const bool is_reserved = seen.mark && seen.mark->state == mark_state::reserved && seen.mark->holder == seen.holder;
   if (seen.holder.empty() || is_reserved) return end(handover_outcome::no_leader, "nobody leads");
   if (seen.holder == to_) return end(handover_outcome::ok, in_quotes(to_) + " leads already");
-  if (shows_elector(seen)) return std::nullopt;
-  return end(handover_outcome::declined,
-             in_quotes(seen.holder) + " cannot step down, since it is no Tenure elector; stop it to move the lease");
+  const bool is_elector = shows_elector(seen);
+  if (is_elector && has_tag(seen.mark->nonce, nonce_tag::hands_over)) return std::nullopt;
+  if (!is_elector) return declined("it is no Tenure elector");
+  if (!has_tag(seen.mark->nonce, nonce_tag::never_hands_over)) return declined("it runs Tenure 0.1");
+  return declined("its settings allow no handover, or it would not release the lease");
 }
 
 /// The mark may have been removed, which the leader mends.
@@ -65,21 +67,8 @@ TENURE_INLINE asker::verdict asker::after_term(const record& seen, instant now) 
 
 TENURE_INLINE asker::verdict asker::in_term(const snapshot& seen, moment now) {
   const auto found = wish_of(seen.value);
-  if (!found || found->state != wish_state::offered) offer_.reset();
-  if (!found) return without_wish(seen, now);
-  const auto holder = in_quotes(term_->holder);
-  if (found->state == wish_state::declined) {
-    return end(handover_outcome::declined,
-               holder + " cannot step down: its settings allow no handover, or it would not release the lease");
-  }
-  const bool has_lapsed = has_expired(*found, seen.value.renew_time);
-  if (found->state == wish_state::offered) {
-    if (!offer_ || offer_->first != found->until) offer_.emplace(found->until, seen.value.renew_time);
-    // A leader that knows of handovers answers an offer in the first write that it makes over it.
-    if (seen.value.renew_time > offer_->second || (has_lapsed && is_ours(*found))) offer_was_ignored_ = true;
-  }
-  if (has_lapsed) return without_wish(seen, now);
-  was_offered_ = was_offered_ || offer_;
+  if (!found || has_expired(*found, seen.value.renew_time)) return without_wish(seen, now);
+  was_offered_ = was_offered_ || found->state == wish_state::offered;
   if (!suits(*found)) {
     return end(handover_outcome::busy,
                "another handover is under way, to " + (found->to.empty() ? "any standby" : in_quotes(found->to)));
@@ -87,22 +76,21 @@ TENURE_INLINE asker::verdict asker::in_term(const snapshot& seen, moment now) {
   if (found->state != wish_state::accepted) return with_open_wish(seen, *found, now.steady);
   successor_ = found->to;
   if (!giving_up_ && now.steady < stalled_at()) return std::nullopt;
-  return end(handover_outcome::unknown,
-             holder + " is handing over to " + in_quotes(successor_) + ", and has not released the lease yet");
+  return end(handover_outcome::unknown, in_quotes(term_->holder) + " is handing over to " + in_quotes(successor_) +
+                                            ", and has not released the lease yet");
 }
 
 TENURE_INLINE bool asker::is_done_asking(instant now) const {
   // Even the shortest wait makes one attempt.
-  return giving_up_ || offer_was_ignored_ || (now >= deadline() && (has_asked_ || was_stored_));
+  return giving_up_ || (now >= deadline() && (has_asked_ || was_stored_ || shows_slow_leader(last_)));
 }
 
 TENURE_INLINE asker::verdict asker::with_open_wish(const snapshot& seen, const wish& open, instant now) {
   was_stored_ = true;
   // The wait is for a standby. Once one is there, the leader has until its next renewal.
-  const bool awaits_leader = open.state == wish_state::offered && !offer_was_ignored_ && !giving_up_;
+  const bool awaits_leader = open.state == wish_state::offered && !giving_up_;
   if (awaits_leader ? now < stalled_at() : !is_done_asking(now)) return std::nullopt;
   if (!is_ours(open)) {
-    if (offer_was_ignored_) return refusal();
     return end(handover_outcome::busy, "the same handover has been asked for by somebody else, and is still open");
   }
   if (withdrawal_failed_ && (giving_up_ || now >= after(deadline(), 3 * lease_duration()))) {
@@ -122,6 +110,7 @@ TENURE_INLINE asker::verdict asker::without_wish(const snapshot& seen, moment no
     if (!giving_up_ && now.steady < stalled_at()) return std::nullopt;
     return end(handover_outcome::unknown, "the request was not acknowledged, and may yet be applied");
   }
+  if (shows_slow_leader(seen.value)) return std::nullopt;
   if (!seen.value.mark || !seen.value.renew_time || may_replace_ || now.steady < retry_at_) return std::nullopt;
 
   // It ends with our wait, as far as the clocks can tell, and within L at the latest, in case we are killed.
@@ -172,17 +161,19 @@ TENURE_INLINE handover_result asker::refusal() const {
     result.error = fault_;
     return result;
   }
-  if (offer_was_ignored_) {
-    return end(handover_outcome::declined,
-               holder + " cannot step down: it has ignored the request, as Tenure 0.1 does; stop it to move the lease");
-  }
   if (giving_up_) return end(handover_outcome::no_successor, "the request was withdrawn, and " + holder + " leads on");
+  if (shows_slow_leader(last_)) return declined("its requests take so long that being asked could cost it the term");
   if (!was_stored_) return end(handover_outcome::busy, "the lease changed too often for the request to be written");
   if (was_offered_) return end(handover_outcome::declined, holder + " has not answered the request");
   return end(handover_outcome::no_successor,
              (to_.empty() ? "no standby came" : in_quotes(to_) + " did not come") + " forward within " +
                  format_rounded(wait_.value_or(lease_duration())) + ", so " + holder +
                  " leads on. A standby must be running and ready, and be newer than Tenure 0.1");
+}
+
+TENURE_INLINE handover_result asker::declined(const std::string& why) const {
+  return end(handover_outcome::declined,
+             in_quotes(term_->holder) + " cannot step down, since " + why + "; stop it to move the lease");
 }
 
 TENURE_INLINE handover_result asker::end(handover_outcome outcome, std::string message) const {
