@@ -30,6 +30,18 @@ tenure_add_program(
 if(HEADER_ONLY IN_LIST parts)
   # At this level, g++ 12 warns of its own std::stop_source.
   target_compile_options(tenure-cli PRIVATE -Os $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+
+  # Loading all of the C++ runtime costs over 1 MiB. It can be linked in only together with yaml-cpp, its other user.
+  # That archive is taken only from beside the shared library, which matches the headers.
+  cmake_path(GET yaml-cpp_DIR PARENT_PATH packages)
+  find_file(TENURE_YAML_ARCHIVE libyaml-cpp.a PATHS ${packages}/.. NO_DEFAULT_PATH)
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX "-static-libstdc++;-static-libgcc" TENURE_HAS_STATIC_RUNTIME)
+  if(TENURE_YAML_ARCHIVE AND TENURE_HAS_STATIC_RUNTIME)
+    get_target_property(libraries tenure-cli LINK_LIBRARIES)
+    set_target_properties(tenure-cli PROPERTIES LINK_LIBRARIES "${TENURE_YAML_ARCHIVE};${libraries}")
+    target_link_options(tenure-cli PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed)
+  endif()
 endif()
 set_target_properties(tenure-cli PROPERTIES OUTPUT_NAME tenure)
 target_compile_definitions(tenure-cli PRIVATE TENURE_CLI_VERSION="${PROJECT_VERSION}")
