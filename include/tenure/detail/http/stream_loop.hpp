@@ -176,6 +176,7 @@ class stream_loop {
 
   /// Reads whatever else has come, and then waits for the bell alone, for as long as the pacer says.
   void let_lines_gather(read_pacer& pacer, std::size_t bytes_before, clock::time_point latest) {
+    drive();  // On a shared connection, one stream reads another's bytes, which that one gets only now.
     for (auto seen = bytes_before; progress_.bytes != seen && seen - bytes_before < read_pacer::flood_bytes;) {
       seen = progress_.bytes;
       drive();
