@@ -13,7 +13,7 @@ namespace tenure::detail::http {
 /// in a steady flow a few lines are left to gather. A lone line, a short burst and a flood are read at once. Pure.
 class read_pacer {
  public:
-  static constexpr duration spacing = std::chrono::milliseconds{20};
+  static constexpr duration spacing = std::chrono::milliseconds{40};
   static constexpr int burst = 32;
   /// With this much in one read, waiting saves nothing, and the socket's buffer might fill.
   static constexpr std::size_t flood_bytes = std::size_t{64} << 10U;
