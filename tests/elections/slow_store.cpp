@@ -110,3 +110,15 @@ TEST_CASE("a term begins, lasts and is released on a slow store, and still outli
   CHECK_THAT(asked.get(), Catch::Matchers::Equals(""));
   CHECK_THAT(dead_connection.get(), Catch::Matchers::Equals(""));
 }
+
+TEST_CASE("tenure run starts its command in a term whose bid says that the store is slow") {
+  distant_contender place;
+  place.proxy.set_latency(600ms);
+  const auto config = place.cluster.kubeconfig({.port = place.proxy.port(), .namespace_name = place.space});
+  const auto wrapped =
+      support::run({TENURE_BIN_DIR "/tenure", "run", "x", "--kubeconfig", config, "--", "echo", "led"});
+  INFO(wrapped.err);
+  CHECK(wrapped.code == 0);
+  CHECK(wrapped.out == "led\n");
+  CHECK(place.holder().empty());
+}

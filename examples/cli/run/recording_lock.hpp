@@ -83,7 +83,7 @@ class recording_lock {
 
   [[nodiscard]] tenure::write_reply recording_write(const tenure::record& value,
                                                     const tenure::write_reply& next) const {
-    if (!value.annotations.handover.empty()) return next;  // No bid has this, and a standby's offer does.
+    if (value.annotations.handover.starts_with("v1 offered ")) return next;  // That is in another's term.
     const std::lock_guard lock{facts_->mutex};
     if (!value.mark || !value.renew_time || value.mark->nonce == facts_->known_nonce) return next;
     const tenure::ended_term term{value.mark->nonce, *value.renew_time};
