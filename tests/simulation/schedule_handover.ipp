@@ -8,6 +8,7 @@ inline void schedule::plan_handovers(bool with_released_replicas) {
   auto& roll = handover_roll_;
   has_handovers_ = roll.percent(30);
   if (!has_handovers_) return;
+  world_.release_outlasts_edits = store_has_time_to_spare();
   has_released_replicas_ = with_released_replicas && roll.percent(30);
   for (auto& member : climate_.cast) member.settings.allows_handover = !roll.percent(5);
   next_handover_incident_ = roll.up_to(2 * lease());

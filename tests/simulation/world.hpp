@@ -66,12 +66,13 @@ class world {
   std::vector<host> hosts;
   std::vector<std::optional<witness>> witnesses;  ///< One place beside each host.
   std::vector<requester> requesters;
-  std::vector<message> mail;         ///< In flight, in the order of sending. To lose one, erase it.
-  bool expects_no_loss = false;      ///< The faults are too mild to end a term.
-  bool expects_release = false;      ///< The faults are too mild to stop a release.
-  true_time slow_since = forever;    ///< From then on the store is slow.
-  bool store_is_remote = false;      ///< A `remote_store` answers requests and watches, and `store` only mirrors it.
-  std::uint64_t versions_spent = 0;  ///< By a remote store, which also gives versions to other keys.
+  std::vector<message> mail;           ///< In flight, in the order of sending. To lose one, erase it.
+  bool expects_no_loss = false;        ///< The faults are too mild to end a term.
+  bool expects_release = false;        ///< The faults are too mild to stop a release.
+  true_time slow_since = forever;      ///< From then on the store is slow.
+  bool release_outlasts_edits = true;  ///< The store is quick enough for their round trips to fit into rule 6.
+  bool store_is_remote = false;        ///< A `remote_store` answers requests and watches, and `store` only mirrors it.
+  std::uint64_t versions_spent = 0;    ///< By a remote store, which also gives versions to other keys.
 
   // world_driver.ipp: moves of a process. Those that do not apply to it do nothing.
   void launch(std::size_t slot, machine_settings settings, program kind = program::elector);
@@ -166,6 +167,7 @@ class world {
   std::vector<std::uint64_t> witness_lives_;           // In rising order.
   std::vector<claim_id> accepted_;                     // The terms whose acceptance of a handover has been stored.
   std::pair<std::uint64_t, true_time> handed_back_{};  // The latest release's version, and its time.
+  true_time annotated_at_{};
   judge judge_;
   std::vector<state> past_;  // Each spec that the store has held.
   std::uint64_t lives_ = 0;

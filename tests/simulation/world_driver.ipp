@@ -166,6 +166,7 @@ inline void world::drop_term(process& self) {
 inline void world::check_release(const process& self, const machine& elector) const {
   if (!expects_release || !self.settings.releases || elector.reason() == end_reason::lost) return;
   if (self.renewed_at < slow_since && now >= slow_since) return;  // It had no way to know how long to wait.
+  if (!release_outlasts_edits && annotated_at_ > self.renewed_at) return;
   require(store.vacant() || store.value->holder != self.settings.identity,
           "rule 6: an elector ended and left the lease held");
 }

@@ -104,6 +104,7 @@ inline void world::annotate(const record& value, std::uint64_t fingerprint) {
   require(value == expected, "rule 15: a wish or an offer changed more than its own annotation");
   require(holder() == nullptr || holder()->settings.allows_handover,
           "rule 15: a leader that cannot step down is asked");
+  annotated_at_ = now;
   store.value = value;
   store.version = next_version();
   note(the_store, [&] { return "is annotated: " + text(store); });
