@@ -217,17 +217,20 @@ TEST_CASE("watches work over HTTP/2 and over HTTP/1.1, and end with their handle
 
 TEST_CASE("watches that the server does not answer are sent a few at a time, and all in the end") {
   constexpr std::size_t count = 80;
-  const site here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
-  proxy.intercept({.target_part = "watch=1", .action = support::interference::stall, .times = count});
-  const auto lease = here.connect({.port = proxy.port()}).lease("x");
+  const clean_environment here;
+  support::fault_proxy silent{plane().port()};
+  silent.set(support::fault::black_hole);
+  // Plain HTTP, because a watch is given up after 15 s in the queue, and a busy machine needs that for 80 handshakes.
+  const auto server = "http://127.0.0.1:" + std::to_string(silent.port());
+  const auto file = here.files.write("config", config_text({{"server", server}}, json::object()));
+  const auto lease = k8s::connect({.kubeconfig = file, .on_event = {}}).lease("x");
   const collected<tenure::read_result> seen;
   std::vector<k8s::lease_lock::watch_handle> watches;
   const auto began = std::chrono::steady_clock::now();
   while (watches.size() < count) watches.push_back(lease.watch(tenure::watch_sink{seen}));
-  REQUIRE(eventually([&] { return proxy.requests().size() > 64; }));
+  REQUIRE(eventually([&] { return silent.counts().connections > 64; }));
   CHECK(std::chrono::steady_clock::now() - began >= 1s);  // No machine can be too slow for this.
-  CHECK(eventually([&] { return proxy.interceptions_left() == 0; }));
+  CHECK(eventually([&] { return silent.counts().connections == count; }));
 }
 
 /// A lane through a proxy, and callers that are on scoped threads.
