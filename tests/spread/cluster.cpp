@@ -181,11 +181,16 @@ TEST_CASE("managers in three processes share thirty Leases through a stop and a 
     return support::terms_in(outputs);
   };
   const auto come_to_lead = [&](const std::vector<int>& wanted) {
-    return eventually([&] {
-      std::vector<int> loads(all.size());
+    std::vector<int> loads;
+    const bool reached = eventually([&] {
+      loads.assign(all.size(), 0);
       for (const auto& term : terms()) loads.at(term.output) += !term.stopped && all.at(term.output).running() ? 1 : 0;
       return loads == wanted;
     });
+    if (!reached) {
+      for (std::size_t i = 0; i < all.size(); ++i) UNSCOPED_INFO("leads " << loads[i] << ":\n" << all[i].err());
+    }
+    return reached;
   };
 
   all.emplace_back(command);
