@@ -5,12 +5,14 @@
 #include <chrono>
 #include <future>
 #include <string>
+#include <thread>
 
 #include <nlohmann/json.hpp>
 
 #include "fixture/control_plane.hpp"
 #include "fixture/fault_proxy.hpp"
 #include "fixture/history.hpp"
+#include "fixture/http_proxy.hpp"
 #include "support/catch.hpp"
 
 namespace {
@@ -25,11 +27,12 @@ struct distant_contender {
   const support::control_plane& cluster = support::control_plane::shared();
   std::string space = cluster.new_namespace();
   support::fault_proxy proxy{cluster.port()};
+  std::string token{};  ///< Empty for the administrator's certificate.
 
   [[nodiscard]] support::process start(bool through_proxy = true) const {
     const auto port = through_proxy ? proxy.port() : cluster.port();
     return support::process{{TENURE_BIN_DIR "/contender", "--name=x", "--kubeconfig",
-                             cluster.kubeconfig({.port = port, .namespace_name = space})}};
+                             cluster.kubeconfig({.token = token, .port = port, .namespace_name = space})}};
   }
 
   [[nodiscard]] nlohmann::json lease() const { return cluster.request("GET", support::lease_path(space, "x")).json(); }
@@ -59,6 +62,27 @@ std::string take_over_on_a_slow_store() {
   if (!second.wait_for_text(support::stream::err, "new_leader")) return "the standby saw no leader";
   place.proxy.set_latency(slow_round_trip / 2);
   first.stop(SIGTERM);
+  support::expect_event(second, "started");
+  return place.complaint_of(second);
+}
+
+/// The poll has the only connection, so the bid opens another. The read after it is given up, which puts that one in
+/// doubt, and so the second bid waits for a connection too.
+std::string take_over_while_a_poll_is_under_way() {
+  distant_contender place;
+  support::http_proxy gate{place.cluster.port(), place.cluster.server_ca()};
+  gate.intercept({.target_part = "watch=1", .action = support::interference::hold});
+  place.proxy = support::fault_proxy{gate.port()};
+  place.token = place.cluster.service_account(place.space, "app");
+  const auto first = place.start(false);
+  support::expect_event(first, "started");
+  const auto second = place.start();
+  if (!second.wait_for_text(support::stream::err, "new_leader")) return "the standby saw no leader";
+  if (!support::eventually([&] { return gate.interceptions_left() == 0; })) return "the standby opened no watch";
+  place.proxy.set_latency(slow_round_trip / 2);
+  first.stop(SIGTERM);
+  std::this_thread::sleep_for(1s);  // The first poll leaves after R, and the watch's news then arrives behind it.
+  gate.release_held();
   support::expect_event(second, "started");
   return place.complaint_of(second);
 }
@@ -101,11 +125,13 @@ TEST_CASE("a term begins, lasts and is released on a slow store, and still outli
   static_cast<void>(support::control_plane::shared());
   auto turns_slow = std::async(std::launch::async, lead_on_as_the_store_turns_slow);
   auto takeover = std::async(std::launch::async, take_over_on_a_slow_store);
+  auto polling_takeover = std::async(std::launch::async, take_over_while_a_poll_is_under_way);
   auto cold_start = std::async(std::launch::async, start_on_a_slow_link);
   auto asked = std::async(std::launch::async, lead_on_though_asked_for_a_handover);
   auto dead_connection = std::async(std::launch::async, lead_on_as_the_connection_dies);
   CHECK_THAT(turns_slow.get(), Catch::Matchers::Equals(""));
   CHECK_THAT(takeover.get(), Catch::Matchers::Equals(""));
+  CHECK_THAT(polling_takeover.get(), Catch::Matchers::Equals(""));
   CHECK_THAT(cold_start.get(), Catch::Matchers::Equals(""));
   CHECK_THAT(asked.get(), Catch::Matchers::Equals(""));
   CHECK_THAT(dead_connection.get(), Catch::Matchers::Equals(""));

@@ -422,15 +422,19 @@ TEST_CASE_METHOD(led_by_a, "a late acknowledgement of a bid starts the term") {
 TEST_CASE_METHOD(led_by_a, "a bid that was too slow to be renewed is written again, and then starts the term") {
   join(b, candidate("B", 2));
   release_until_b_bids();
+  const auto [slow_bids, last_takes] =
+      GENERATE(std::pair{1, 4500ms}, std::pair{2, 4500ms}, std::pair{3, 4500ms}, std::pair{3, 9000ms});
+  for (int i = 0; i < slow_bids; ++i) {
+    deliver<request>(b);
+    w.now += 9s;  // A handshake and a write.
+    deliver<write_answer>(b);
+    REQUIRE_FALSE(w.leads(b));
+  }
   deliver<request>(b);
-  w.now += 9s;  // A handshake and a write.
-  deliver<write_answer>(b);
-  CHECK_FALSE(w.leads(b));
-  deliver<request>(b);
-  w.now += GENERATE(4500ms, 9000ms);
+  w.now += last_takes;
   deliver<write_answer>(b);
   REQUIRE(w.leads(b));
-  CHECK(w.hosts[b].running->tenure()->valid_until() == instant{21s});
+  CHECK(w.hosts[b].running->tenure()->valid_until() == instant{12s + slow_bids * 9s});
 }
 
 TEST_CASE_METHOD(led_by_a, "on a slow store, a release waits for the renewal in flight and takes one write") {

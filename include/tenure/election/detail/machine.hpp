@@ -221,8 +221,9 @@ class machine {
   duration round_trip_{};
 
   // Our bid for a term, and the term.
-  unsigned open_bids_ = 0;             // Acquiring writes that the store may have applied, or may yet.
-  instant slow_bid_answered_ = never;  // When the first bid of this claim was acknowledged, if that was too late.
+  unsigned open_bids_ = 0;                // Acquiring writes that the store may have applied, or may yet.
+  unsigned slow_bids_ = 0;                // Those of this claim that were acknowledged too late to be renewed.
+  instant slow_bid_answered_ = long_ago;  // The last of those.
   record release_;
   duration deference_{};
   instant yield_until_ = long_ago;

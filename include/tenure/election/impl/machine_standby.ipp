@@ -68,10 +68,7 @@ TENURE_INLINE duration machine::standby_patience() const {
 
 TENURE_INLINE void machine::try_to_acquire() {
   const auto& t = settings_.timings;
-  if (!bidder_.has_claim()) {
-    open_bids_ = 0;
-    slow_bid_answered_ = never;
-  }
+  if (!bidder_.has_claim()) open_bids_ = slow_bids_ = 0;
   const auto nonce = tagged(random_.next(), can_hand_over() ? nonce_tag::hands_over : nonce_tag::never_hands_over);
   bidder_.prepare({mark_state::held, nonce, 0, published_duration(t), settings_.identity}, second_lag(t), now_.wall);
   if (bidder_.has_claim()) {
@@ -84,13 +81,16 @@ TENURE_INLINE void machine::try_to_acquire() {
 }
 
 /// If no term starts, the bid is written again at once. That is so if it bought no time, or too little for a renewal
-/// that takes as long: it may have waited for a connection, which the next one finds open. If the next is as slow, the
-/// term starts all the same, since a lease must not be held without its work.
+/// that takes as long: it may have waited for a connection. So may the next, while the transport learns that the link
+/// is slow and not dead. After a few the term starts all the same, since a lease must not be held without its work.
 TENURE_INLINE void machine::on_bid_stored(const sent_request& bid) {
+  constexpr unsigned most_slow_bids = 3;
   const auto took = now_.steady - bid.sent;
   const auto bought = settings_.timings.renew_deadline;
-  if (2 * took < bought || (took < bought && bid.sent >= slow_bid_answered_)) return start_term(bid);
-  slow_bid_answered_ = std::min(slow_bid_answered_, now_.steady);
+  if (2 * took < bought || (took < bought && slow_bids_ == most_slow_bids)) return start_term(bid);
+  if (bid.sent < slow_bid_answered_) return;  // It had no chance to find that one's connection open.
+  slow_bid_answered_ = now_.steady;
+  slow_bids_ = std::min(slow_bids_ + 1, most_slow_bids);
 }
 
 TENURE_INLINE void machine::standby_acknowledged(request_kind kind, const sent_request& write,
