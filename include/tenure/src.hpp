@@ -7,6 +7,7 @@
 #endif
 
 #include <tenure/controller/impl/work_queue.ipp>
+#include <tenure/detail/async/impl/thread_pool.ipp>
 #include <tenure/election/impl/bidder.ipp>
 #include <tenure/election/impl/claim.ipp>
 #include <tenure/election/impl/duration_text.ipp>
@@ -19,6 +20,7 @@
 #include <tenure/election/impl/machine_term.ipp>
 #include <tenure/election/impl/mark.ipp>
 #include <tenure/election/impl/note.ipp>
+#include <tenure/election/impl/open_writes.ipp>
 #include <tenure/election/impl/timestamp.ipp>
 #include <tenure/election/impl/timings.ipp>
 #include <tenure/election/impl/wish.ipp>
@@ -26,8 +28,10 @@
 #include <tenure/elector/impl/election.ipp>
 #include <tenure/elector/impl/electors.ipp>
 #include <tenure/elector/impl/options.ipp>
+#include <tenure/elector/impl/release_queue.ipp>
 #include <tenure/elector/impl/runtime.ipp>
 #include <tenure/handover/impl/asker.ipp>
+#include <tenure/lock/impl/inbox.ipp>
 #include <tenure/log/impl/log.ipp>
 #include <tenure/resume/impl/release_term.ipp>
 #include <tenure/resume/impl/resume.ipp>
@@ -38,6 +42,7 @@
 #include <tenure/steps/impl/file_listing.ipp>
 #include <tenure/steps/impl/ownership.ipp>
 #include <tenure/term/impl/term_state.ipp>
+#include <tenure/term/impl/term_writes.ipp>
 #include <tenure/testing/impl/electors.ipp>
 
 // The elector needs no other library, so these parts are left out where theirs are missing.

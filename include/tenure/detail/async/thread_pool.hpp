@@ -1,19 +1,14 @@
 #pragma once
 
-#include <bit>
-#include <chrono>
 #include <condition_variable>
 #include <cstddef>
-#include <exception>
 #include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
-#include <new>
 #include <utility>
 
 #include <tenure/detail/async/retry.hpp>
-#include <tenure/detail/os/thread.hpp>
 
 namespace tenure::detail {
 
@@ -37,117 +32,37 @@ class thread_pool : public std::enable_shared_from_this<thread_pool> {
   }
 
   /// As `post`, for jobs that are already in memory.
-  bool post_all(job_list jobs) {
-    std::unique_lock lock{mutex_};
-    jobs_.splice(jobs_.end(), jobs);
-    return dispatch(lock);
-  }
+  bool post_all(job_list jobs);
 
   /// Gives each piece of `work` a thread of its own, or else starts none of it.
-  [[nodiscard]] bool try_start(job_list work) {
-    const std::lock_guard lock{mutex_};
-    while (free_ < work_.size() + work.size() || threads_ <= working_ + work.size()) {
-      if (!try_add_thread()) return false;
-    }
-    working_ += work.size();
-    work_.splice(work_.end(), work);
-    posted_.notify_one();
-    return true;
-  }
+  [[nodiscard]] bool try_start(job_list work);
 
   /// Tries again to find a thread for the jobs that wait. False if some still have none.
-  bool retry() {
-    const std::lock_guard lock{mutex_};
-    return jobs_.empty() || find_a_thread();
-  }
+  bool retry();
 
   /// Whether there is any worker, or one can be had now.
-  [[nodiscard]] bool ensure_a_thread() {
-    const std::lock_guard lock{mutex_};
-    return threads_ > 0 || try_add_thread();
-  }
+  [[nodiscard]] bool ensure_a_thread();
 
   /// Keeps a thread for jobs until `unreserve`. Meanwhile `on_shortage` is called whenever a job has to wait, and
   /// should have `retry` called later. Throws `std::system_error` if no thread can be had.
-  void reserve(std::function<void()> on_shortage) {
-    auto handler = std::make_shared<const std::function<void()>>(std::move(on_shortage));
-    const std::lock_guard lock{mutex_};
-    if (threads_ == working_) add_thread();
-    ++reservations_;
-    on_shortage_ = std::move(handler);
-  }
+  void reserve(std::function<void()> on_shortage);
 
-  void unreserve() {
-    const std::lock_guard lock{mutex_};
-    if (--reservations_ > 0) return;
-    on_shortage_.reset();
-    posted_.notify_all();
-  }
+  void unreserve();
 
  private:
-  void add_thread() {
-    start_thread("tenure-worker", [self = shared_from_this(), count = threads_] {
-      constexpr std::size_t many = 256;
-      if (count >= many && std::has_single_bit(count)) widen_futex_hash(2 * count);
-      self->serve();
-    }).detach();
-    ++threads_;
-    ++free_;
-  }
-
-  bool try_add_thread() {
-    try {
-      add_thread();
-      return true;
-    } catch (const std::exception&) {
-      return false;
-    }
-  }
+  void add_thread();
+  bool try_add_thread();
 
   // One free thread is enough: before it runs a job, it finds another for the rest.
-  bool find_a_thread() {
-    if (free_ <= work_.size()) return try_add_thread();
-    posted_.notify_one();
-    return true;
-  }
+  bool find_a_thread();
 
   /// Sees that whatever waits is taken up, and unlocks. False if a job has no thread.
-  bool dispatch(std::unique_lock<std::mutex>& lock) {
-    if (!work_.empty()) posted_.notify_one();
-    const bool found = jobs_.empty() || find_a_thread();
-    const auto tell = found ? nullptr : on_shortage_;
-    lock.unlock();
-    if (tell) (*tell)();
-    return found;
-  }
+  bool dispatch(std::unique_lock<std::mutex>& lock);
 
   /// False if this thread is no longer needed.
-  bool await_job(std::unique_lock<std::mutex>& lock) {
-    const auto any = [this] { return !work_.empty() || !jobs_.empty(); };
-    while (!posted_.wait_for(lock, std::chrono::seconds{1}, any)) {
-      if (reservations_ == 0 || free_ > 1) return false;
-      posted_.wait(lock);
-    }
-    return true;
-  }
+  bool await_job(std::unique_lock<std::mutex>& lock);
 
-  void serve() {
-    std::unique_lock lock{mutex_};
-    while (await_job(lock)) {
-      const bool is_work = !work_.empty();
-      auto& queue = is_work ? work_ : jobs_;
-      auto job = std::move(queue.front());
-      queue.pop_front();
-      --free_;
-      dispatch(lock);
-      std::exchange(job, nullptr)();
-      lock.lock();
-      ++free_;
-      if (is_work) --working_;
-    }
-    --free_;
-    --threads_;
-  }
+  void serve();
 
   std::mutex mutex_;  // Guards all below.
   std::condition_variable posted_;
@@ -161,3 +76,7 @@ class thread_pool : public std::enable_shared_from_this<thread_pool> {
 };
 
 }  // namespace tenure::detail
+
+#ifndef TENURE_SEPARATE_COMPILATION
+#include <tenure/detail/async/impl/thread_pool.ipp>
+#endif

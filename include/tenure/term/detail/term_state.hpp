@@ -75,7 +75,7 @@ class term_state {
   void lose();
 
   /// For the election, before anyone else knows the term. `tell` hears why it was revoked, and must not block.
-  void on_revoked(std::function<void(const std::string&)> tell) { on_revoked_ = std::move(tell); }
+  void on_revoked(std::function<void(const std::string&)> tell);
 
   /// Ends the term as lost, since a store has shown a later one. It does nothing to a term that has ended.
   void revoke(const std::string& why);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
@@ -8,7 +7,6 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <utility>
 
 namespace tenure::detail {
 
@@ -22,45 +20,22 @@ class term_writes {
   using time_point = std::chrono::steady_clock::time_point;
 
   /// Counts a write until `end`. False once the term's work has ended.
-  [[nodiscard]] bool begin() {
-    const std::lock_guard lock{mutex_};
-    if (!closed_) ++in_flight_;
-    return !closed_;
-  }
+  [[nodiscard]] bool begin();
 
   /// `may_land_until` is in the past for a write that was answered, or never sent.
-  void end(time_point may_land_until) {
-    const std::lock_guard lock{mutex_};
-    settled_at_ = std::max(settled_at_, may_land_until);
-    if (--in_flight_ == 0) none_in_flight_.notify_all();
-  }
+  void end(time_point may_land_until);
 
   /// Refuses further writes, and returns when none can land any more.
-  void close_and_wait() {
-    std::unique_lock lock{mutex_};
-    closed_ = true;
-    none_in_flight_.wait(lock, [this] { return in_flight_ == 0; });
-    while (std::chrono::steady_clock::now() < settled_at_) none_in_flight_.wait_until(lock, settled_at_);
-  }
+  void close_and_wait();
 
   /// From now on, writes to `server` go through `fence`.
-  void set_fence(const std::string& server, std::shared_ptr<term_fence> fence) {
-    const std::lock_guard lock{mutex_};
-    fences_[server].swap(fence);
-  }
+  void set_fence(const std::string& server, std::shared_ptr<term_fence> fence);
 
   /// A server for which the term has a fence. Empty if it has none.
-  [[nodiscard]] std::string fenced_server() const {
-    const std::lock_guard lock{mutex_};
-    return fences_.empty() ? std::string{} : fences_.begin()->first;
-  }
+  [[nodiscard]] std::string fenced_server() const;
 
   /// Null if the term has no fence for `server`.
-  [[nodiscard]] std::shared_ptr<term_fence> fence_for(const std::string& server) const {
-    const std::lock_guard lock{mutex_};
-    const auto found = fences_.find(server);
-    return found == fences_.end() ? nullptr : found->second;
-  }
+  [[nodiscard]] std::shared_ptr<term_fence> fence_for(const std::string& server) const;
 
  private:
   mutable std::mutex mutex_;  // Guards all that follows.
@@ -72,3 +47,7 @@ class term_writes {
 };
 
 }  // namespace tenure::detail
+
+#ifndef TENURE_SEPARATE_COMPILATION
+#include <tenure/term/impl/term_writes.ipp>
+#endif

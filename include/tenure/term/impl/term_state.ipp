@@ -46,6 +46,10 @@ TENURE_INLINE void term_state::lose() {
   raise(lost_);
 }
 
+TENURE_INLINE void term_state::on_revoked(std::function<void(const std::string&)> tell) {
+  on_revoked_ = std::move(tell);
+}
+
 TENURE_INLINE void term_state::revoke(const std::string& why) {
   if (on_revoked_ && valid_until_.exchange(long_ago) != long_ago) on_revoked_(why);
 }
