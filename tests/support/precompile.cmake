@@ -1,8 +1,9 @@
 # Most of a program's compile time goes into parsing the same headers, so they are precompiled once for all programs.
 # clang-tidy runs without them, and so finds an include that is missing.
 
-set(standard_headers <algorithm> <chrono> <condition_variable> <filesystem> <fstream> <functional> <future> <iostream>
-                     <list> <map> <memory> <set> <sstream> <thread> <variant> <vector> <nlohmann/json.hpp>)
+set(standard_headers <algorithm> <charconv> <chrono> <condition_variable> <deque> <filesystem> <fstream> <functional>
+                     <future> <iostream> <list> <map> <memory> <random> <set> <sstream> <thread> <variant> <vector>
+                     <nlohmann/json.hpp>)
 
 function(tenure_add_precompiled name)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/units/${name}.cpp CONTENT "")

@@ -10,9 +10,11 @@ endif()
 option(CMAKE_UNITY_BUILD "Compile each program as one unit" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
-# An unoptimised build is for tests, and is quicker if g++ collects its garbage less often, and if gold links.
+# An unoptimised build is for tests. It is quicker if g++ collects its garbage less often, if it makes no functions of
+# std::move and its like, and if gold links.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT CMAKE_BUILD_TYPE)
-  add_compile_options(--param=ggc-min-heapsize=1000000)
+  add_compile_options(--param=ggc-min-heapsize=1000000
+                      $<$<VERSION_GREATER_EQUAL:$<CXX_COMPILER_VERSION>,12>:-ffold-simple-inlines>)
   include(CheckLinkerFlag)
   check_linker_flag(CXX -fuse-ld=gold TENURE_HAS_GOLD)
   add_link_options($<$<BOOL:${TENURE_HAS_GOLD}>:-fuse-ld=gold>)
