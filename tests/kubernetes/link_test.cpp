@@ -233,6 +233,38 @@ TEST_CASE("watches that the server does not answer are sent a few at a time, and
   CHECK(eventually([&] { return silent.counts().connections == count; }));
 }
 
+TEST_CASE("the time that a watch waits to be sent does not shorten its life") {
+  support::fault_proxy proxy{plane().port()};
+  proxy.set(support::fault::stall);
+  http::lane lane{"test", http::traffic::streams,
+                  std::make_shared<http::route_slot>(
+                      http::route{.server = *http::parse_url("https://127.0.0.1:" + std::to_string(proxy.port())),
+                                  .authorities = support::read_file(plane().server_ca().file())})};
+  using ends = collected<http::clock::time_point>;
+  const auto watch = [&](http::clock::time_point open_by, http::clock::time_point until, const ends& ended) {
+    auto made = std::make_shared<http::exchange>();
+    made->path = support::lease_path("default") + "?watch=1";
+    made->authorization = "Bearer " + plane().admin_token();
+    made->deadline = open_by;
+    made->stream_deadline = until;
+    made->on_line = [](std::string_view /*line*/) { return true; };
+    made->on_done = [ended](const http::response& /*reply*/) { ended(http::clock::now()); };
+    lane.submit(std::move(made));
+  };
+
+  const auto began = http::clock::now();
+  const auto planned_end = began + 1s;
+  for (int handshake = 0; handshake < 16; ++handshake) watch(began + patience, began + patience, {});
+  const ends behind;
+  watch(began + 2 * patience, planned_end, behind);
+  const ends overdue;
+  watch(began, began, overdue);
+  const auto queued = overdue.at(0);  // So the lane has taken up all that came before.
+  std::this_thread::sleep_until(queued + 1s);
+  proxy.set(support::fault::none);
+  CHECK(behind.at(0) >= planned_end + 1s);  // No machine can be too slow for this.
+}
+
 /// A lane through a proxy, and callers that are on scoped threads.
 struct helped_lane {
   using thread_id = std::thread::id;
