@@ -1,15 +1,11 @@
 # Most of a program's compile time goes into parsing the same headers, so they are precompiled once for all programs.
 # clang-tidy runs without them, and so finds an include that is missing.
 
-set(standard_headers <algorithm> <charconv> <chrono> <condition_variable> <deque> <filesystem> <fstream> <functional>
-                     <future> <iostream> <list> <map> <memory> <random> <set> <sstream> <thread> <variant> <vector>
-                     <nlohmann/json.hpp>)
-
 function(tenure_add_precompiled name)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/units/${name}.cpp CONTENT "")
   add_library(${name} OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/units/${name}.cpp)
   target_link_libraries(${name} PRIVATE tenure::tenure)
-  target_precompile_headers(${name} PRIVATE ${standard_headers} ${ARGN})
+  target_precompile_headers(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/precompiled.hpp ${ARGN})
   tenure_warn(${name})
   set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endfunction()
