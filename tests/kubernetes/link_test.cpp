@@ -240,29 +240,36 @@ TEST_CASE("the time that a watch waits to be sent does not shorten its life") {
                   std::make_shared<http::route_slot>(
                       http::route{.server = *http::parse_url("https://127.0.0.1:" + std::to_string(proxy.port())),
                                   .authorities = support::read_file(plane().server_ca().file())})};
-  using ends = collected<http::clock::time_point>;
-  const auto watch = [&](http::clock::time_point open_by, http::clock::time_point until, const ends& ended) {
+  struct watched {
+    collected<std::string> lines;
+    collected<http::clock::time_point> end;
+  };
+  const auto watch = [&](http::clock::time_point deadline, http::clock::time_point stream_deadline) {
+    watched seen;
     auto made = std::make_shared<http::exchange>();
-    made->path = support::lease_path("default") + "?watch=1";
+    made->path = "/api/v1/namespaces?watch=1&resourceVersion=0&fieldSelector=metadata.name%3Ddefault";
     made->authorization = "Bearer " + plane().admin_token();
-    made->deadline = open_by;
-    made->stream_deadline = until;
-    made->on_line = [](std::string_view /*line*/) { return true; };
-    made->on_done = [ended](const http::response& /*reply*/) { ended(http::clock::now()); };
+    made->deadline = deadline;
+    made->stream_deadline = stream_deadline;
+    made->on_line = [seen](std::string_view line) {
+      seen.lines(std::string{line});
+      return true;
+    };
+    made->on_done = [seen](const http::response& /*reply*/) { seen.end(http::clock::now()); };
     lane.submit(std::move(made));
+    return seen;
   };
 
   const auto began = http::clock::now();
-  const auto planned_end = began + 1s;
-  for (int handshake = 0; handshake < 16; ++handshake) watch(began + patience, began + patience, {});
-  const ends behind;
-  watch(began + 2 * patience, planned_end, behind);
-  const ends overdue;
-  watch(began, began, overdue);
-  const auto queued = overdue.at(0);  // So the lane has taken up all that came before.
+  const auto open_by = began + 10s;
+  const auto planned_end = open_by + 2s;
+  for (int handshake = 0; handshake < 16; ++handshake) watch(open_by - 1ms, began + patience);
+  const auto behind = watch(open_by, planned_end);
+  const auto queued = watch(began, began).end.at(0);  // It is overdue, so the lane has now taken up all before it.
   std::this_thread::sleep_until(queued + 1s);
   proxy.set(support::fault::none);
-  CHECK(behind.at(0) >= planned_end + 1s);  // No machine can be too slow for this.
+  CHECK(behind.end.at(0) >= planned_end + 1s);  // No machine can be too slow for this.
+  CHECK_THAT(behind.lines.at(0), support::contains(R"("type":"ADDED")"));
 }
 
 /// A lane through a proxy, and callers that are on scoped threads.
