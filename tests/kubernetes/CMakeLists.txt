@@ -9,7 +9,7 @@ tenure_add_test(dispatcher_test SOURCES dispatcher_test.cpp LIBRARIES CURL::libc
 
 tenure_add_test(transport_test SOURCES trust_test.cpp link_test.cpp
                 LIBRARIES tenure::kubernetes_compiled tenure_cluster tenure_http_proxy ${CMAKE_DL_LIBS}
-                PROGRAMS kubernetes-exit LABELS cluster)
+                PROGRAMS kubernetes-exit LABELS cluster threads)
 # Once is enough, and a sanitizer would report on a libcurl that is not the project's to mend.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   add_test(NAME newest_libcurl
