@@ -2,11 +2,12 @@
 
 #include <fcntl.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstdarg>
 #include <memory>
+#include <mutex>
 #include <new>
+#include <optional>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -14,17 +15,24 @@
 namespace shortage {
 namespace {
 
-std::atomic<bool> planned{false};
-std::atomic<resource> scarce;
-std::atomic<std::size_t> first_refused;
-std::atomic<std::size_t> most_refused;
-std::atomic<std::size_t> asked;
-std::atomic<std::size_t> refused;
-thread_local bool under_test = false;
+// A trial lasts until its plan ends. The library's threads are detached and end a little later, so each remembers its
+// trial, or its last requests would be counted in the next one.
+constexpr std::size_t no_trial = 0;
+thread_local std::size_t own_trial = no_trial;
 thread_local bool on_library_thread = false;
 
+std::mutex mutex;  // Guards all below.
+std::size_t current_trial = 1;
+std::optional<resource> scarce;
+std::size_t first_refused = 0;
+std::size_t most_refused = 0;
+std::size_t asked = 0;
+std::size_t refused = 0;
+
 bool refuses(resource what) {
-  if (!under_test || !planned || scarce != what) return false;
+  if (own_trial == no_trial) return false;
+  const std::lock_guard lock{mutex};
+  if (own_trial != current_trial || scarce != what) return false;
   const std::size_t number = ++asked;
   if (number < first_refused || number - first_refused >= most_refused) return false;
   ++refused;
@@ -38,9 +46,11 @@ int no_descriptor() {
 
 struct inheriting_body final : std::thread::_State {
   std::thread::_State_ptr body;
+  std::size_t trial = own_trial;
 
   void _M_run() override {
-    under_test = on_library_thread = true;
+    own_trial = trial;
+    on_library_thread = true;
     body->_M_run();
   }
 };
@@ -48,18 +58,30 @@ struct inheriting_body final : std::thread::_State {
 }  // namespace
 
 plan::plan(resource what, std::size_t nth, std::size_t count) {
+  const std::lock_guard lock{mutex};
   scarce = what;
   first_refused = nth;
   most_refused = count;
   asked = refused = 0;
-  planned = true;
 }
-plan::~plan() { planned = false; }
 
-std::size_t refusals() { return refused; }
+plan::~plan() {
+  const std::lock_guard lock{mutex};
+  scarce.reset();
+  ++current_trial;
+}
 
-acting_as::acting_as(bool replica_under_test) : before_{std::exchange(under_test, replica_under_test)} {}
-acting_as::~acting_as() { under_test = before_; }
+std::size_t refusals() {
+  const std::lock_guard lock{mutex};
+  return refused;
+}
+
+acting_as::acting_as(bool replica_under_test) : trial_before_{own_trial} {
+  const std::lock_guard lock{mutex};
+  own_trial = replica_under_test ? current_trial : no_trial;
+}
+
+acting_as::~acting_as() { own_trial = trial_before_; }
 
 // With the linker's --wrap=NAME, each call of NAME comes to __wrap_NAME, and __real_NAME is the original.
 #define START_THREAD "_ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE"
@@ -79,7 +101,7 @@ int open_path(const char*, int, ...) asm("__wrap_open");
 
 void start_thread(std::thread* thread, std::thread::_State_ptr body, void (*dependency)()) {
   if (refuses(resource::threads)) throw std::system_error{EAGAIN, std::generic_category()};
-  if (under_test) {
+  if (own_trial != no_trial) {
     auto inheriting = std::make_unique<inheriting_body>();
     inheriting->body = std::move(body);
     body = std::move(inheriting);

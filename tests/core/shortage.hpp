@@ -12,6 +12,7 @@ enum class resource { threads, descriptors, memory };
 inline constexpr std::size_t for_good = std::numeric_limits<std::size_t>::max();
 
 /// While it lives, the `nth` request for `what` by the replica under test fails, and so do the `count - 1` after it.
+/// When it ends, that replica's threads are no longer under test.
 class plan {
  public:
   plan(resource what, std::size_t nth, std::size_t count);
@@ -33,7 +34,7 @@ class acting_as {
   ~acting_as();
 
  private:
-  bool before_;
+  std::size_t trial_before_;
 };
 
 }  // namespace shortage

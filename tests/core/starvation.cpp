@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <system_error>
+#include <thread>
 
 #include <tenure/lock/detail/await.hpp>
 #include <tenure/lock/file_lock.hpp>
@@ -224,6 +225,26 @@ void sweep(resource what, std::size_t count, std::size_t least_requests) {
     }
   }
   CHECK(nth > least_requests);
+}
+
+TEST_CASE("a thread that outlives its shortage takes no part in the next") {
+  rig::gate next_begun;
+  std::thread straggler;
+  {
+    const shortage::plan earlier{resource::threads, 2, for_good};
+    const acting_as under_test{true};
+    straggler = std::thread{[&] {
+      next_begun.wait();
+      std::thread{[] {}}.join();
+    }};
+  }
+  const shortage::plan next{resource::threads, 2, for_good};
+  next_begun.open();
+  straggler.join();
+
+  const acting_as under_test{true};
+  CHECK_NOTHROW(std::thread{[] {}}.join());
+  CHECK_THROWS_AS(std::thread{[] {}}.join(), std::system_error);
 }
 
 TEST_CASE("an elector short of threads works or releases") {
