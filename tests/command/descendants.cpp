@@ -235,7 +235,10 @@ TEST_CASE_METHOD(host, "with another namespace's /proc it warns, and still ends 
     WARN("skipped: this machine gives no PID namespace");
     return;
   }
-  const auto ended = support::run(alone + shell("trap '' TERM; sleep 180 & trap exit TERM; kill 1; wait", short_grace));
+  // A leak checker finds threads through /proc too, so here it would report what they still hold.
+  const auto ended = support::run(alone + shell("trap '' TERM; sleep 180 & trap exit TERM; kill 1; wait", short_grace),
+                                  {.environment = {"LSAN_OPTIONS=detect_leaks=0"}});
+  INFO(ended.err);
   CHECK_THAT(ended.err, contains("/proc is missing or shows another PID namespace"));
   CHECK(ended.code == 70);
   CHECK(is_released());
