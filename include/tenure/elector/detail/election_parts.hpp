@@ -26,6 +26,7 @@ struct election_parts {
         owners{this, hooks ? hooks->group : nullptr, hooks ? hooks->manager : nullptr},
         identity{setup.options.identity},
         timings{setup.options.timings},
+        grace_period{setup.policies.waits ? setup.options.grace_period : unbounded},
         campaigns{setup.options.campaign},
         journal{setup.options.resume},
         releases{setup.policies.releases},
@@ -56,6 +57,7 @@ struct election_parts {
   const callback_owners owners;
   const std::string identity;
   const tenure::timings timings;
+  const duration grace_period;
   const bool campaigns;
   const resume_file journal;
   const bool releases;

@@ -13,6 +13,7 @@
 
 #include <tenure/detail/text/exception.hpp>
 #include <tenure/elector/detail/election_parts.hpp>
+#include <tenure/term/detail/work_scope.hpp>
 
 namespace tenure::detail {
 
@@ -191,6 +192,7 @@ class term_run : public std::enable_shared_from_this<term_run> {
   void attempt(const Work& work) {
     try {
       const callback_scope scope{parts_->owners};
+      const work_scope working{term{state_}};
       work();
     } catch (...) {
       report_failure(std::current_exception());

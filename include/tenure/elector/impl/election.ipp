@@ -229,6 +229,7 @@ TENURE_INLINE failure election::lock_threw() {
 TENURE_INLINE void election::open_term() {
   auto state =
       parts_->threads->open_term(parts_->reports->lease(), machine_.token(), machine_.valid_until(), parts_->owners);
+  state->set_grace_period(parts_->grace_period);
   state->on_revoked([weak = std::weak_ptr{parts_}](const std::string& why) {
     const auto parts = weak.lock();
     if (!parts) return;

@@ -22,6 +22,7 @@
 #include <tenure/manager/detail/runnable_traits.hpp>
 #include <tenure/manager/health.hpp>
 #include <tenure/term/detail/access.hpp>
+#include <tenure/term/detail/work_scope.hpp>
 #include <tenure/text.hpp>
 
 namespace tenure::detail {
@@ -104,6 +105,7 @@ class group : public std::enable_shared_from_this<group> {
   void limit(instant deadline) {
     if (!working() || deadline >= limit_) return;
     limit_ = deadline;
+    access::state(*term_)->end_grace_by(deadline);
     auto& threads = *context_->threads;
     retry_for_memory([&] {
       if (watchdog_) return;
@@ -262,6 +264,7 @@ class group : public std::enable_shared_from_this<group> {
                           const ready_signal& signal) const {
     try {
       const callback_scope scope{owners()};
+      const work_scope working{during};
       (*std::exchange(body, nullptr))(during, signal);
       return nullptr;
     } catch (...) {

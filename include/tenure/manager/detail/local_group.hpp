@@ -14,7 +14,11 @@ class local_group final : public group {
   using group::group;
 
  private:
-  void open() override { begin_term(term{context().threads->open_term(name(), {}, never, owners())}); }
+  void open() override {
+    auto opened = context().threads->open_term(name(), {}, never, owners());
+    opened->set_grace_period(context().options.grace_period);
+    begin_term(term{std::move(opened)});
+  }
 
   void close() override {
     retry_.reset();

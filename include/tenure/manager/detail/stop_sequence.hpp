@@ -48,9 +48,9 @@ class stop_sequence {
   void stop_stage(manager_lock& lock, stage which, instant deadline) const {
     const auto& groups = groups_.of(which);
     for (const auto& one : groups) {
-      one->stop();
       // An elector counts the grace period from its own stop, which is too late if others went first.
       if (!one->has_election() || !plan_.leader_first) one->limit(deadline);
+      one->stop();
     }
     for (const auto& one : groups) context_.changed.wait(lock, [&] { return !one->working(); });
     if (which != stage::leader || groups.empty()) return;

@@ -63,6 +63,20 @@ class term_state {
   void set_work_deadline(instant deadline) noexcept { work_deadline_.store(deadline, std::memory_order_release); }
   [[nodiscard]] instant work_deadline() const noexcept { return work_deadline_.load(); }
 
+  /// How long work may run after *finish*. Set it before anyone else knows the term.
+  void set_grace_period(duration period) noexcept { grace_period_ = period; }
+  [[nodiscard]] duration grace_period() const noexcept { return grace_period_; }
+
+  /// For a manager, whose stages share one grace period.
+  void end_grace_by(instant deadline);
+
+  /// How long the library may keep the term's work waiting, from now. It is `unbounded` before *finish* and after
+  /// the work. In between, each wait gets half of the time that is left, so no number of them makes the work overrun.
+  [[nodiscard]] duration longest_wait() const;
+
+  /// Those that wait for the term's work.
+  [[nodiscard]] const callback_owners& owners() const noexcept { return owners_; }
+
   [[nodiscard]] std::stop_token finish_token() noexcept { return lend(finish_); }
   [[nodiscard]] std::stop_token lost_token() noexcept { return lend(lost_); }
   [[nodiscard]] bool finishing() const noexcept { return finishing_.load() || lost(); }
@@ -128,6 +142,7 @@ class term_state {
   const callback_owners owners_;
   std::function<void(const std::string&)> on_revoked_;
   term_writes writes_;
+  duration grace_period_ = unbounded;
   std::atomic<instant> valid_until_;
   std::atomic<instant> work_deadline_{never};
   std::atomic<bool> preparing_{false};
@@ -137,6 +152,8 @@ class term_state {
 
   mutable std::mutex mutex_;  // Guards all below.
   mutable std::condition_variable drained_;
+  instant finished_at_ = never;
+  instant grace_ends_ = never;
   stop_signal finish_;
   stop_signal lost_;
   std::list<std::string> holds_;

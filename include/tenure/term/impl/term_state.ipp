@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -30,6 +31,8 @@ TENURE_INLINE term_state::~term_state() = default;
 TENURE_INLINE void term_state::finish() {
   {
     const std::lock_guard lock{mutex_};
+    finished_at_ = std::min(finished_at_, now());
+    grace_ends_ = std::min(grace_ends_, after(finished_at_, grace_period_));
     finishing_.store(true);
     drained_.notify_all();
   }
@@ -44,6 +47,19 @@ TENURE_INLINE void term_state::lose() {
   is_lost_.store(true);
   finish();
   raise(lost_);
+}
+
+TENURE_INLINE void term_state::end_grace_by(instant deadline) {
+  const std::lock_guard lock{mutex_};
+  grace_ends_ = std::min(grace_ends_, deadline);
+}
+
+TENURE_INLINE duration term_state::longest_wait() const {
+  const std::lock_guard lock{mutex_};
+  const instant ends = lost() ? std::min(grace_ends_, work_deadline()) : grace_ends_;
+  if (finished_at_ == never || ends == never || holds_.empty()) return unbounded;
+  const instant last_wait_ends = ends - (ends - finished_at_) / 16;
+  return std::max((last_wait_ends - now()) / 2, duration::zero());
 }
 
 TENURE_INLINE void term_state::on_revoked(std::function<void(const std::string&)> tell) {
