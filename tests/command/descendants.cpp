@@ -74,7 +74,7 @@ TEST_CASE_METHOD(host, "after a loss tenure kills in time although a debugger ho
   const auto rival = successor(short_lease);
   const pid_t keeper = keeper_of(leader);
   if (::ptrace(PTRACE_SEIZE, keeper, nullptr, nullptr) != 0) {
-    WARN("skipped: this machine allows no ptrace");
+    support::skip("this machine allows no ptrace");
     return;
   }
   ::ptrace(PTRACE_INTERRUPT, keeper, nullptr, nullptr);
@@ -182,7 +182,7 @@ TEST_CASE_METHOD(host, "a process that cannot be killed is named, and holds back
   const words powerless{"setpriv", "--bounding-set=-kill", "--inh-caps=-kill"};
   const std::string as_nobody = "setpriv --reuid=65534 ";
   if (::geteuid() != 0 || support::run(powerless + words{"sh", "-c", as_nobody + "true"}).code != 0) {
-    WARN("skipped: only root can start another user's process");
+    support::skip("only root can start another user's process");
     return;
   }
   const process leader{powerless + shell(marked(as_nobody + "sh -c 'echo other=$$; exec sleep 180' & wait"),
@@ -232,7 +232,7 @@ TEST_CASE_METHOD(host, "a script can still signal tenure as its parent") {
 TEST_CASE_METHOD(host, "with another namespace's /proc it warns, and still ends the command's group") {
   const words alone{"unshare", "--map-root-user", "--pid", "--fork", "--kill-child"};
   if (!support::find_program("unshare") || support::run(alone + words{"true"}).code != 0) {
-    WARN("skipped: this machine gives no PID namespace");
+    support::skip("this machine gives no PID namespace");
     return;
   }
   // A leak checker finds threads through /proc too, so here it would report what they still hold.

@@ -153,7 +153,7 @@ TEST_CASE_METHOD(host, "a standby that is stopped, or whose wait is up, runs not
 TEST_CASE_METHOD(host, "as PID 1 it reaps orphans and passes signals on") {
   const words alone{"unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child"};
   if (!support::find_program("unshare") || support::run(alone + words{"true"}).code != 0) {
-    WARN("skipped: this machine gives no PID namespace");
+    support::skip("this machine gives no PID namespace");
     return;
   }
   const auto ended =

@@ -39,7 +39,7 @@ TEST_CASE("a pod connects with its service account") {
 TEST_CASE("a pod connects to an IPv6 address, and checks the certificate against it") {
   const tunnel six{tunnel::greeting::none_on_ipv6, plane().port()};
   if (six.port() == 0) {
-    WARN("skipped: this machine has no ::1");
+    support::skip("this machine has no ::1");
     return;
   }
   pod inside{"::1", six.port()};

@@ -34,7 +34,7 @@ TEST_CASE("a kubeconfig that names an authority trusts no other, not even the sy
     const auto file = built_in_store(false);
     const auto directory = built_in_store(true);
     if (file.empty() || !support::find_program("unshare") || support::run({"unshare", "-rm", "true"}).code != 0) {
-      WARN("skipped: this needs libcurl 7.84 and a mount namespace");
+      support::skip("this needs libcurl 7.84 and a mount namespace");
       return;
     }
     if (file.starts_with(directory + '/')) {
