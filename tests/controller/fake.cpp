@@ -41,8 +41,10 @@ TEST_CASE("injected faults hit the requests that they name, as often as asked") 
   CHECK(w.api.get(map_kind, "m"));
   CHECK(w.server.take_writes().back() == "create configmaps default/m");
 
-  w.server.fail({.status = 429, .times = 500});  // A real server would have us wait a second each time.
-  CHECK(w.api.get(map_kind, "m", {.limit = 1h}));
+  w.server.fail({.status = 429, .times = 10});  // A real server would have us wait a second each time.
+  CHECK(w.api.get(map_kind, "m"));
+  w.server.fail({.status = 429, .times = 11});
+  CHECK(w.api.get(map_kind, "m", {.limit = 1h}).status == 429);
   w.server.fail({.times = tenure::testing::fake_fault::always});
   CHECK_FALSE(w.api.get(map_kind, "m"));
   w.server.heal();

@@ -68,6 +68,18 @@ TEST_CASE("the example operator converges through a stop, a kill, a partition, a
   CHECK(
       eventually([&] { return must(api.list({"v1", "events", home}, {"", "reason=Serving"}))["items"].size() == 1; }));
 
+  INFO("changes of real size, each before the watch that must carry it is replaced");
+  for (const std::size_t size : {5'000U, 20'000U, 900'000U, 100'000U}) {
+    const std::string html(size, 'x');
+    put("shop", html);
+    REQUIRE(eventually([&] { return must(api.get(maps, "shop-html"))["data"]["index.html"] == html; }, 7s));
+  }
+
+  INFO("connections that are silent, but stay up");
+  pods.front().network.silence_open_connections();
+  put("shop", "first");
+  REQUIRE(serves("shop", "first"));
+
   INFO("a stop, after which the new term finds all in order");
   const auto writes = [&] {
     return requests_for(plane, "websites", write_verbs) + requests_for(plane, "deployments", write_verbs);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdint>
 #include <map>
 #include <random>
 #include <set>
@@ -10,6 +11,7 @@
 
 #include <tenure/controller/detail/work_queue.hpp>
 #include <tenure/election/failure.hpp>
+#include <tenure/spread/shards.hpp>
 #include <tenure/testing/manual_clock.hpp>
 
 #include "support/catch.hpp"
@@ -21,7 +23,8 @@ using tenure::detail::priority;
 using key_list = std::vector<std::string>;
 
 struct clocked_queue {
-  explicit clocked_queue(const tenure::queue_options& options = {}) : queue{options} {}
+  explicit clocked_queue(const tenure::queue_options& options = {}, std::uint32_t shards = 1)
+      : queue{options, 0, shards} {}
 
   [[nodiscard]] tenure::instant now() const { return clock.now(); }
   void add(const std::string& key, priority why = priority::fresh) { queue.add(key, now(), why); }
@@ -165,16 +168,22 @@ TEST_CASE("retries and recent keys do not starve between endless fresh changes a
   for (const char* key : {"failed", "recent", "old0"}) CHECK(worked.count(key) == 1);
 }
 
-TEST_CASE("dropped keys are forgotten, whatever they were waiting for") {
-  clocked_queue q;
-  for (const char* key : {"out", "due", "kept"}) q.add(key);
-  REQUIRE(q.take() == "out");
-  q.add("out");
-  q.queue.add_after("delayed", q.now(), 1s);
-  q.queue.drop_if([](const std::string& key) { return key != "kept"; });
-  q.queue.done("out", q.now());
+TEST_CASE("a dropped shard's keys are forgotten, whatever they were waiting for") {
+  clocked_queue q{{}, 2};
+  const auto key_in = [](std::uint32_t shard, std::string key) {
+    while (tenure::shard_of(key, 2) != shard) key += '+';
+    return key;
+  };
+  const auto out = key_in(0, "out");
+  const auto kept = key_in(1, "kept");
+  for (const auto& key : {out, key_in(0, "due"), kept}) q.add(key);
+  REQUIRE(q.take() == out);
+  q.add(out);
+  q.queue.add_after(key_in(0, "delayed"), q.now(), 1s);
+  q.queue.drop_shard(0);
+  q.queue.done(out, q.now());
   q.clock.advance(1h);
-  CHECK(q.drain() == key_list{"kept"});
+  CHECK(q.drain() == key_list{kept});
 }
 
 TEST_CASE("the queue refuses settings that cannot work") {

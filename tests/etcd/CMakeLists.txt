@@ -1,5 +1,5 @@
 tenure_add_test(etcd_tests SOURCES etcd_lock.cpp users.cpp error_replies.cpp scripted.cpp
-                LIBRARIES tenure::kubernetes_compiled tenure_cluster LABELS cluster)
+                LIBRARIES tenure::kubernetes_compiled tenure_cluster LABELS cluster threads)
 
 # What may differ between releases of etcd runs on the distribution's too, which tests/support/setup.sh unpacks.
 add_test(NAME etcd_tests_on_debian COMMAND etcd_tests [release])

@@ -50,19 +50,20 @@ TEST_CASE("a bound client writes through a graceful drain, and afterwards only r
   CHECK(proxy.requests().size() == proxy.requests("GET").size() + 2);
 }
 
-TEST_CASE("a write during a drain gets a timeout that fits the grace period") {
+TEST_CASE("a write gets a timeout that fits the grace period, or what is left of it") {
   const shop here;
   support::http_proxy proxy{plane().port(), plane().server_ca()};
   replica leader{here.as_operator().lease("x"), {}, {150s, 100s, 20s}, 40s};
   const auto term = leader.term();
   const auto api = k8s::client{here.as_operator(proxy.port())}.bound_to(term);
   body_of(here.write(api, "leading"));
-  CHECK(timeout_in(proxy.requests().at(0)) == 60s);
+  CHECK(timeout_in(proxy.requests().at(0)) == 30'625ms);
   const auto work = term.hold();
   leader.elector.request_stop();
   term.wait();
+  leader.time.advance(8s);
   body_of(here.write(api, "draining"));
-  CHECK(timeout_in(proxy.requests().at(1)) == 35s);
+  CHECK(timeout_in(proxy.requests().at(1)) == 24'500ms);
 }
 
 TEST_CASE("a bound client checks its term at the moment of sending") {
@@ -83,7 +84,7 @@ TEST_CASE("a bound client checks its term at the moment of sending") {
     CHECK(reply.get().refusal == k8s::refusal::term_over);
   }
   SECTION("after a 429") {
-    proxy.intercept({.method = "PATCH", .action = support::interference::answer, .status = 429, .times = 1000});
+    proxy.intercept({.method = "PATCH", .status = 429, .headers = {"Retry-After: 1"}, .times = 1000});
     auto reply = write();
     REQUIRE(eventually([&] { return !proxy.requests().empty(); }));
     lapse_unnoticed(term);

@@ -11,7 +11,7 @@
 #include <tenure/etcd/detail/key_stream.hpp>
 #include <tenure/etcd/detail/stored_key.hpp>
 #include <tenure/kubernetes/detail/api/status.hpp>
-#include <tenure/kubernetes/detail/client/event_head.hpp>
+#include <tenure/kubernetes/detail/client/objects.hpp>
 #include <tenure/kubernetes/detail/fence/ledger.hpp>
 #include <tenure/kubernetes/detail/lease/lease_document.hpp>
 #include <tenure/kubernetes/detail/members/member_document.hpp>
@@ -73,19 +73,21 @@ inline bool watch_line(std::string_view input) {
   return renews(line.object);
 }
 
-/// Once a line has no repeated keys, its head says what the whole of it does.
-inline bool event_head(std::string_view input) {
-  static_cast<void>(kube::event_head{input});
-  json event;
-  if (kube::parse_object(input, event)) return false;
-  const kube::event_head head{kube::to_text(event)};
-  const auto type = kube::text_member(event, "type");
-  const json& metadata = kube::member(kube::member(event, "object"), "metadata");
-  const auto uid = kube::text_member(metadata, "uid");
-  const auto stated = kube::text_member(metadata, "resourceVersion");
-  require(head.is_write() == ((type == "ADDED" || type == "MODIFIED") && !uid.empty() && !stated.empty()));
-  require(head.uid() == uid && head.version() == stated);
-  return head.is_write();
+/// A page's items are the same whether it is decoded whole or item by item, and taking any text apart is safe.
+inline bool list_page(std::string_view input) {
+  const kube::api_request request{.verb = "list", .target = {"v1", "pods"}};
+  tenure::kubernetes::response page;
+  if (kube::parse_page(request, input, page)) return false;
+  for (const auto& each : page.unreadable) {
+    require(!kube::metadata_text(each.object, "name").empty() && is_printable(each.error.message));
+  }
+  const json& items = kube::member(page.body, "items");
+  if (!items.is_array()) return false;
+  const auto text = kube::to_text(page.body);
+  const auto parts = kube::parts_of(kube::part_named(text, "items"));
+  require(parts.size() == items.size());
+  for (std::size_t i = 0; i < parts.size(); ++i) require(parts[i] == kube::to_text(items[i]));
+  return true;
 }
 
 /// The body of a refusal, from the API server or from etcd.

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include <tenure/kubernetes/detail/client/backend.hpp>
+#include <tenure/kubernetes/detail/client/objects.hpp>
 #include <tenure/kubernetes/detail/events/event_aggregator.hpp>
 #include <tenure/kubernetes/object_events.hpp>
 
@@ -321,6 +322,53 @@ TEST_CASE("one object that is too deep is reported, and the rest flow, whatever 
                                               R"(-"a")", R"(+"d")"});
 }
 
+TEST_CASE("one object that the parser refuses, for whatever reason, is named, and the rest flow") {
+  const std::string flaw = GENERATE(R"("\ud83d")", R"({"\udc00\\\"]}":1})", "\"\xFF\"");
+  CAPTURE(flaw);
+  const site here;
+  const k8s::client api{here.cluster};
+  const k8s::resource revisions{"apps/v1", "controllerrevisions", here.name};
+  const auto make = [&](const std::string& name, const std::string& value) {
+    const auto body = R"({"metadata":{"name":")" + name + R"("},"revision":1,"data":{"a":)" + value + "}}";
+    return plane().request("POST", "/apis/apps/v1/namespaces/" + here.name + "/controllerrevisions", body).ok();
+  };
+  REQUIRE((make("a", "1") && make("b", flaw) && make("c", R"("\"],{")")));
+
+  auto listed = api.list(revisions);
+  REQUIRE(body_of(listed)["items"].size() == 2);
+  CHECK(listed.body["items"][1]["kind"] == "ControllerRevision");
+  CHECK(listed.body["items"][1]["data"]["a"] == "\"],{");
+  REQUIRE(listed.unreadable.size() == 1);
+  CHECK_THAT(listed.unreadable[0].error.message, contains("\"b\"") && contains("not Unicode"));
+
+  const collected<std::string> log;
+  const std::jthread watcher{[&](const std::stop_token& stop) {
+    api.watch(revisions, {.page_size = 1}, stop, [&](k8s::change seen) {
+      if (seen.kind == k8s::change_kind::synced) return log("synced");
+      log("+~-.!"[static_cast<int>(seen.kind)] + seen.object["metadata"]["name"].dump());
+    });
+  }};
+  CHECK(log.at(3) == "synced");
+  REQUIRE(make("d", flaw));
+  body_of(api.remove(revisions, "d"));
+  REQUIRE(make("e", "1"));
+  CHECK(log.at(5) == R"(+"e")");
+  CHECK(log.all() == std::vector<std::string>{R"(!"b")", R"(+"a")", R"(+"c")", "synced", R"(!"d")", R"(+"e")"});
+}
+
+TEST_CASE("a page loses only the item that is not JSON, and a page that is cut off is no page") {
+  namespace kube = tenure::detail::kube;
+  const std::string text = R"({"metadata": {"continue": "x"}, "items": [
+      {"metadata": {"managedFields": ["\ud83d"], "name": "a"}, "data": 1e999}, {"metadata": {"name": "b"}}]})";
+  k8s::response page;
+  REQUIRE_FALSE(kube::parse_page({.verb = "list"}, text, page));
+  CHECK(page.body["metadata"]["continue"] == "x");
+  CHECK(page.body["items"] == R"([{"metadata": {"name": "b"}}])"_json);
+  CHECK(page.unreadable.at(0).object == R"({"metadata": {"name": "a"}})"_json);
+  for (std::size_t size = 0; size < text.size(); ++size)
+    CHECK(kube::parse_page({.verb = "list"}, text.substr(0, size), page));
+}
+
 /// Answers from a function, and never sleeps.
 struct scripted_backend final : tenure::detail::kube::backend {
   using request = tenure::detail::kube::api_request;
@@ -334,16 +382,22 @@ struct scripted_backend final : tenure::detail::kube::backend {
   int sent = 0;
 };
 
-TEST_CASE("a throttled call tries again for as long as it has time") {
+TEST_CASE("a call is tried again only after a Retry-After, ten times at most, and while it has time") {
   const auto server = std::make_shared<scripted_backend>();
   const auto api = tenure::detail::kube::client_access::make(server);
-  server->answer = [](const auto& asked, int count) { return reply_to(asked, count < 500 ? 429 : 201, {}); };
-  const k8s::resource evictions{"v1", "pods", "shop", "eviction"};
-  CHECK(api.create(evictions, config_map("a"), {.limit = 600s}).status == 201);
-  server->sent = 0;
-  CHECK(api.create(evictions, config_map("a"), {.limit = 60s}).status == 429);
-  CHECK(server->sent > 30);
-  CHECK(server->sent <= 60);
+  const auto attempts = [&](tenure::duration retry_after, tenure::duration limit) {
+    server->sent = 0;
+    server->answer = [=](const auto& asked, int /*count*/) {
+      auto reply = reply_to(asked, 429, {});
+      reply.error->retry_after = retry_after;
+      return reply;
+    };
+    CHECK(api.create({"v1", "pods", "shop", "eviction"}, config_map("a"), {.limit = limit}).status == 429);
+    return server->sent;
+  };
+  CHECK(attempts(0s, 600s) == 1);
+  CHECK(attempts(1s, 600s) == 11);
+  CHECK(attempts(100s, 350s) == 4);
 }
 
 TEST_CASE("a page that is past a limit is asked for in smaller pages") {

@@ -1,7 +1,5 @@
 // Which request goes on which connection, in simulated time.
 
-#include <tenure/detail/http/read_pacer.hpp>
-
 #include "simulated_link.hpp"
 #include "support/catch.hpp"
 
@@ -332,22 +330,6 @@ TEST_CASE("a request that has run out behind a takeover is never sent") {
   sent.add_for_lock("renewal", 2s, http::lock_effect::holds).renewed = link.now() - 8s;
   link.run_for(10s);
   CHECK_FALSE(sent.failed.at("renewal").may_have_committed);
-}
-
-TEST_CASE("only a steady flow of lines is left to gather") {
-  using pacer = http::read_pacer;
-  pacer reads;
-  auto now = time_point{} + 1h;
-  for (int line = 0; line < pacer::burst; ++line) REQUIRE(reads.next_read(100, now) == now);
-  CHECK(reads.next_read(pacer::flood_bytes, now) == now);
-  CHECK(reads.next_read(0, now) == now);
-  for (int batch = 0; batch < 100; ++batch) {
-    const auto next = reads.next_read(100, now);
-    REQUIRE(next == now + pacer::spacing);
-    now = next;
-  }
-  now += 2 * pacer::spacing;
-  CHECK(reads.next_read(100, now) == now);
 }
 
 TEST_CASE("a request that is cancelled behind another is never sent") {

@@ -218,7 +218,8 @@ TEST_CASE("a server's path is put before every request") {
   const auto seen = proxy.requests();
   REQUIRE(seen.size() == theirs + 2);
   // kubectl also tries other versions of the API, and some builds ask for the server's version first.
-  const auto as_ours = [&](const support::seen_request& one) { return one.target == seen[theirs].target; };
+  const auto path_of = [](const support::seen_request& one) { return one.target.substr(0, one.target.find('?')); };
+  const auto as_ours = [&](const support::seen_request& one) { return path_of(one) == path_of(seen[theirs]); };
   CHECK(std::count_if(seen.begin(), seen.end(), as_ours) == 2);
   CHECK(seen[theirs + 1].target == "/k8s/clusters/c-1" + support::lease_path("default", "x"));
 }

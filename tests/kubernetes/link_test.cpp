@@ -8,11 +8,8 @@
 #include <sys/resource.h>
 
 #include <atomic>
-#include <functional>
-#include <list>
 #include <thread>
 
-#include <tenure/detail/async/scoped_thread.hpp>
 #include <tenure/detail/http/lane.hpp>
 
 #include "fixture/fault_proxy.hpp"
@@ -270,102 +267,6 @@ TEST_CASE("the time that a watch waits to be sent does not shorten its life") {
   proxy.set(support::fault::none);
   CHECK(behind.end.at(0) >= planned_end + 1s);  // No machine can be too slow for this.
   CHECK_THAT(behind.lines.at(0), support::contains(R"("type":"ADDED")"));
-}
-
-/// A lane through a proxy, and callers that are on scoped threads.
-struct helped_lane {
-  using thread_id = std::thread::id;
-
-  std::shared_ptr<http::exchange> request(const std::string& path, const collected<thread_id>& ends) const {
-    auto made = std::make_shared<http::exchange>();
-    made->path = path;
-    made->deadline = http::clock::now() + limit;
-    made->on_done = [ends](const http::response& /*reply*/) { ends(std::this_thread::get_id()); };
-    return made;
-  }
-
-  /// Sends a request from a scoped thread, calls `meanwhile`, and then stops that thread. Gives the thread's id.
-  thread_id help(const std::string& path, const collected<thread_id>& ends, const std::function<void()>& meanwhile) {
-    thread_id id;
-    {
-      const tenure::detail::scoped_thread caller{"caller", [&](const std::stop_token& stop) {
-                                                   id = std::this_thread::get_id();
-                                                   lane.submit_and_help(
-                                                       request(path, ends), [&] { return ends.size() > 0; }, stop);
-                                                 }};
-      meanwhile();
-    }
-    return id;
-  }
-
-  /// Whether a caller was left to end its request itself, as it is once the lane's thread rests.
-  bool is_lent() {
-    const collected<thread_id> ends;
-    const auto id = help("/version", ends, [&] { static_cast<void>(ends.at(0)); });
-    return ends.at(0) == id;
-  }
-
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
-  http::lane lane{"test", http::traffic::requests,
-                  std::make_shared<http::route_slot>(
-                      http::route{.server = *http::parse_url("https://127.0.0.1:" + std::to_string(proxy.port())),
-                                  .authorities = support::read_file(plane().server_ca().file())})};
-  tenure::duration limit = patience;
-};
-
-TEST_CASE_METHOD(helped_lane, "a caller that stands in for a lane's thread carries others' requests, and hands back") {
-  // The lane's thread rests soon after each request, and a caller that comes sooner only submits.
-  const auto await_rest = [&] { return eventually([&] { return is_lent(); }); };
-  REQUIRE(await_rest());
-  proxy.intercept({.target_part = "/healthz", .action = support::interference::hold});
-  const collected<thread_id> own;
-  const collected<thread_id> others;
-  SECTION("at a stop") {
-    const auto id = help("/healthz", own, [&] {
-      CHECK(eventually([&] { return proxy.interceptions_left() == 0; }));
-      lane.submit(request("/version", others));
-      static_cast<void>(others.at(0));
-    });
-    CHECK(others.at(0) == id);
-    proxy.release_held();
-    CHECK(own.at(0) != id);
-  }
-  SECTION("when it leaves first, and nothing else wakes the lane's thread") {
-    for (std::size_t round = 1; round <= 20; ++round) {  // In some, the lane's thread is not yet at rest.
-      const tenure::detail::scoped_thread caller{"caller", [&](const std::stop_token& /*stop*/) {
-                                                   lane.submit_and_help(request("/version", own), [] { return true; },
-                                                                        {});
-                                                 }};
-      REQUIRE(eventually([&] { return own.size() == round; }));
-    }
-  }
-  SECTION("at its deadline") {
-    limit = 300ms;
-    help("/healthz", own, [&] { CHECK(eventually([&] { return own.size() == 1; })); });
-    limit = patience;
-  }
-  SECTION("never on a thread of the user's") {
-    lane.submit_and_help(request("/version", own), [&] { return own.size() > 0; }, {});
-    CHECK(own.at(0) != std::this_thread::get_id());
-  }
-  CHECK(await_rest());
-}
-
-TEST_CASE_METHOD(helped_lane, "many callers that may stand in for a lane's thread all get their answers") {
-  constexpr std::size_t rounds = 40;
-  const collected<thread_id> ends;
-  std::list<tenure::detail::scoped_thread> callers;
-  while (callers.size() < 4) {
-    callers.emplace_back("caller", [&](const std::stop_token& stop) {
-      for (std::size_t round = 0; round < rounds; ++round) {
-        const collected<thread_id> own;
-        lane.submit_and_help(request("/version", own), [&] { return own.size() > 0; }, stop);
-        if (!eventually([&] { return own.size() == 1; })) return;
-        ends(std::this_thread::get_id());
-      }
-    });
-  }
-  CHECK(eventually([&] { return ends.size() == callers.size() * rounds; }));
 }
 
 TEST_CASE("a request can be delayed, withheld, and given headers of its own") {

@@ -1,6 +1,6 @@
 find_package(Boost CONFIG REQUIRED)
 
-tenure_add_test(manager_test SOURCES stages.cpp stopping.cpp leases.cpp probes.cpp reentry.cpp settings.cpp
+tenure_add_test(manager_test SOURCES stages.cpp faults.cpp stopping.cpp leases.cpp probes.cpp reentry.cpp settings.cpp
                 LIBRARIES operator_serve tenure_cluster LABELS threads)
 
 tenure_add_test(manager_cluster_test SOURCES cluster.cpp LIBRARIES tenure::kubernetes_compiled tenure_cluster Boost::headers

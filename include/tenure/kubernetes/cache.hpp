@@ -76,7 +76,8 @@ class cache {
   /// Gives the failure, if there is one.
   [[nodiscard]] std::optional<failure> refresh(const resource& kind, const call_options& call = {}) const;
 
-  /// Watches until *finish*, with a thread for each selection. It is ready once each has been listed.
+  /// Watches until *finish*, with a thread for each selection. It is ready once each has been listed. While one of them
+  /// cannot be kept current, a manager that leads fails readiness, and hands over to a standby that is better off.
   void run(const term& during, const ready_signal& ready) const;
 
   /// The same without a manager.

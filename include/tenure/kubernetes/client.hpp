@@ -26,7 +26,8 @@ namespace tenure::kubernetes {
 /// An operator's own requests, as JSON. It shares its cluster's credentials, but no thread or connection with the
 /// Leases, so it cannot hold up a renewal. Cheap to copy and thread-safe.
 ///
-/// Calls block, and whatever goes wrong is in the `response`. A 429 is waited out while the call has time.
+/// Calls block, and whatever goes wrong is in the `response`. A reply with `Retry-After` is tried again, ten times at
+/// most. Once a term is told to *finish*, no call of its work is tried again so, and none outlasts the grace period.
 class client {
  public:
   /// Sends nothing.

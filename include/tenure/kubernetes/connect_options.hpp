@@ -22,7 +22,8 @@ struct connect_options {
   std::string namespace_name{};
 
   /// Gets warnings about the connection: inside `connect` for settings, and later on a thread of its own for
-  /// credentials that cannot be refreshed. That call may outlast the cluster. Empty for silence.
+  /// credentials that cannot be refreshed, and for the server's own warnings. That call may outlast the cluster. Empty
+  /// for silence.
   observer on_event = log_to_stderr{};
 
   /// Where a pod finds `token`, `ca.crt` and `namespace`.
@@ -34,8 +35,8 @@ struct connect_options {
   /// How long an exec credential plugin may run before it is killed.
   duration plugin_limit = std::chrono::minutes{1};
 
-  /// A watch is replaced after one to two times this: from 1 s to 24 h. Keep it under half the idle timeout of any
-  /// load balancer on the way.
+  /// A watch is replaced after one to two times this at the latest: from 1 s to 24 h. Those of a `client` and a `cache`
+  /// last 11 s at most, and a Lease's is replaced once its connection has been silent for 15 s.
   duration watch_period = std::chrono::minutes{5};
 
   /// The most connections for requests on Leases, from 2 to 1024; a `client` gets as many again. Each carries one

@@ -86,7 +86,7 @@ class controller {
 };
 
 /// The metrics of all controllers that share a cache, in Prometheus's text format and under controller-runtime's
-/// names. Give it to `probe_endpoints::more_metrics`.
+/// names, and how stale each of the cache's selections may be. Give it to `probe_endpoints::more_metrics`.
 [[nodiscard]] std::string controller_metrics(const cache& shared);
 
 }  // namespace tenure::kubernetes

@@ -35,11 +35,19 @@ struct list_options {
   std::size_t page_size = 500;   ///< Objects to a request; 0 for all in one.
 };
 
+/// What the server does with a field of a write that the object's kind does not have, or that comes twice.
+enum class field_validation {
+  strict,  ///< It refuses the write, and names the field.
+  warn,    ///< It drops the field, and its warning is logged.
+  ignore,  ///< It drops the field in silence.
+};
+
 /// What every call takes.
 struct call_options {
   std::stop_token stop{};                     ///< Ends the call at once, with `errc::unavailable`.
   duration limit = std::chrono::seconds{30};  ///< For the whole call, with all its pages and retries.
   bool dry_run = false;                       ///< The server checks and answers a write, but stores nothing.
+  kubernetes::field_validation field_validation = kubernetes::field_validation::strict;  ///< For a write.
 };
 
 /// Who applies an object.
@@ -81,10 +89,10 @@ enum class refusal {
   fenced,     ///< The server refused the write, since it came from a term that has ended.
 };
 
-/// An object that exists, but is past a limit of what the client decodes.
+/// An object that exists, but that the client cannot decode.
 struct unreadable_object {
   nlohmann::json object{};  ///< Only enough of its `metadata` to know it by.
-  failure error{};          ///< Which limit it is past.
+  failure error{};          ///< Why not.
 };
 
 /// The outcome of a call.

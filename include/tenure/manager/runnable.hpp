@@ -13,6 +13,10 @@ namespace tenure {
 
 struct election_handle;
 
+namespace detail {
+struct fault_signal;
+}  // namespace detail
+
 /// How a runnable says that it is ready: a server listens, a cache is filled, leader work has recovered its state.
 /// Copyable, thread-safe, and harmless to call again or late.
 class ready_signal {
@@ -26,8 +30,27 @@ class ready_signal {
   }
 
  private:
+  friend detail::fault_signal;
+
   std::function<void()> on_ready_;
+  std::function<void(const std::string&)> on_fault_;
 };
+
+namespace detail {
+
+/// How a runnable that was ready tells its manager why this replica is unfit to lead for now.
+struct fault_signal {
+  static void listen(ready_signal& signal, std::function<void(const std::string&)> on_fault) {
+    signal.on_fault_ = std::move(on_fault);
+  }
+
+  /// Repeat it about once a second. Empty text means that the fault is over.
+  static void report(const ready_signal& signal, const std::string& why) {
+    if (signal.on_fault_) signal.on_fault_(why);
+  }
+};
+
+}  // namespace detail
 
 /// A Lease of a controller's own. Left wholly empty, it means the manager's Lease.
 struct lease_spec {

@@ -3,13 +3,13 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <list>
 #include <map>
 #include <optional>
 #include <string>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include <tenure/controller/queue_options.hpp>
 #include <tenure/election/detail/jitter.hpp>
@@ -38,8 +38,8 @@ class work_queue {
     unsigned failures = 0;  ///< In a row, before this attempt.
   };
 
-  /// `seed` is for the jitter of the back-off. Throws `settings_error`.
-  explicit work_queue(const queue_options& options = {}, std::uint64_t seed = 0);
+  /// `seed` is for the jitter of the back-off. Keys are divided among `shards` by `shard_of`. Throws `settings_error`.
+  explicit work_queue(const queue_options& options = {}, std::uint64_t seed = 0, std::uint32_t shards = 1);
   work_queue(const work_queue&) = delete;
   work_queue& operator=(const work_queue&) = delete;
 
@@ -61,8 +61,8 @@ class work_queue {
   /// Hands back a key whose work failed, and gives its back-off.
   duration retry(const std::string& key, instant now);
 
-  /// Forgets the keys that `which` picks. Those that are out must still be handed back.
-  void drop_if(const std::function<bool(const std::string&)>& which);
+  /// Forgets the keys of one shard, and looks at no other. Those that are out must still be handed back.
+  void drop_shard(std::uint32_t index);
 
   /// The earliest time at which `take` may give a key, which may be past. It is `never` if no key waits.
   [[nodiscard]] instant next_due() const;
@@ -108,6 +108,7 @@ class work_queue {
   };
 
   [[nodiscard]] std::list<node*>& keys_in(lane which) { return lanes_.at(static_cast<std::size_t>(which)); }
+  [[nodiscard]] std::unordered_map<std::string, entry>& shard_with(const std::string& key);
   [[nodiscard]] std::optional<lane> choose_lane(instant now);
   [[nodiscard]] node& node_that_is_out(const std::string& key);
   void schedule(node& which, wish wanted, instant now);
@@ -120,7 +121,7 @@ class work_queue {
   jitter jitter_;
   bucket retries_;
   bucket overall_;
-  std::unordered_map<std::string, entry> entries_;
+  std::vector<std::unordered_map<std::string, entry>> shards_;
   std::array<std::list<node*>, 4> lanes_;
   std::multimap<instant, node*> timers_;
   std::size_t contested_ = 0;  // Keys taken in a row while several lanes had one to give.

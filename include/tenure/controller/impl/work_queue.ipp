@@ -4,14 +4,17 @@
 #include <array>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <unordered_map>
 #include <utility>
 
 #include <tenure/controller/detail/work_queue.hpp>
 #include <tenure/detail/config.hpp>
 #include <tenure/election/duration_text.hpp>
 #include <tenure/election/failure.hpp>
+#include <tenure/spread/shards.hpp>
 #include <tenure/text.hpp>
 
 namespace tenure::detail {
@@ -31,8 +34,12 @@ TENURE_INLINE void work_queue::bucket::spend(instant now) noexcept {
   if (interval_ > duration::zero()) open_at_ = std::max(open_at_, now - credit_) + interval_;
 }
 
-TENURE_INLINE work_queue::work_queue(const queue_options& options, std::uint64_t seed)
-    : options_{options}, jitter_{seed}, retries_{options.retries, "retries"}, overall_{options.overall, "overall"} {
+TENURE_INLINE work_queue::work_queue(const queue_options& options, std::uint64_t seed, std::uint32_t shards)
+    : options_{options},
+      jitter_{seed},
+      retries_{options.retries, "retries"},
+      overall_{options.overall, "overall"},
+      shards_(shards) {
   if (options.first_backoff <= duration::zero() || options.first_backoff > options.longest_backoff ||
       options.longest_backoff > std::chrono::days{365}) {
     throw settings_error{"the first back-off (" + format_duration(options.first_backoff) +
@@ -50,7 +57,7 @@ TENURE_INLINE void work_queue::add_after(const std::string& key, instant now, du
   const wish wanted{after(now, std::max(delay, duration::zero())), why == priority::fresh ? lane::fresh : for_old};
   if (wanted.at == never) return;
   ring_timers(now);
-  schedule(*entries_.try_emplace(key).first, wanted, now);
+  schedule(*shard_with(key).try_emplace(key).first, wanted, now);
 }
 
 TENURE_INLINE std::optional<work_queue::item> work_queue::take(instant now) {
@@ -83,15 +90,15 @@ TENURE_INLINE duration work_queue::retry(const std::string& key, instant now) {
   return pause;
 }
 
-TENURE_INLINE void work_queue::drop_if(const std::function<bool(const std::string&)>& which) {
-  for (auto next = entries_.begin(); next != entries_.end();) {
+TENURE_INLINE void work_queue::drop_shard(std::uint32_t index) {
+  auto& entries = shards_.at(index);
+  for (auto next = entries.begin(); next != entries.end();) {
     const auto current = next++;
-    if (!which(current->first)) continue;
     if (current->second.is == state::out) {
       current->second.repeat.reset();
     } else {
       unlink(current->second);
-      entries_.erase(current);
+      entries.erase(current);
     }
   }
 }
@@ -110,6 +117,10 @@ TENURE_INLINE std::size_t work_queue::depth(instant now) {
   return fresh.size() + retries.size() + recent.size() + replay.size();
 }
 
+TENURE_INLINE std::unordered_map<std::string, work_queue::entry>& work_queue::shard_with(const std::string& key) {
+  return shards_.at(shard_of(key, static_cast<std::uint32_t>(shards_.size())));
+}
+
 TENURE_INLINE std::optional<work_queue::lane> work_queue::choose_lane(instant now) {
   constexpr std::size_t round = 10;
   if (now < overall_.open_at()) return std::nullopt;
@@ -125,8 +136,9 @@ TENURE_INLINE std::optional<work_queue::lane> work_queue::choose_lane(instant no
 }
 
 TENURE_INLINE work_queue::node& work_queue::node_that_is_out(const std::string& key) {
-  const auto found = entries_.find(key);
-  if (found == entries_.end() || found->second.is != state::out) {
+  auto& entries = shard_with(key);
+  const auto found = entries.find(key);
+  if (found == entries.end() || found->second.is != state::out) {
     throw std::logic_error{"the key " + in_quotes(key) + " was handed back, but it is not out"};
   }
   return *found;
@@ -163,7 +175,9 @@ TENURE_INLINE void work_queue::hand_back(node& which, std::optional<wish> wanted
   if (const auto repeat = std::exchange(it.repeat, std::nullopt)) {
     schedule(which, {std::max(repeat->at, now), repeat->in}, now);
   }
-  if (it.is == state::idle) entries_.erase(entries_.find(which.first));
+  if (it.is != state::idle) return;
+  auto& entries = shard_with(which.first);
+  entries.erase(entries.find(which.first));
 }
 
 TENURE_INLINE void work_queue::make_due(node& which) {

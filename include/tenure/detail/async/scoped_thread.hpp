@@ -9,17 +9,11 @@
 
 namespace tenure::detail {
 
-/// True on a `scoped_thread`.
-inline constinit thread_local bool is_scoped_thread = false;
-
 /// A library thread that is asked to stop, and joined, when this is destroyed.
 class scoped_thread {
  public:
   scoped_thread(const char* name, std::function<void(const std::stop_token&)> body)
-      : thread_{start_thread(name, [run = std::move(body), stop = stop_.get_token()] {
-          is_scoped_thread = true;
-          run(stop);
-        })} {}
+      : thread_{start_thread(name, [run = std::move(body), stop = stop_.get_token()] { run(stop); })} {}
   scoped_thread(const scoped_thread&) = delete;
   scoped_thread& operator=(const scoped_thread&) = delete;
   ~scoped_thread() {

@@ -110,6 +110,12 @@ class dispatcher {
     return due;
   }
 
+  /// When the latest request began that was never answered, so that its connection was given up.
+  [[nodiscard]] clock::time_point last_lost() const noexcept { return last_lost_; }
+
+  /// Puts the connections in doubt that have answered no request since then.
+  void suspect(clock::time_point since) noexcept { last_lost_ = std::max(last_lost_, since); }
+
   /// No request waits or is under way.
   [[nodiscard]] bool is_idle() const noexcept { return queue_.empty() && idle_.size() == open_; }
 

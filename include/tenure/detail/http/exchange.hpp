@@ -31,7 +31,9 @@ struct response {
   bool resent = false;
   const route* via = nullptr;                 ///< Set whenever `status` is.
   bool withheld = false;                      ///< The fault is that `may_send` said no.
+  bool in_doubt = false;                      ///< The fault is only that the stream's connection may have died.
   std::shared_ptr<const route> kept_route{};  ///< Keeps `via` alive, also in a copy.
+  std::vector<std::string> warnings{};        ///< The values of the `Warning` headers.
 };
 
 /// The requests that one client makes about one lock, where each takes over from those before it. They use one lane,
@@ -45,11 +47,13 @@ struct request_sequence {
   std::atomic<bool> watched{false};  ///< The client has stood by for the lock.
 };
 
+/// How long a stream that may be quiet is trusted while its connection brings nothing.
+inline constexpr duration longest_quiet = std::chrono::seconds{15};
+
 /// What a request of a sequence does to the lock, if it succeeds.
 enum class lock_effect { none, holds, releases };
 
-/// One request and what to do with its reply. The callbacks run on whichever thread turns the lane, and must not
-/// throw or block.
+/// One request and what to do with its reply. The callbacks run on the lane's thread, and must not throw or block.
 struct exchange {
   // These three point at literals.
   std::string_view method = "GET";
@@ -67,9 +71,12 @@ struct exchange {
   std::shared_ptr<request_sequence> sequence;  ///< May be null.
   lock_effect effect = lock_effect::none;
 
-  clock::time_point not_before;                    ///< Until then it is held, and delays no other.
-  clock::time_point deadline;                      ///< For the whole reply, or for the headers of a stream.
-  clock::time_point stream_deadline;               ///< For the end of a stream.
+  clock::time_point not_before;       ///< Until then it is held, and delays no other.
+  clock::time_point deadline;         ///< For the whole reply, or for the headers of a stream.
+  clock::time_point stream_deadline;  ///< For the end of a stream.
+  /// If the server is bound to say something this often, a longer silence proves the stream's connection dead.
+  /// Otherwise the stream may be quiet, and ends `in_doubt` after `longest_quiet`.
+  std::optional<duration> silence_limit;
   std::size_t max_bytes = std::size_t{16} << 20U;  ///< Of the reply, or of each line of a stream.
 
   /// If set, it is asked at the last moment before each copy of the request is sent. False ends it, with a fault.

@@ -52,9 +52,15 @@ class past_limit : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+inline constexpr std::string_view not_json = "is not a complete JSON object";
+
+inline std::string too_many_values(std::size_t most) {
+  return "is past the limit of " + std::to_string(most) + " values";
+}
+
 inline void check_shape(std::size_t depth, std::size_t values, std::size_t most_values) {
   if (depth > max_depth) throw past_limit{"is nested past the limit of " + std::to_string(max_depth) + " levels"};
-  if (values > most_values) throw past_limit{"is past the limit of " + std::to_string(most_values) + " values"};
+  if (values > most_values) throw past_limit{too_many_values(most_values)};
 }
 
 /// Builds a document, and throws `past_limit` as soon as it is too deep or too large.
@@ -102,7 +108,7 @@ class json_builder final : public json_reader {
 /// sentence that starts with the text's name, and quotes none of it.
 inline std::optional<std::string> parse_object(std::string_view text, json& document,
                                                std::size_t most_values = max_values) {
-  std::string reason = "is not a complete JSON object";
+  std::string reason{not_json};
   try {
     if (json_builder{document, most_values}.read(text) && document.is_object()) return std::nullopt;
   } catch (const past_limit& error) {

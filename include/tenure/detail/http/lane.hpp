@@ -1,10 +1,8 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <mutex>
-#include <stop_token>
 #include <string>
 #include <utility>
 
@@ -18,9 +16,9 @@ namespace tenure::detail::http {
 enum class traffic {
   /// HTTP/1.1, so that a request that stalls takes no other with it.
   requests,
-  /// HTTP/2 where libcurl and the server have it, so that a connection carries a hundred streams.
+  /// Many quiet streams: HTTP/2 where libcurl and the server have it, so that a connection carries a hundred.
   streams,
-  /// The same, for streams that may be busy, and whose lines can wait for a moment to be read together.
+  /// A few streams that may be busy: HTTP/1.1, so that none waits behind another's large lines.
   bulk_streams,
 };
 
@@ -36,7 +34,7 @@ inline void check_max_connections(std::size_t count) {
 struct lane_mailbox;
 
 /// A thread and connections of its own for one kind of traffic, so that it waits for no other kind. The thread
-/// starts with the first exchange. Thread-safe; only `submit_and_help` blocks. Redirects are never followed.
+/// starts with the first exchange. Thread-safe, and never blocks. Redirects are never followed.
 class lane {
  public:
   /// `thread_name` is a literal of at most 15 characters. `max_connections` is for requests alone.
@@ -51,11 +49,6 @@ class lane {
 
   /// If the exchange cannot even be queued, `on_done` is called at once, on this thread. The next one tries afresh.
   void submit(std::shared_ptr<exchange> next);
-
-  /// As `submit`, for a caller that would only wait for the answer. If the lane is idle and the caller is on a
-  /// `scoped_thread`, it does the lane's work until `has_ended` or a stop, which saves waking two threads.
-  void submit_and_help(std::shared_ptr<exchange> next, const std::function<bool()>& has_ended,
-                       const std::stop_token& stop);
 
   /// Ends a submitted exchange without a call. One that is already under way on the lane's thread may finish.
   void cancel(exchange& open) noexcept;

@@ -12,12 +12,14 @@
 #include <iterator>
 #include <list>
 #include <memory>
+#include <new>
 #include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/http/exchange.hpp>
@@ -36,8 +38,10 @@ class multi {
     if (!epoll_ || !watch(EPOLL_CTL_ADD, bell.interest().fd, EPOLLIN)) {
       throw std::system_error{errno, std::generic_category(), "epoll"};
     }
-    handle_.reset(with_private_local_sockets(curl_multi_init));
+    reserve_standard_descriptors();
+    handle_.reset(curl_multi_init());
     if (!handle_) throw std::runtime_error{"libcurl found no memory or no descriptor"};
+    hide_wakeup_channel([this] { curl_multi_wakeup(handle_.get()); });
     check(curl_multi_setopt(handle_.get(), CURLMOPT_SOCKETFUNCTION, &on_socket));
     check(curl_multi_setopt(handle_.get(), CURLMOPT_SOCKETDATA, this));
     check(curl_multi_setopt(handle_.get(), CURLMOPT_MAXCONNECTS, most_idle_in_a_cache));
@@ -92,10 +96,19 @@ class multi {
     }
   }
 
-  /// Whether libcurl has anything left to do for transfers that have ended.
-  [[nodiscard]] bool is_winding_down() const noexcept {
+  /// Whether libcurl has work that waits for nothing.
+  [[nodiscard]] bool is_due() const noexcept {
     long timer = -1;
-    return !resolving_.empty() || (curl_multi_timeout(handle_.get(), &timer) == CURLM_OK && timer >= 0);
+    return curl_multi_timeout(handle_.get(), &timer) == CURLM_OK && timer == 0;
+  }
+
+  /// Those that libcurl waits to read.
+  [[nodiscard]] std::vector<curl_socket_t> sockets() const {
+    std::vector<curl_socket_t> found;
+    for (std::size_t number = 0; number < reading_.size(); ++number) {
+      if (reading_[number]) found.push_back(static_cast<curl_socket_t>(number));
+    }
+    return found;
   }
 
   /// Waits for a socket, the bell, libcurl's next timer or `deadline`. Calls `ready` with what to `drive`.
@@ -134,9 +147,18 @@ class multi {
     return ::epoll_ctl(epoll_.get(), operation, socket, &interest) == 0;
   }
 
+  void note_reading(curl_socket_t socket, bool is_reading) noexcept {
+    try {
+      const auto number = static_cast<std::size_t>(socket);
+      if (number >= reading_.size()) reading_.resize(number + 1);
+      reading_[number] = is_reading;
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): as for a socket that cannot be watched.
+    }
+  }
+
   /// If a socket cannot be watched, its request ends at its deadline. Telling libcurl would end all the others too.
   static int on_socket(CURL* /*easy*/, curl_socket_t socket, int wanted, void* owner, void* /*unused*/) noexcept {
-    const auto& self = *static_cast<const multi*>(owner);
+    auto& self = *static_cast<multi*>(owner);
     const unsigned events =
         ((wanted & CURL_POLL_IN) != 0 ? EPOLLIN : 0U) | ((wanted & CURL_POLL_OUT) != 0 ? EPOLLOUT : 0U);
     if (wanted == CURL_POLL_REMOVE) {
@@ -144,11 +166,13 @@ class multi {
     } else if (!self.watch(EPOLL_CTL_ADD, socket, events)) {
       self.watch(EPOLL_CTL_MOD, socket, events);
     }
+    self.note_reading(socket, (events & EPOLLIN) != 0);
     return 0;
   }
 
   const doorbell& bell_;
   descriptor epoll_;
+  std::vector<bool> reading_;  // By socket.
   std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> handle_{nullptr, curl_multi_cleanup};
   std::list<std::unique_ptr<transfer>> resolving_;
 };

@@ -1,13 +1,19 @@
 #pragma once
 
 #include <fcntl.h>
-#include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
-#include <array>
-#include <cstddef>
+#include <concepts>
+#include <filesystem>
+#include <iterator>
+#include <map>
+#include <system_error>
+#include <utility>
 
 #include <tenure/detail/os/descriptor.hpp>
+#include <tenure/detail/text/split.hpp>
 
 namespace tenure::detail {
 
@@ -16,28 +22,40 @@ inline int open_private_socket(int family, int type, int protocol) noexcept {
   return descriptor{::socket(family, type | SOCK_CLOEXEC, protocol)}.release();
 }
 
-/// Calls `open`, and marks close-on-exec the local sockets that it opened: for a library that neither does so nor
-/// reveals them. They are found among the lowest free numbers, which is where the kernel puts them.
-template <class Open>
-auto with_private_local_sockets(Open open) {
-  reserve_standard_descriptors();
-  std::array<int, 16> were_free{};
-  {
-    std::array<descriptor, were_free.size()> probes;
-    for (std::size_t i = 0; i < probes.size(); ++i) {
-      probes[i] = descriptor{::eventfd(0, EFD_CLOEXEC)};
-      were_free[i] = probes[i].get();
+/// How many bytes wait in a pipe or a socket that programs would inherit. Negative for any other descriptor.
+inline int backlog_if_inheritable(int number) noexcept {
+  struct stat about{};
+  if (::fcntl(number, F_GETFD) != 0 || ::fstat(number, &about) != 0) return -1;
+  int unread = 0;
+  int unsent = 0;
+  if (S_ISSOCK(about.st_mode)) ::ioctl(number, TIOCOUTQ, &unsent);
+  if (!(S_ISSOCK(about.st_mode) || S_ISFIFO(about.st_mode)) || ::ioctl(number, FIONREAD, &unread) != 0) return -1;
+  return unread + unsent;
+}
+
+/// Marks close-on-exec the two ends of a library's new wake-up channel, which it neither marks nor reveals. A
+/// descriptor is changed only once it has shown itself to be one: it starts empty, and fills with each call of `wake`,
+/// and only then.
+template <std::invocable Wake>
+void hide_wakeup_channel(Wake wake) {
+  std::map<int, int> backlogs;
+  std::error_code no_proc;
+  for (const auto& entry : std::filesystem::directory_iterator{"/proc/self/fd", no_proc}) {
+    int number = 0;
+    if (parse_number(entry.path().filename().native(), number) && backlog_if_inheritable(number) == 0) {
+      backlogs[number] = 0;
     }
   }
-  auto opened = open();
-  for (const int number : were_free) {
-    int family = 0;
-    socklen_t size = sizeof family;
-    if (::getsockopt(number, SOL_SOCKET, SO_DOMAIN, &family, &size) == 0 && family == AF_UNIX) {
-      ::fcntl(number, F_SETFD, FD_CLOEXEC);
+  for (int round = 0; round < 16 && !backlogs.empty(); ++round) {
+    const bool wakes = round % 2 == 0;
+    if (wakes) wake();
+    for (auto next = backlogs.begin(); next != backlogs.end();) {
+      const int before = std::exchange(next->second, backlog_if_inheritable(next->first));
+      const bool keeps_step = wakes ? next->second > before : next->second == before;
+      next = keeps_step ? std::next(next) : backlogs.erase(next);
     }
   }
-  return opened;
+  for (const auto& [number, backlog] : backlogs) ::fcntl(number, F_SETFD, FD_CLOEXEC);
 }
 
 }  // namespace tenure::detail

@@ -88,11 +88,10 @@ class request_loop {
                  [this](curl_socket_t socket, int events) { drive(socket, events); });
   }
 
-  /// If no socket needs watching, when it next has anything to do.
-  [[nodiscard]] std::optional<clock::time_point> idle_until() const noexcept {
-    if (!dispatcher_.is_idle() || runner_.is_winding_down()) return std::nullopt;
-    return dispatcher_.next_turn(clock::now());
-  }
+  /// When a connection that it has found dead was so at the latest.
+  [[nodiscard]] clock::time_point dead_since() const noexcept { return dispatcher_.last_lost(); }
+
+  void suspect(clock::time_point since) noexcept { dispatcher_.suspect(since); }
 
  private:
   void drive(curl_socket_t socket = CURL_SOCKET_TIMEOUT, int events = 0) {

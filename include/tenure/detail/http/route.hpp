@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -62,9 +63,11 @@ struct route {
   }
 };
 
-/// The present route of some lanes. Thread-safe.
+/// The present route of some lanes, and what they have learnt of the network on the way. Thread-safe.
 class route_slot {
  public:
+  using time_point = std::chrono::steady_clock::time_point;
+
   explicit route_slot(route first) : route_{std::make_shared<const route>(std::move(first))} {}
 
   [[nodiscard]] std::shared_ptr<const route> get() const {
@@ -76,9 +79,24 @@ class route_slot {
     auto published = std::make_shared<const route>(std::move(next));
     const std::lock_guard lock{mutex_};
     route_.swap(published);
-    for (const auto& each : followers_) {
-      if (const auto follower = each.lock()) follower->bell.ring();
-    }
+    wake_followers();
+  }
+
+  /// A connection has been found dead, and was so at `since`. Whatever ended it may have ended the others, so all lanes
+  /// distrust those that have brought nothing since. A slow server looks the same, so this is heeded only now and then.
+  void suspect(time_point since) {
+    constexpr std::chrono::seconds least_interval{10};
+    const std::lock_guard lock{mutex_};
+    const auto now = std::chrono::steady_clock::now();
+    if (since <= suspect_since_ || now < next_suspicion_) return;
+    suspect_since_ = since;
+    next_suspicion_ = now + least_interval;
+    wake_followers();
+  }
+
+  [[nodiscard]] time_point suspect_since() const {
+    const std::lock_guard lock{mutex_};
+    return suspect_since_;
   }
 
   void wake_on_change(std::weak_ptr<worker_signals> follower) {
@@ -88,8 +106,16 @@ class route_slot {
   }
 
  private:
+  void wake_followers() const {
+    for (const auto& each : followers_) {
+      if (const auto follower = each.lock()) follower->bell.ring();
+    }
+  }
+
   mutable std::mutex mutex_;  // Guards the rest.
   std::shared_ptr<const route> route_;
+  time_point suspect_since_;
+  time_point next_suspicion_;
   std::vector<std::weak_ptr<worker_signals>> followers_;
 };
 

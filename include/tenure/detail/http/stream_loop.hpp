@@ -16,7 +16,6 @@
 
 #include <tenure/detail/http/exchange.hpp>
 #include <tenure/detail/http/multi.hpp>
-#include <tenure/detail/http/read_pacer.hpp>
 #include <tenure/detail/http/transfer.hpp>
 #include <tenure/detail/os/doorbell.hpp>
 
@@ -26,8 +25,8 @@ namespace tenure::detail::http {
 /// Its own work for one stream takes logarithmic time.
 class stream_loop {
  public:
-  /// With a `pacer`, the lines of busy streams are left to gather.
-  stream_loop(const doorbell& bell, std::optional<read_pacer> pacer) : bell_{bell}, pacer_{pacer}, runner_{bell} {
+  /// Unless it `shares` connections among streams, each has its own.
+  stream_loop(const doorbell& bell, bool shares) : shares_{shares}, runner_{bell} {
     unanswered_.reserve(most_unanswered);
   }
   stream_loop(const stream_loop&) = delete;
@@ -38,7 +37,7 @@ class stream_loop {
 
   void follow(const std::shared_ptr<const route>& next) {
     if (!route_ || !next->has_same_tls(*route_)) cache_.reset();
-    multiplexed_ = can_multiplex(*next);
+    multiplexed_ = asks_for_http2_ = shares_ && can_multiplex(*next);
     route_ = next;
   }
 
@@ -55,6 +54,19 @@ class stream_loop {
     }
   }
 
+  /// When a connection that it has found dead was so at the latest.
+  [[nodiscard]] clock::time_point dead_since() const noexcept { return dead_since_; }
+
+  /// Ends the streams, `in_doubt`, that were sent before then and whose connections have brought nothing since.
+  void suspect(clock::time_point since) {
+    cache_.reset();
+    for (auto next = running_.begin(); next != running_.end();) {
+      const auto current = next++;
+      const auto& carrier = *current->second.carrier;
+      if (std::max(carrier.sent_at().value_or(since), carrier.heard_at()) < since) end_in_doubt(current);
+    }
+  }
+
   /// Does all that is due.
   void work() {
     end_overdue(clock::now());
@@ -64,15 +76,15 @@ class stream_loop {
       start_first();
       drive();
     }
+    if (std::exchange(may_be_paused_, false)) resume_connections();
   }
 
   /// Follows `work`. Waits until there is more to do, until the bell rings, or until `latest`.
   void wait(clock::time_point latest) {
     if (!running_.empty()) latest = std::min(latest, running_.begin()->first);
     if (!waiting_.empty()) latest = std::min({latest, end_of_wait(), clock::now() + longest_answer});
-    const auto bytes_before = progress_.bytes;
-    receive(can_start() ? clock::now() : latest);
-    if (pacer_ && waiting_.empty()) let_lines_gather(*pacer_, bytes_before, latest);
+    runner_.wait(can_start() || may_be_paused_ ? clock::now() : latest,
+                 [this](curl_socket_t socket, int events) { drive(socket, events); });
   }
 
  private:
@@ -120,7 +132,7 @@ class stream_loop {
     std::optional<failure> fault;
     try {
       if (!cache_) cache_ = make_connection_cache();
-      carrier = std::make_unique<transfer>(cache_, route_, progress_);
+      carrier = std::make_unique<transfer>(cache_, route_, progress_, asks_for_http2_);
       fault = runner_.start(*carrier, started->second.what);
     } catch (const std::bad_alloc&) {
       fault = out_of_memory();
@@ -147,52 +159,65 @@ class stream_loop {
     while (!running_.empty()) {
       const auto nearest = running_.begin();
       auto& [deadline, each] = *nearest;
-      if (!each.opened && each.carrier->is_streaming()) {  // From now on it has its longer deadline.
+      const bool has_just_opened = !each.opened && each.carrier->is_streaming();
+      if (has_just_opened) {
         each.opened = true;
         multiplexed_ = each.carrier->is_multiplexed();
-        const auto end = std::min(each.what->stream_deadline, clock::time_point::max() - each.queued_for);
-        reschedule(running_, nearest, end + each.queued_for);
-      } else if (deadline <= now) {
-        // libcurl would go on using an HTTP/2 connection that died in silence. Streams that are open keep theirs.
-        if (each.carrier->cache() == cache_) cache_.reset();
-        finish(nearest, CURLE_OPERATION_TIMEDOUT);
+      }
+      if (!has_just_opened && deadline > now) return;
+      if (const auto due = each.opened ? end_of_life(each) : deadline; due > now) {
+        reschedule(running_, nearest, due);
       } else {
-        return;
+        give_up(nearest, now);
       }
     }
   }
 
+  /// Of an open stream, unless its connection brings something first.
+  [[nodiscard]] static clock::time_point end_of_life(const stream& open) noexcept {
+    const auto planned = std::min(open.what->stream_deadline, clock::time_point::max() - open.queued_for);
+    return std::min(planned + open.queued_for,
+                    open.carrier->heard_at() + open.what->silence_limit.value_or(longest_quiet));
+  }
+
+  void give_up(position overdue, clock::time_point now) {
+    const stream& silent = overdue->second;
+    // libcurl would go on using a connection that died in silence. Streams that are open keep theirs.
+    if (silent.carrier->cache() == cache_) cache_.reset();
+    const bool was_only_quiet = silent.opened && !silent.what->silence_limit && now < silent.what->stream_deadline;
+    if (was_only_quiet) return end_in_doubt(overdue);
+    // The server's word was due a moment ago, so it is known no more exactly when the connection died.
+    if (silent.carrier->sent_at()) dead_since_ = now - std::chrono::seconds{2};
+    finish(overdue, CURLE_OPERATION_TIMEDOUT);
+  }
+
+  void end_in_doubt(position which) {
+    const failure doubt{errc::timed_out, "the connection to " + route_->describe() + " may have died", false};
+    if (const auto what = remove(which); !what->cancelled) what->on_done({.fault = doubt, .in_doubt = true});
+  }
+
   void drive(curl_socket_t socket = CURL_SOCKET_TIMEOUT, int events = 0) {
+    const auto before = progress_.bytes;
     runner_.drive([&](transfer& done, CURLcode result) { finish(places_.at(&done.carried()), result); }, socket,
                   events);
+    if (asks_for_http2_ && progress_.bytes - before >= CURL_MAX_WRITE_SIZE) may_be_paused_ = true;
   }
 
-  void receive(clock::time_point latest) {
-    runner_.wait(latest, [&](curl_socket_t socket, int events) {
-      drive(socket, events);
-      drain(socket);
-    });
-  }
-
-  /// Reads whatever else has come, and then waits for the bell alone, for as long as the pacer says.
-  void let_lines_gather(read_pacer& pacer, std::size_t bytes_before, clock::time_point latest) {
-    drive();  // On a shared connection, one stream reads another's bytes, which that one gets only now.
-    for (auto seen = bytes_before; progress_.bytes != seen && seen - bytes_before < read_pacer::flood_bytes;) {
-      seen = progress_.bytes;
-      drive();
-      receive(clock::now());
-    }
-    const auto now = clock::now();
-    const auto next_read = std::min(latest, pacer.next_read(progress_.bytes - bytes_before, now));
-    if (next_read > now) bell_.wait_until(next_read);
-  }
-
-  /// libcurl 7 can leave the rest of a long line in its HTTP/2 buffers, where no poll would find it.
-  void drain(curl_socket_t socket) {
-    while (progress_.unfinished_lines > 0) {
-      const auto before = progress_.bytes;
-      drive(socket, CURL_CSELECT_IN);
-      if (progress_.bytes == before) return;
+  /// Before version 8.1, libcurl pauses a whole HTTP/2 connection when one stream's data fills that stream's buffer, of
+  /// whatever size. The rest then lies in libcurl's own buffers, where no poll finds it, and libcurl sets no timer for
+  /// it. It moves on by one step each time that it is told to read, and a step may only pass data from one stream's
+  /// turn to another's. So once a buffer's worth has come, each connection is read until that twice brings nothing.
+  void resume_connections() {
+    constexpr int most_rounds = 64;  // Then deadlines and other streams get their turn.
+    for (const curl_socket_t socket : runner_.sockets()) {
+      int idle_rounds = 0;
+      for (int round = 0; round < most_rounds && idle_rounds < 2; ++round) {
+        const auto before = progress_.bytes;
+        drive(socket, CURL_CSELECT_IN);
+        drive();
+        idle_rounds = progress_.bytes == before ? idle_rounds + 1 : 0;
+      }
+      if (idle_rounds < 2) may_be_paused_ = true;
     }
   }
 
@@ -212,17 +237,21 @@ class stream_loop {
     (removed.running ? running_ : waiting_).erase(which);
     places_.erase(removed.what.get());
     std::erase(unanswered_, removed.carrier.get());
+    // It may have paused its connection, with a full buffer that libcurl was about to hand over.
+    if (asks_for_http2_ && removed.running && runner_.is_due()) may_be_paused_ = true;
     runner_.discard(std::move(removed.carrier));
     return std::move(removed.what);
   }
 
-  const doorbell& bell_;
-  std::optional<read_pacer> pacer_;
+  const bool shares_;
   stream_progress progress_;
   multi runner_;
   std::shared_ptr<const route> route_;
-  connection_cache cache_;   // For the streams that open next.
-  bool multiplexed_ = true;  // Whether those will probably share connections.
+  connection_cache cache_;  // For the streams that open next.
+  bool asks_for_http2_ = false;
+  bool multiplexed_ = false;  // Whether those will probably share connections.
+  bool may_be_paused_ = false;
+  clock::time_point dead_since_;
   by_deadline waiting_;
   by_deadline running_;
   std::unordered_map<const exchange*, position> places_;

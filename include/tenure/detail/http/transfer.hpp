@@ -1,12 +1,14 @@
 #pragma once
 
 #include <curl/curl.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <new>
 #include <optional>
@@ -49,8 +51,17 @@ inline bool can_multiplex(const route& via) noexcept {
 
 /// What all the streams of a lane have received.
 struct stream_progress {
-  std::size_t bytes = 0;
-  std::size_t unfinished_lines = 0;
+  std::size_t bytes = 0;  ///< With their headers.
+  /// When each connection last brought any, by its peer's address and its local port. Its streams share the value.
+  std::map<std::pair<std::string, int>, std::weak_ptr<clock::time_point>> heard_at;
+
+  [[nodiscard]] std::shared_ptr<clock::time_point> join(const char* peer, int local_port) {
+    std::erase_if(heard_at, [](const auto& each) { return each.second.expired(); });
+    auto& known = heard_at[{peer, local_port}];
+    auto shared = known.expired() ? std::make_shared<clock::time_point>() : known.lock();
+    known = shared;
+    return shared;
+  }
 };
 
 /// A libcurl easy handle that carries one exchange at a time, and sets only what differs from the last. For one thread.
@@ -63,8 +74,10 @@ class transfer {
     options_.set(CURLOPT_SHARE, cache_.get());
     options_.set(CURLOPT_NOSIGNAL, 1L);
     options_.set(CURLOPT_ERRORBUFFER, error_text_.data());
-    options_.set(CURLOPT_WRITEFUNCTION, &on_bytes);
+    options_.set(CURLOPT_WRITEFUNCTION, &pass_to<&transfer::receive>);
     options_.set(CURLOPT_WRITEDATA, this);
+    options_.set(CURLOPT_HEADERFUNCTION, &pass_to<&transfer::receive_header>);
+    options_.set(CURLOPT_HEADERDATA, this);
     options_.set(CURLOPT_PREREQFUNCTION, &on_sending, "tell when a request is sent");
     options_.set(CURLOPT_PREREQDATA, this);
     options_.set(CURLOPT_OPENSOCKETFUNCTION, &open_socket);
@@ -86,17 +99,16 @@ class transfer {
     if (route_->is_secure()) set_user_and_server_name();
   }
 
-  /// For a stream, over HTTP/2 where libcurl and the server have it.
-  transfer(connection_cache connections, std::shared_ptr<const route> to, stream_progress& progress)
+  /// For a stream. If it `shares` a connection, that is by HTTP/2, where the server has it.
+  transfer(connection_cache connections, std::shared_ptr<const route> to, stream_progress& progress, bool shares)
       : transfer{std::move(connections), std::move(to), 0} {
     progress_ = &progress;
-    options_.set(CURLOPT_BUFFERSIZE, 2048L);  // Streams are many, and their lines are short.
-    if (can_multiplex(*route_)) options_.set_if_known(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_2TLS));
+    if (shares) options_.set_if_known(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_2TLS));
   }
 
   transfer(const transfer&) = delete;
   transfer& operator=(const transfer&) = delete;
-  ~transfer() { note_unfinished_line(false); }
+  ~transfer() = default;
 
   /// The transfer that owns `easy`.
   static transfer& of(CURL* easy) noexcept {
@@ -114,6 +126,9 @@ class transfer {
   [[nodiscard]] bool is_resolving() const noexcept { return resolving_; }
   [[nodiscard]] bool is_abandoned() const noexcept { return !exchange_; }
   [[nodiscard]] bool is_streaming() const noexcept { return exchange_->on_line && sent_at_ && status() == 200; }
+
+  /// When a stream's connection last brought anything, for it or for another.
+  [[nodiscard]] clock::time_point heard_at() const noexcept { return heard_at_ ? *heard_at_ : clock::time_point{}; }
 
   /// Of a stream that has opened.
   [[nodiscard]] bool is_multiplexed() const noexcept {
@@ -163,7 +178,8 @@ class transfer {
                    .resent = resent_,
                    .via = route_.get(),
                    .withheld = withheld_,
-                   .kept_route = route_};
+                   .kept_route = route_,
+                   .warnings = std::exchange(warnings_, {})};
     if (result != CURLE_OK) reply.fault = explain(result);
     if (reply.status >= 400) {
       const auto seconds = std::clamp<curl_off_t>(info<curl_off_t>(CURLINFO_RETRY_AFTER), 0, 3600);
@@ -246,7 +262,7 @@ class transfer {
 
   bool receive(std::string_view bytes) {
     const bool streaming = is_streaming();
-    if (progress_ != nullptr) progress_->bytes += bytes.size();
+    note_progress(bytes.size());
     while (!bytes.empty() && !exchange_->cancelled) {
       const auto piece = streaming ? bytes.substr(0, bytes.find('\n')) : bytes;
       too_long_ = received_.size() + piece.size() > exchange_->max_bytes;
@@ -257,13 +273,22 @@ class transfer {
       if (!trimmed(received_).empty() && !exchange_->on_line(received_)) return false;
       received_.clear();
     }
-    note_unfinished_line(!received_.empty());
     return true;
   }
 
-  void note_unfinished_line(bool unfinished) noexcept {
-    if (progress_ == nullptr || std::exchange(line_unfinished_, unfinished) == unfinished) return;
-    unfinished ? ++progress_->unfinished_lines : --progress_->unfinished_lines;
+  bool receive_header(std::string_view line) {
+    constexpr std::string_view name = "warning:";
+    constexpr std::size_t most_warnings = 64;
+    note_progress(line.size());
+    const bool is_warning = line.size() > name.size() && ::strncasecmp(line.data(), name.data(), name.size()) == 0;
+    if (is_warning && warnings_.size() < most_warnings) warnings_.emplace_back(trimmed(line.substr(name.size())));
+    return true;
+  }
+
+  void note_progress(std::size_t bytes) noexcept {
+    if (!heard_at_) return;
+    progress_->bytes += bytes;
+    *heard_at_ = clock::now();
   }
 
   static constexpr bool is_tls_fault(CURLcode result) noexcept {
@@ -303,24 +328,28 @@ class transfer {
     return fault(errc::unavailable, (sent ? "lost the connection to " : "cannot reach ") + where + ": " + cause);
   }
 
-  static std::size_t on_bytes(char* bytes, std::size_t /*one*/, std::size_t count, void* self) noexcept {
+  template <bool (transfer::*Receive)(std::string_view)>
+  static std::size_t pass_to(char* bytes, std::size_t /*one*/, std::size_t count, void* self) noexcept {
     try {
-      return static_cast<transfer*>(self)->receive({bytes, count}) ? count : 0;
+      return (static_cast<transfer*>(self)->*Receive)({bytes, count}) ? count : 0;
     } catch (const std::bad_alloc&) {
       return 0;
     }
   }
 
   /// The last moment at which a request can be held back. It comes again if libcurl sends a second copy.
-  static int on_sending(void* owner, char* /*peer*/, char* /*local*/, int /*peer_port*/, int /*local_port*/) noexcept {
+  static int on_sending(void* owner, char* peer, char* /*local*/, int /*peer_port*/, int local_port) noexcept try {
     auto& self = *static_cast<transfer*>(owner);
     if (self.is_abandoned()) return CURL_PREREQFUNC_ABORT;
     self.resolving_ = false;
     self.withheld_ = self.exchange_->may_send && !self.exchange_->may_send();
     if (self.withheld_) return CURL_PREREQFUNC_ABORT;
+    if (self.progress_ != nullptr) self.heard_at_ = self.progress_->join(peer, local_port);
     self.resent_ = self.sent_at_.has_value();
     self.sent_at_ = clock::now();
     return CURL_PREREQFUNC_OK;
+  } catch (const std::bad_alloc&) {
+    return CURL_PREREQFUNC_ABORT;
   }
 
   static int on_resolving(void* /*resolver*/, void* /*reserved*/, void* owner) noexcept {
@@ -342,10 +371,12 @@ class transfer {
   std::shared_ptr<const route> route_;
   std::size_t number_;
   stream_progress* progress_ = nullptr;
+  std::shared_ptr<clock::time_point> heard_at_;  // Of a stream that has been sent.
   std::shared_ptr<exchange> exchange_;
   std::string base_ = route_->server.origin() + route_->server.path;
   std::string address_;
   std::string received_;
+  std::vector<std::string> warnings_;
   std::string_view method_ = "GET";
   std::string_view accept_;
   std::string_view content_type_;
@@ -360,7 +391,6 @@ class transfer {
   bool resent_ = false;
   bool withheld_ = false;
   bool too_long_ = false;
-  bool line_unfinished_ = false;
   easy_handle easy_ = make_easy_handle();  // After all that it points at.
   option_setter options_{easy_.get()};
 };

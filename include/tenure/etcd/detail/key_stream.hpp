@@ -89,6 +89,9 @@ class key_stream : public std::enable_shared_from_this<key_stream> {
             std::string ignored;
             auto state = event.value("type", "PUT") == "DELETE" ? absent{} : key_->decode_pair(event.at("kv"), ignored);
             if (auto* fault = std::get_if<failure>(&state)) return std::move(*fault);
+            if (const auto seen = store_version::parse(event.at("kv").value("mod_revision", ""))) {
+              first_revision_ = seen->to_integer().value_or(0) + 1;
+            }
             sink_(std::move(state));
           }
           return std::nullopt;
@@ -105,6 +108,7 @@ class key_stream : public std::enable_shared_from_this<key_stream> {
   }
 
   void end(const http::response& reply) {
+    if (reply.in_doubt) return subscribe();
     auto& tokens = key_->members().tokens();
     if (std::exchange(token_was_refused_, false) && tokens.has_account() && new_tokens_left_ > 0) {
       --new_tokens_left_;

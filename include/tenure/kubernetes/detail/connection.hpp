@@ -12,6 +12,7 @@
 #include <tenure/detail/http/route.hpp>
 #include <tenure/detail/http/tls_support.hpp>
 #include <tenure/kubernetes/connect_options.hpp>
+#include <tenure/kubernetes/detail/api/server_warnings.hpp>
 #include <tenure/kubernetes/detail/config/discovery.hpp>
 #include <tenure/kubernetes/detail/config/refresher.hpp>
 
@@ -47,17 +48,22 @@ class connection {
     if (lease_requests.is_usable()) refresher_->wait_for_first_run(stop);
   }
 
-  /// Makes `watch` a stream that the server ends after a while, and that we end if the server has gone silent.
-  /// Its path has a query already.
-  void limit_watch(http::exchange& watch) const {
-    using std::chrono::seconds;
-    // The clock's low digits are random enough to keep many watches from ending together.
-    const auto spread = http::clock::now().time_since_epoch().count() / 1000 % 1000;
-    const auto lifetime = std::chrono::floor<seconds>(watch_period_ + watch_period_ / 1000 * spread);
-    watch.path += "&watch=1&timeoutSeconds=" + std::to_string(lifetime.count());
-    watch.max_bytes = max_object_bytes;
-    watch.deadline = deadline_in(std::min<duration>(seconds{15}, lifetime + seconds{5}));
-    watch.stream_deadline = deadline_in(lifetime + lifetime / 20 + seconds{5});
+  /// Logs the reply's `Warning` headers, each text once.
+  void note_warnings(const action& asked, const http::response& reply) {
+    for (auto& line : warnings_.news_in(asked, reply)) refresher_->report(std::move(line));
+  }
+
+  /// Makes `watch` a stream that the server ends after a long while. Its path has a query already.
+  void limit_lease_watch(http::exchange& watch) const {
+    const auto lifetime = ask_for_watch(watch, unbounded);
+    watch.stream_deadline = deadline_in(lifetime + lifetime / 20 + std::chrono::seconds{5});
+  }
+
+  /// The same for a stream that the server ends within `longest`, so that a longer silence proves it dead. It has no
+  /// other deadline, since a slow link may take any time to carry what the server sent before that.
+  void limit_client_watch(http::exchange& watch, duration longest) const {
+    watch.silence_limit = ask_for_watch(watch, longest) + std::chrono::seconds{4};
+    watch.stream_deadline = http::clock::time_point::max();
   }
 
   std::string server;
@@ -68,6 +74,18 @@ class connection {
   http::lane client_watches{"tenure-informer", http::traffic::bulk_streams, routes_};
 
  private:
+  /// Gives the time after which the server is to end it.
+  duration ask_for_watch(http::exchange& watch, duration longest) const {
+    using std::chrono::seconds;
+    // The clock's low digits are random enough to keep many watches from ending together.
+    const auto spread = http::clock::now().time_since_epoch().count() / 1000 % 1000;
+    const auto lifetime = std::chrono::floor<seconds>(std::min(watch_period_ + watch_period_ / 1000 * spread, longest));
+    watch.path += "&watch=1&timeoutSeconds=" + std::to_string(lifetime.count());
+    watch.max_bytes = max_object_bytes;
+    watch.deadline = deadline_in(std::min<duration>(seconds{15}, lifetime + seconds{5}));
+    return lifetime;
+  }
+
   static void check(const kubernetes::connect_options& options) {
     http::check_max_connections(options.max_connections);
     if (options.reload_period <= duration::zero()) throw settings_error{"reload_period must be positive"};
@@ -79,6 +97,7 @@ class connection {
 
   duration watch_period_;
   std::shared_ptr<refresher> refresher_;
+  server_warnings warnings_;
 };
 
 }  // namespace tenure::detail::kube

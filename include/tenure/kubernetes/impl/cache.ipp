@@ -108,7 +108,8 @@ TENURE_INLINE std::optional<failure> cache::refresh(const resource& kind, const 
 }
 
 TENURE_INLINE void cache::run(const term& during, const ready_signal& ready) const {
-  run_until(during.finish_token(), ready);
+  const auto kept = state_;
+  kept->run(during.finish_token(), ready, detail::access::state(during)->owners());
 }
 
 TENURE_INLINE void cache::run_until(const std::stop_token& stop, const ready_signal& ready) const {

@@ -118,7 +118,7 @@ TENURE_INLINE response client::modify(const resource& in, std::string_view name,
       object["metadata"]["resourceVersion"] = version;
     }
     return detail::kube::perform_write(*backend_, {.verb = "update", .target = in, .name = std::string{name}}, object,
-                                       {within.stop, deadline - std::chrono::steady_clock::now(), within.dry_run});
+                                       detail::kube::remainder_of(within, deadline));
   };
   return retry_on_conflict(attempt, call);
 }
@@ -129,7 +129,7 @@ TENURE_INLINE response client::retry_on_conflict(const std::function<response(co
   detail::kube::retry_pauses pauses{*backend_, call.stop, deadline};
   detail::jitter random{detail::random_bits()};
   for (unsigned conflicts = 1;; ++conflicts) {
-    auto reply = attempt({call.stop, deadline - std::chrono::steady_clock::now(), call.dry_run});
+    auto reply = attempt(detail::kube::remainder_of(call, deadline));
     // If an earlier copy of the write may have landed, the conflict may be with that copy.
     if (!detail::kube::is_stale_write(reply) || (reply.error && reply.error->may_have_committed)) return reply;
     if (!pauses.pause(random.backoff(conflicts, std::chrono::milliseconds{10}, std::chrono::seconds{1}))) return reply;

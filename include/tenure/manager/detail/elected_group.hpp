@@ -11,6 +11,7 @@
 
 #include <tenure/elector/detail/any_elector.hpp>
 #include <tenure/manager/detail/group.hpp>
+#include <tenure/manager/detail/unfit_leader.hpp>
 
 namespace tenure::detail {
 
@@ -24,6 +25,7 @@ class elected_group final : public group {
   /// Makes the election. Without the mutex, before anyone else knows the group. Throws `settings_error`.
   void elect(const lease_spec& lease, const election_factory& make_election) {
     const auto& settings = context().options;
+    lease_duration_ = lease.timings->lease_duration;
     election_setup setup{.threads = context().threads,
                          .options = {.identity = settings.identity,
                                      .timings = *lease.timings,
@@ -87,6 +89,7 @@ class elected_group final : public group {
     {
       const std::lock_guard lock{context().mutex};
       if (stopped() || context().stop.requested() || !context().stages_ready()) return false;
+      if (!context().faults.empty()) return false;
     }
     if (!context().ready_to_lead.given()) return true;
     const callback_scope scope{owners()};
@@ -110,6 +113,15 @@ class elected_group final : public group {
   [[nodiscard]] election_status election_standing() const override { return elector_->status(); }
   [[nodiscard]] bool told_to_end() const override { return elector_->told_to_end(); }
 
+  [[nodiscard]] bool counts_against_us(bool has_fault) override {
+    const auto verdict = unfit_.weigh(has_fault, elector_->status(), lease_duration_, context().threads->now());
+    try {
+      if (verdict.asks_for_handover) static_cast<void>(elector_->hand_over({}));
+    } catch (const settings_error&) {  // NOLINT(bugprone-empty-catch): the user has ruled handovers out.
+    }
+    return verdict.fails_readiness;
+  }
+
   void lost() {
     if (!context().options.rejoin || context().stop.requested()) context().stop.note_loss(name());
   }
@@ -129,6 +141,8 @@ class elected_group final : public group {
   }
 
   std::function<void()> conclude_;
+  unfit_leader unfit_;
+  duration lease_duration_{};
   std::optional<any_elector> elector_;
 };
 

@@ -71,6 +71,7 @@ class group : public std::enable_shared_from_this<group> {
     if (state_ == state::ended) status.role = role::ended;
     status.lease = name_;
     status.identity = context_->options.identity;
+    if (status.work_fault.empty()) status.work_fault = fault_;
     const bool serving = status.role == role::leader && !stopped() && working() && ready();
     return {std::move(status), serving};
   }
@@ -117,6 +118,14 @@ class group : public std::enable_shared_from_this<group> {
     if (!has_election()) access::state(*term_)->set_work_deadline(deadline);
     watchdog_->guard(access::state(*term_), deadline);
     threads.watchdog_thread().wake(*watchdog_);
+  }
+
+  /// For leader work, about once a second while a runnable has a fault, and then once with empty text.
+  void weigh_fault(const std::string& why) {
+    const bool was_failing = !fault_.empty();
+    fault_ = counts_against_us(!why.empty()) ? why : std::string{};
+    if (was_failing || fault_.empty()) return;
+    context_->log.say(event_kind::error, [&] { return "the leader of " + name_ + " is not ready, since " + why; });
   }
 
   /// Concludes the Lease, if that was put off until now.
@@ -171,6 +180,8 @@ class group : public std::enable_shared_from_this<group> {
   [[nodiscard]] virtual election_status election_standing() const = 0;
   /// Whether the term has been told to end, though it may not show that yet.
   [[nodiscard]] virtual bool told_to_end() const { return false; }
+  /// Whether the fault is to fail readiness by now. Without an election, nobody else could do the work.
+  [[nodiscard]] virtual bool counts_against_us(bool has_fault) { return has_fault && working(); }
   /// Whether some runnables still wait for a thread.
   [[nodiscard]] virtual bool has_unlaunched() const { return false; }
 
@@ -249,9 +260,11 @@ class group : public std::enable_shared_from_this<group> {
   }
 
   std::function<void()> call_of(member& one, work_guard guard) {
-    const ready_signal signal{guarded([this, &one, call = one.calls] {
+    ready_signal signal{guarded([this, &one, call = one.calls] {
       if (call == one.calls) set_ready(one, true);
     })};
+    fault_signal::listen(signal,
+                         guarded([this, &one](const std::string& why) { context_->note_fault(one.what.name, why); }));
     return [self = shared_from_this(), &one, body = one.what.body, during = *term_, signal,
             held = std::make_shared<work_guard>(std::move(guard))]() mutable {
       self->returned(one, during, self->call(std::move(body), during, signal));
@@ -276,6 +289,7 @@ class group : public std::enable_shared_from_this<group> {
   void returned(member& one, const term& during, const std::exception_ptr& error) {
     const std::lock_guard lock{context_->mutex};
     --running_;
+    context_->note_fault(one.what.name, {});
     const bool told_to = stopped() || told_to_end() || during.finishing() || !during.valid();
     if (error) context_->stop.note_error(one.what.name, error, told_to);
     if (told_to) return;
@@ -296,6 +310,7 @@ class group : public std::enable_shared_from_this<group> {
   std::condition_variable ended_;
   std::list<member> members_;
   std::optional<term> term_;
+  std::string fault_;  // While it fails readiness.
   instant limit_ = never;
   std::shared_ptr<watchdog> watchdog_;  // For `limit_`.
   std::size_t running_ = 0;

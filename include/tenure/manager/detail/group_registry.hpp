@@ -29,6 +29,10 @@ class group_registry {
     stages_ = all_;
     by_stage_[stage::leader] = {};
     context_->stages_ready = [this] { return stages_ready(); };
+    context_->on_fault = [this] {
+      const auto& faults = context_->faults;
+      for (const auto& [name, one] : leases_) one.latest->weigh_fault(faults.empty() ? "" : faults.begin()->second);
+    };
   }
 
   /// The stages in order, then leader work.

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -49,6 +50,13 @@ struct manager_context : std::enable_shared_from_this<manager_context> {
     changed.wait(lock, done);
   }
 
+  /// Under the mutex. Empty text ends the runnable's fault.
+  void note_fault(const std::string& runnable, const std::string& why) {
+    if (!why.empty()) faults[runnable] = why;
+    const bool has_news = !why.empty() || faults.erase(runnable) > 0;
+    if (has_news && !stop.requested()) on_fault();
+  }
+
   const std::shared_ptr<runtime> threads;
 
   // The user's code, which the manager's destructor revokes.
@@ -67,10 +75,12 @@ struct manager_context : std::enable_shared_from_this<manager_context> {
   /// Whoever waits on it tests something that takes constant time, for it is signalled several times for each Lease.
   std::condition_variable changed;
   stop_state stop{*threads, log};
-  bool may_release;                      ///< False until the stop plan reaches a release that it puts off.
-  std::vector<const group*> to_unsteer;  ///< Groups that have stopped, and whose steering is yet to end.
-  std::string note = options.note;       ///< For the groups that are yet to be made.
-  std::function<bool()> stages_ready;    ///< Asks the registry, which is there until the stop.
+  bool may_release;                           ///< False until the stop plan reaches a release that it puts off.
+  std::vector<const group*> to_unsteer;       ///< Groups that have stopped, and whose steering is yet to end.
+  std::string note = options.note;            ///< For the groups that are yet to be made.
+  std::map<std::string, std::string> faults;  ///< Why this replica is unfit to lead, by the runnable that says so.
+  std::function<void()> on_fault;             ///< Tells the registry, which is there until the stop.
+  std::function<bool()> stages_ready;         ///< Asks the registry, which is there until the stop.
 };
 
 }  // namespace tenure::detail

@@ -65,13 +65,15 @@ class term_state {
 
   /// How long work may run after *finish*. Set it before anyone else knows the term.
   void set_grace_period(duration period) noexcept { grace_period_ = period; }
-  [[nodiscard]] duration grace_period() const noexcept { return grace_period_; }
+
+  /// What is left of the grace period: all of it until *finish*.
+  [[nodiscard]] duration grace_left() const;
 
   /// For a manager, whose stages share one grace period.
   void end_grace_by(instant deadline);
 
-  /// How long the library may keep the term's work waiting, from now. It is `unbounded` before *finish* and after
-  /// the work. In between, each wait gets half of the time that is left, so no number of them makes the work overrun.
+  /// How long the library may keep the term's work waiting, from now. It is `unbounded` until *finish*.
+  /// Afterwards each wait gets half of the time that is left, so no number of them makes the work overrun.
   [[nodiscard]] duration longest_wait() const;
 
   /// Those that wait for the term's work.

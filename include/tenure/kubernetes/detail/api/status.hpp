@@ -10,6 +10,7 @@
 #include <tenure/detail/text/split.hpp>
 #include <tenure/election/failure.hpp>
 #include <tenure/kubernetes/detail/api/json.hpp>
+#include <tenure/kubernetes/detail/api/secret_values.hpp>
 #include <tenure/text.hpp>
 
 // Turns what went wrong with a request into a failure that says what to do.
@@ -23,15 +24,20 @@ struct action {
   std::string_view namespace_name{};
   std::string_view name{};
 
+  [[nodiscard]] bool is_write() const noexcept { return verb != "get" && verb != "list" && verb != "watch"; }
+  [[nodiscard]] bool writes_secret() const noexcept { return resource == "secrets" && is_write(); }
+
   [[nodiscard]] std::string scope() const {
     return namespace_name.empty() ? "" : " in namespace " + in_quotes(namespace_name);
   }
 
+  /// As in `get pods "a" in namespace "b"`.
+  [[nodiscard]] std::string describe() const {
+    return std::string{verb} + ' ' + printable(resource) + (name.empty() ? "" : ' ' + in_quotes(name)) + scope();
+  }
+
   [[nodiscard]] failure failed(errc code, const std::string& cause, bool may_have_committed) const {
-    return {code,
-            "cannot " + std::string{verb} + ' ' + printable(resource) + (name.empty() ? "" : ' ' + in_quotes(name)) +
-                scope() + ": " + cause,
-            may_have_committed};
+    return {code, "cannot " + describe() + ": " + cause, may_have_committed};
   }
 };
 
@@ -47,7 +53,9 @@ inline std::string quoted_safely(std::string text, const http::route* via) {
     cut_at(via->identity.password);
     if (!via->identity.user.empty() || via->proxy) cut_at("Basic ");
   }
-  return printable(trimmed(std::string_view{text}.substr(0, longest)));
+  // A server may quote a whole object, and name the cause after it.
+  if (text.size() > longest) text.replace(longest / 2, text.size() - longest, " [...] ");
+  return printable(trimmed(text));
 }
 
 constexpr errc code_for(int status) noexcept {
@@ -66,9 +74,10 @@ inline failure explain(const action& asked, const http::response& reply) {
   if (reply.fault) return asked.failed(reply.fault->code, reply.fault->message, reply.fault->may_have_committed);
 
   json status;
-  const bool is_json = !parse_object(reply.body, status);
+  if (parse_object(reply.body, status)) status["message"] = reply.body;
+  if (asked.writes_secret()) withhold_secret_values(reply.status, status);
   const bool is_page = trimmed(reply.body).starts_with('<');
-  const auto said = quoted_safely(is_json ? text_member(status, "message") : std::string{reply.body}, reply.via);
+  const auto said = quoted_safely(text_member(status, "message"), reply.via);
   auto cause = reply.via->describe() + " answered HTTP " + std::to_string(reply.status);
   if (!said.empty()) cause += is_page ? " with an HTML page" : " (" + said + ')';
 
@@ -107,7 +116,7 @@ struct watch_line {
 
   watch_line(const action& asked, std::string_view line) {
     json document;
-    if (const auto reason = parse_object(line, document)) {
+    if (const auto reason = parse_object(line, document, max_page_values)) {
       fault = asked.failed(errc::corrupt, "a line of the watch " + *reason, false);
       return;
     }

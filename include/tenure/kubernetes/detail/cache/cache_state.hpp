@@ -16,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include <tenure/detail/async/callback_scope.hpp>
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/async/scoped_thread.hpp>
 #include <tenure/elector/detail/event_log.hpp>
@@ -92,7 +93,8 @@ class cache_state {
   }
 
   /// Runs a watch for each feed, also for those that come later, until `stop`. Throws if one cannot go on.
-  void run(const std::stop_token& stop, const ready_signal& ready) {
+  /// Once it is ready, it tells `ready` each second why it is not current, or that it is.
+  void run(const std::stop_token& stop, const ready_signal& ready, const callback_owners& owners = {}) {
     const running_mark mark{*this};
     std::exception_ptr fault;  // Guarded by the mutex.
     std::list<scoped_thread> watches;
@@ -100,7 +102,13 @@ class cache_state {
     while (true) {
       std::unique_lock lock{mutex_};
       const auto has_new_feed = [&] { return watches.size() < feeds_.size(); };
-      changed_.wait(lock, stop, [&] { return fault || has_new_feed() || (!is_ready && all_filled(feeds_)); });
+      const auto has_news = [&] { return fault || has_new_feed() || (!is_ready && all_filled(feeds_)); };
+      while (!changed_.wait_until(lock, stop, deadline_in(std::chrono::seconds{1}), has_news) &&
+             !stop.stop_requested()) {
+        lock.unlock();
+        if (is_ready) fault_signal::report(ready, first_fault());
+        lock.lock();
+      }
       if (stop.stop_requested()) return;
       if (fault) std::rethrow_exception(fault);
       feed* const next = has_new_feed() ? feeds_.at(watches.size()).get() : nullptr;
@@ -112,7 +120,10 @@ class cache_state {
       }
       next->start();
       try {
-        watches.emplace_back("tenure-cache", [&, next](const std::stop_token& end) { follow(*next, end, fault); });
+        watches.emplace_back("tenure-cache", [&, next](const std::stop_token& end) {
+          const callback_scope scope{owners};  // For transforms and indexes.
+          follow(*next, end, fault);
+        });
       } catch (const std::system_error& refused) {
         throw std::system_error{refused.code(), "cannot start a thread to watch " + next->name()};
       }
@@ -168,6 +179,14 @@ class cache_state {
   template <class Feeds>
   static bool all_filled(const Feeds& some) {
     return std::ranges::all_of(some, [](const auto& each) { return each->is_filled(); });
+  }
+
+  /// A feed that came late, and has never been listed, has its own controller wait for it.
+  [[nodiscard]] std::string first_fault() const {
+    for (const feed* each : feeds()) {
+      if (auto why = each->is_filled() ? each->fault() : std::string{}; !why.empty()) return why;
+    }
+    return {};
   }
 
   void follow(feed& one, const std::stop_token& stop, std::exception_ptr& fault) {

@@ -11,14 +11,12 @@
 #include <set>
 #include <stdexcept>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include <tenure/detail/text/exception.hpp>
 #include <tenure/election/event.hpp>
 #include <tenure/kubernetes/detail/cache/object_store.hpp>
-#include <tenure/kubernetes/detail/client/event_head.hpp>
 #include <tenure/kubernetes/detail/client/reflector.hpp>
 #include <tenure/kubernetes/objects.hpp>
 #include <tenure/kubernetes/selection.hpp>
@@ -104,6 +102,21 @@ class feed final : public reflector_sink {
     return is_filled_;
   }
 
+  /// How long ago it last knew itself current, or else was made.
+  [[nodiscard]] duration staleness() const {
+    const std::lock_guard lock{mutex_};
+    return std::chrono::steady_clock::now() - current_at_;
+  }
+
+  /// Why it may be missing changes. Empty while its watches end on time.
+  [[nodiscard]] std::string fault() const {
+    const bool is_overdue = staleness() > reflector::longest_watch + std::chrono::seconds{4};
+    const std::lock_guard lock{mutex_};
+    if (last_failure_.empty() && !is_overdue) return {};
+    return "the cache of " + name() +
+           " is not current: " + (last_failure_.empty() ? "its watch brings nothing" : last_failure_);
+  }
+
   [[nodiscard]] bool has_index(const std::string& index) const {
     const std::lock_guard lock{mutex_};
     return options_.indexes.contains(index);
@@ -166,48 +179,32 @@ class feed final : public reflector_sink {
     }
   }
 
+  void store_went_back() override { has_gone_back_ = true; }
   void list_began() override { listing_.emplace(); }
 
   void listed(json&& object) override {
-    const auto stored = reuse_or_prepare(std::move(object));
+    const auto stored = has_gone_back_ ? prepare(std::move(object)) : reuse_or_prepare(std::move(object));
     listing_->insert_or_assign(stored->key, stored);
   }
 
   void list_ended(const std::string& version) override {
     std::unique_lock lock{mutex_};
-    auto changes = store_.confirm_list(*listing_, version_in(version));
+    auto changes = std::exchange(has_gone_back_, false) ? store_.forget_assumptions() : stored_changes{};
+    for (auto& each : store_.confirm_list(*listing_, version_in(version))) changes.push_back(std::move(each));
     const bool is_first = !std::exchange(was_listed_, true);
     is_filled_ = true;
     lock.unlock();
     listing_.reset();
-    recover();
     if (!is_first) tell(changes);
     hooks_.on_filled();
   }
 
   void changed(kubernetes::change_kind kind, json&& object) override {
-    recover();
     if (kind != kubernetes::change_kind::deleted) return confirm(reuse_or_prepare(std::move(object)));
     update([&](object_store& store) { return store.confirm_absent(key_text(object), version_of(object)); });
   }
 
-  /// Each write of our own comes back through the watch, and has been decoded once already.
-  std::optional<std::string> recognise(std::string_view line) override {
-    std::unique_lock lock{mutex_};
-    if (!store_.assumes_any()) return std::nullopt;
-    lock.unlock();
-    const event_head head{line};
-    lock.lock();
-    const auto known = head.is_write() ? store_.find_assumed(head.uid(), version_in(head.version())) : nullptr;
-    lock.unlock();
-    if (!known) return std::nullopt;
-    recover();
-    confirm(known);
-    return head.version();
-  }
-
   void bookmark(const std::string& version) override {
-    recover();
     update([&](object_store& store) { return store.confirm_version(version_in(version)); });
   }
 
@@ -221,10 +218,20 @@ class feed final : public reflector_sink {
     listing_->insert_or_assign(stored->key, stored);
   }
 
+  void current() override {
+    std::unique_lock lock{mutex_};
+    current_at_ = std::chrono::steady_clock::now();
+    if (std::exchange(last_failure_, {}).empty()) return;
+    lock.unlock();
+    hooks_.report({.kind = event_kind::info, .message = "the cache hears of " + name() + " again"});
+  }
+
   void failed(const failure& why) override {
     const auto now = std::chrono::steady_clock::now();
-    if (why.message == last_failure_ && now - failure_reported_at_ < std::chrono::minutes{1}) return;
-    last_failure_ = why.message;
+    std::unique_lock lock{mutex_};
+    const bool is_repeat = std::exchange(last_failure_, why.message) == why.message;
+    lock.unlock();
+    if (is_repeat && now - failure_reported_at_ < std::chrono::minutes{1}) return;
     failure_reported_at_ = now;
     hooks_.report({.kind = event_kind::error, .message = why.message + "; the cache will try again", .error = why});
   }
@@ -332,12 +339,6 @@ class feed final : public reflector_sink {
     }
   }
 
-  void recover() {
-    if (last_failure_.empty()) return;
-    last_failure_.clear();
-    hooks_.report({.kind = event_kind::info, .message = "the cache hears of " + name() + " again"});
-  }
-
   const kubernetes::selection what_;
   const label_selector labels_;
   const field_selector fields_;
@@ -349,13 +350,15 @@ class feed final : public reflector_sink {
   bool is_started_ = false;
   bool was_listed_ = false;
   bool is_filled_ = false;  // Listed by the watch that runs now.
+  std::chrono::steady_clock::time_point current_at_ = std::chrono::steady_clock::now();
+  std::string last_failure_;  // Since then.
   shape shape_;
   object_store store_;
   std::vector<std::weak_ptr<const listener>> listeners_;
 
   // Only for the watch's thread.
   std::optional<std::map<std::string, stored_ptr>> listing_;
-  std::string last_failure_;
+  bool has_gone_back_ = false;  // And no list has ended since.
   std::chrono::steady_clock::time_point failure_reported_at_;
 };
 

@@ -71,9 +71,16 @@ class object_store {
       if (!listed.contains(current->first)) set_confirmed(current, nullptr, changes);
     }
     for (const auto& [key, object] : listed) set_confirmed(slots_.try_emplace(key).first, object, changes);
-    // A version that goes back means a restore from a backup, which has undone our writes too.
-    if (version < version_ && !expiries_.empty()) advance(expiries_.rbegin()->first, changes);
     advance(version, changes);
+    return changes;
+  }
+
+  /// After a restore from a backup, which has undone our own writes and deletions too. A list must follow.
+  stored_changes forget_assumptions() {
+    deleted_uids_.clear();
+    deletions_.clear();
+    auto changes = expiries_.empty() ? stored_changes{} : confirm_version(expiries_.rbegin()->first);
+    version_ = {};
     return changes;
   }
 
@@ -117,15 +124,6 @@ class object_store {
     const slot& it = place->second;
     if (it.confirmed && it.confirmed->version == version) return it.confirmed;
     return it.assumed && it.assumed->version == version ? it.assumed : nullptr;
-  }
-
-  [[nodiscard]] bool assumes_any() const noexcept { return !expiries_.empty(); }
-
-  /// That version of an object, if it is assumed, or null.
-  [[nodiscard]] stored_ptr find_assumed(const std::string& uid, const store_version& version) const {
-    const auto place = expiries_.find(version);
-    auto found = place == expiries_.end() ? nullptr : find_version(place->second, version);
-    return found && found->uid == uid ? found : nullptr;
   }
 
   /// In order, at most `most` objects whose keys start with `prefix` and come after `last`.

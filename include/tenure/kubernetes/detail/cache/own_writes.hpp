@@ -1,13 +1,16 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include <tenure/detail/os/process.hpp>
 #include <tenure/kubernetes/cache.hpp>
 #include <tenure/kubernetes/detail/cache/cache_state.hpp>
 #include <tenure/kubernetes/detail/client/backend.hpp>
@@ -29,9 +32,14 @@ class own_writes final : public backend {
         below_{*client_access::backend_of(state_.api())},
         unsettled_{std::move(unsettled)} {}
 
-  [[nodiscard]] kubernetes::response send(const api_request& request) override {
+  [[nodiscard]] kubernetes::response send(const api_request& asked) override {
+    if (asked.verb == "list" || asked.query.contains("dryRun")) return below_.send(asked);
+    const auto feeds = state_.feeds_of(asked.target);
+    if (feeds.empty()) return below_.send(asked);
+    const auto named = with_generated_name(asked);
+    const api_request& request = named ? *named : asked;
     auto reply = below_.send(request);
-    if (request.verb != "list" && !request.query.contains("dryRun")) learn(request, reply);
+    learn(request, reply, feeds);
     return reply;
   }
 
@@ -77,9 +85,26 @@ class own_writes final : public backend {
     return is_gone ? metadata_text(reply, "uid") : std::string{};
   }
 
-  void learn(const api_request& request, const kubernetes::response& reply) {
-    const auto feeds = state_.feeds_of(request.target);
-    if (feeds.empty()) return;
+  /// A create with `generateName`, with a name chosen as the server would choose it. If its outcome is then unknown,
+  /// one object has to be asked for, and not its whole namespace. Nothing for any other request.
+  static std::optional<api_request> with_generated_name(const api_request& asked) {
+    constexpr std::string_view characters = "bcdfghjklmnpqrstvwxz2456789";
+    constexpr std::size_t longest_prefix = 58;
+    json object;
+    if (asked.verb != "create" || asked.body.find("generateName") == std::string::npos ||
+        parse_object(asked.body, object, max_page_values) || !metadata_text(object, "name").empty()) {
+      return std::nullopt;
+    }
+    auto name = metadata_text(object, "generateName").substr(0, longest_prefix);
+    if (name.empty()) return std::nullopt;
+    for (int i = 0; i < 5; ++i) name += characters[random_bits() % characters.size()];
+    object["metadata"]["name"] = name;
+    auto request = asked;
+    request.body = to_text(object);
+    return request;
+  }
+
+  void learn(const api_request& request, const kubernetes::response& reply, const std::vector<feed*>& feeds) {
     if (!reply) {
       if (request.is_write() && reply.error->may_have_committed) remember(unsettled_by(request));
       return;

@@ -15,6 +15,7 @@
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/kubernetes/detail/api/status.hpp>
 #include <tenure/kubernetes/resource.hpp>
+#include <tenure/term/detail/work_scope.hpp>
 
 namespace tenure::detail::kube {
 
@@ -34,8 +35,11 @@ struct api_request {
   std::vector<std::string> headers{};  ///< Each `Name: value`.
   /// Set for a write of a term. A backend that may wait before it sends must ask this at the moment of sending.
   std::shared_ptr<write_in_flight> in_flight{};
+  /// The term whose work waits for the answer. From its *finish*, a backend waits only for its `longest_wait`.
+  const term* during = nullptr;
+  duration lifetime = unbounded;  ///< After which the server is to end a watch.
 
-  [[nodiscard]] bool is_write() const noexcept { return verb != "get" && verb != "list" && verb != "watch"; }
+  [[nodiscard]] bool is_write() const noexcept { return action{verb}.is_write(); }
 
   /// The resource with its group and subresource, as in `deployments.apps/scale`.
   [[nodiscard]] std::string rbac_name() const {
@@ -52,10 +56,21 @@ struct api_request {
   }
 };
 
+/// How long the library may keep that term's work waiting, from now.
+inline duration longest_wait(const term* during) {
+  return during != nullptr ? access::state(*during)->longest_wait() : unbounded;
+}
+
+/// Stopped at that term's *finish*, or never.
+inline std::stop_token finish_of(const term* during) {
+  return during != nullptr ? during->finish_token() : std::stop_token{};
+}
+
 /// The response for a whole reply that no HTTP carried. After an error, `body` is a Status.
 inline kubernetes::response reply_to(const api_request& request, int status, json body) {
   kubernetes::response reply{.status = status, .body = std::move(body)};
   if (status / 100 == 2) return reply;
+  if (action{request.verb, request.rbac_name()}.writes_secret()) withhold_secret_values(status, reply.body);
   const auto cause = "the server answered HTTP " + std::to_string(status) + " (" +
                      quoted_safely(text_member(reply.body, "message"), nullptr) + ')';
   reply.error = request.failed(code_for(status), cause, status >= 500 || status == 408);
@@ -78,11 +93,14 @@ class backend {
   [[nodiscard]] virtual kubernetes::response send(const api_request& request) = 0;
 
   /// Returns when the stream ends, `on_line` gives false, or the request is stopped. The response has an error only if
-  /// the stream could not be opened, or broke.
+  /// the stream could not be opened, or broke. It has no status if the stream was ended on our side, to be opened anew.
   [[nodiscard]] virtual kubernetes::response watch(const api_request& request, const line_handler& on_line) = 0;
 
   /// Tells one API server from another.
   [[nodiscard]] virtual std::string server() const = 0;
+
+  /// The term whose work a call on this thread is part of, or null.
+  [[nodiscard]] virtual const term* term_of_call() const noexcept { return work_scope::current(); }
 
   /// Every sleep of a client. True if the whole time passed without a stop.
   virtual bool pause(duration span, std::stop_token stop) {

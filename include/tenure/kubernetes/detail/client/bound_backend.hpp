@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <utility>
 
 #include <tenure/detail/async/deadline.hpp>
+#include <tenure/election/duration_text.hpp>
 #include <tenure/kubernetes/detail/client/backend.hpp>
 #include <tenure/kubernetes/detail/client/either_stop.hpp>
+#include <tenure/kubernetes/detail/client/requests.hpp>
 #include <tenure/kubernetes/detail/client/term_fence.hpp>
 #include <tenure/kubernetes/detail/client/write_in_flight.hpp>
 #include <tenure/term.hpp>
@@ -45,11 +48,12 @@ class bound_backend final : public backend {
 
   [[nodiscard]] std::string server() const override { return next_->server(); }
 
-  /// A loss cuts it short, and the next attempt then says why.
-  bool pause(duration span, std::stop_token stop) override {
-    next_->pause(span, either_stop{stop, term_.lost_token()}.token());
-    return !stop.stop_requested();
+  /// After a term that ended in good order, reads go on as on any client.
+  [[nodiscard]] const term* term_of_call() const noexcept override {
+    return term_.valid() || term_.lost() ? &term_ : next_->term_of_call();
   }
+
+  bool pause(duration span, std::stop_token stop) override { return next_->pause(span, std::move(stop)); }
 
  private:
   using steady = std::chrono::steady_clock;
@@ -65,24 +69,33 @@ class bound_backend final : public backend {
   kubernetes::response write_through(term_fence& fence, api_request& request) {
     // Until the barrier has been passed, nothing shows that the server would check the write.
     if (!fence.has_passed()) {
-      const auto obstacle = fence.pass(term_, request.stop, request.deadline);
+      const auto obstacle = pass(fence, request);
       if (!term_.valid()) return term_over(request);
       if (obstacle) return {.error = request.failed(obstacle->code, "the fence was not passed: " + obstacle->message)};
     }
     request.headers = fence.headers();
+    retry_pauses pauses{*this, request.stop, request.deadline};
     for (duration wait = milliseconds{1};; wait = std::min<duration>(2 * wait, std::chrono::seconds{1})) {
       auto reply = write(request);
       if (!fence.has_refused(reply)) return reply;
-      const auto obstacle = fence.pass(term_, request.stop, request.deadline);
+      const auto obstacle = pass(fence, request);
       if (!term_.valid()) {
         reply.refusal = kubernetes::refusal::fenced;
         return reply;
       }
       if (obstacle) reply.error->message += "; " + obstacle->message;
       if (obstacle || reply.error->may_have_committed) return reply;
-      if (deadline_in(wait) >= request.deadline) return reply;
-      next_->pause(wait, request.stop);  // The write may go to another server than the one that admitted the term.
+      if (!pauses.pause(wait)) return reply;  // The write may go to another server than the one that admitted the term.
     }
+  }
+
+  std::optional<failure> pass(term_fence& fence, const api_request& request) const {
+    if (!term_.finishing()) {
+      const either_stop stop_or_finish{request.stop, term_.finish_token()};
+      auto obstacle = fence.pass(term_, stop_or_finish.token(), request.deadline);
+      if (!obstacle || !term_.finishing()) return obstacle;
+    }
+    return fence.pass(term_, request.stop, std::min(request.deadline, deadline_in(longest_wait(&term_))));
   }
 
   /// The server's timeout is part of the request. So if the wait for a connection leaves the term less time than that,
@@ -90,17 +103,17 @@ class bound_backend final : public backend {
   kubernetes::response write(api_request& request) {
     const auto call_deadline = request.deadline;
     while (true) {
-      const duration left = term_.time_left();
-      if (left == duration::zero()) return term_over(request);
-      // During a drain, the wait for the write must fit the grace period too.
-      const duration room = std::min(left, term_.time_to_overrun());
+      const duration room = room_for_write(term_);
+      if (!term_.valid()) return term_over(request);
       const auto fitting = std::chrono::floor<milliseconds>(room - room / 8);
+      if (fitting == milliseconds::zero() && term_.finishing()) return grace_is_over(request);
       const auto wanted = std::chrono::ceil<milliseconds>(call_deadline - steady::now());
       const auto timeout = std::clamp(std::min(wanted, fitting), milliseconds{1}, longest_timeout);
       const auto write = std::make_shared<write_in_flight>(term_, timeout);
       if (!*write) return term_over(request);
 
-      const auto deadline = std::min(call_deadline, deadline_in(left));
+      const auto began = steady::now();
+      const auto deadline = std::min(call_deadline, deadline_in(room));
       request.query["timeout"] = std::to_string(timeout.count()) + "ms";
       request.deadline = deadline;
       request.in_flight = write;
@@ -108,12 +121,22 @@ class bound_backend final : public backend {
       request.in_flight = nullptr;
       request.deadline = call_deadline;
 
+      if (reply.error && timeout < wanted && steady::now() >= began + timeout) explain_timeout(*reply.error, timeout);
       if (reply.status != 0 || !reply.error || reply.error->may_have_committed) return reply;
       if (!term_.valid()) return term_over(request);
       const auto now = steady::now();
       const bool was_too_late = write->was_withheld() || now >= deadline;
       if (!was_too_late || now >= call_deadline || request.stop.stop_requested()) return reply;
     }
+  }
+
+  /// For a write that used up a timeout which its term had shortened.
+  static void explain_timeout(failure& fault, duration timeout) {
+    if (!fault.may_have_committed) return;
+    fault.message += "; the server had only " + format_rounded(timeout) +
+                     ", since a write must end within its term and the grace period. An admission webhook that is down "
+                     "takes all of its timeoutSeconds, 10 by default, even if it fails open: mend it, lower that to 5, "
+                     "or lengthen the renew deadline";
   }
 
   [[nodiscard]] kubernetes::response term_over(const api_request& request) const {

@@ -15,6 +15,8 @@
 
 #include <tenure/detail/http/lane.hpp>
 #include <tenure/kubernetes/detail/api/limits.hpp>
+#include <tenure/kubernetes/detail/client/backend.hpp>
+#include <tenure/kubernetes/detail/client/either_stop.hpp>
 
 namespace tenure::detail::kube {
 
@@ -34,14 +36,8 @@ class call {
     if (!left_running_ && !is_answered_) lane_.cancel(*request_);  // Cancelling wakes the lane's thread.
   }
 
-  /// Sends it as a request. May take until the answer, or a stop.
-  void send(const std::stop_token& stop) {
-    const auto has_ended = [this] {
-      const std::lock_guard lock{box_->mutex};
-      return box_->answer.has_value();
-    };
-    lane_.submit_and_help(request_, has_ended, stop);
-  }
+  /// Sends it as a request.
+  void send() { lane_.submit(request_); }
 
   /// Sends it as a stream.
   void open() {
@@ -65,15 +61,17 @@ class call {
     return line;
   }
 
-  /// Valid while the call lives.
-  http::response answer(const std::stop_token& stop) {
-    const auto on_stop = waking(stop);
-    std::unique_lock lock{box_->mutex};
-    box_->changed.wait_until(lock, give_up_time(), [&] { return box_->answer || stop.stop_requested(); });
-    is_answered_ = box_->answer.has_value();
+  /// Valid while the call lives. From the *finish* of `during`, it waits only as long as that term allows.
+  http::response answer(const std::stop_token& stop, const term* during = nullptr) {
+    const either_stop stop_or_finish{stop, finish_of(during)};
+    await_answer(stop_or_finish.token(), give_up_time());
+    const auto end_of_grace = deadline_in(longest_wait(during));
+    is_answered_ = await_answer(stop, std::min(give_up_time(), end_of_grace));
     if (is_answered_) return *box_->answer;
-    return {.fault = stop.stop_requested() ? failure{errc::unavailable, "the call was stopped"}
-                                           : failure{errc::timed_out, "no answer in time"}};
+    if (stop.stop_requested()) return {.fault = failure{errc::unavailable, "the call was stopped"}};
+    const auto* const why =
+        end_of_grace < give_up_time() ? "no answer in the time that the stop leaves" : "no answer in time";
+    return {.fault = failure{errc::timed_out, why}};
   }
 
   /// Whether the stream was ended because its reader fell too far behind.
@@ -118,6 +116,13 @@ class call {
       box.changed.notify_all();
     }
   };
+
+  bool await_answer(const std::stop_token& stop, http::clock::time_point deadline) {
+    const auto on_stop = waking(stop);
+    std::unique_lock lock{box_->mutex};
+    box_->changed.wait_until(lock, deadline, [&] { return box_->answer || stop.stop_requested(); });
+    return box_->answer.has_value();
+  }
 
   /// Take it before the mutex.
   [[nodiscard]] std::stop_callback<waker> waking(const std::stop_token& stop) const {

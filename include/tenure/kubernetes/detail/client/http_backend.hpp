@@ -22,8 +22,8 @@ class http_backend final : public backend {
 
   [[nodiscard]] kubernetes::response send(const api_request& request) override {
     call open{connection_->client_requests, exchange_for(request)};
-    open.send(request.stop);
-    auto answer = open.answer(request.stop);
+    open.send();
+    auto answer = open.answer(request.stop, request.during);
     if (answer.fault && request.in_flight) {
       // The release waits for the answer to a write that is out, even if its caller does not.
       answer.fault->may_have_committed = request.in_flight->stop_sending();
@@ -34,14 +34,15 @@ class http_backend final : public backend {
 
   [[nodiscard]] kubernetes::response watch(const api_request& request, const line_handler& on_line) override {
     auto exchange = exchange_for(request);
-    connection_->limit_watch(*exchange);
+    connection_->limit_client_watch(*exchange, request.lifetime);
     call stream{connection_->client_watches, std::move(exchange)};
     stream.open();
     while (const auto line = stream.next_line(request.stop)) {
       if (!on_line(*line)) return {.status = 200};
     }
     const auto answer = stream.answer(request.stop);
-    if (stream.overflowed() || (!answer.fault && answer.status == 200)) return {.status = 200};
+    if (stream.overflowed() || answer.in_doubt) return {};
+    if (!answer.fault && answer.status == 200) return {.status = 200};
     return decode(request, answer);
   }
 
@@ -104,15 +105,17 @@ class http_backend final : public backend {
     return answer.status < 500 || answer.body.find(R"("Status")") != std::string_view::npos;
   }
 
-  static kubernetes::response decode(const api_request& request, const http::response& answer) {
+  [[nodiscard]] kubernetes::response decode(const api_request& request, const http::response& answer) const {
     const auto resource = request.rbac_name();
     const action asked{request.verb, resource, request.target.namespace_name, request.name};
     if (answer.fault) return {.error = explain(asked, answer)};
+    connection_->note_warnings(asked, answer);
     kubernetes::response reply{.status = answer.status};
     const auto reason =
         gives_a_list(request) ? parse_page(request, answer.body, reply) : parse_object(answer.body, reply.body);
     if (answer.status / 100 != 2) {
       reply.error = explain(asked, answer);
+      if (asked.writes_secret() && !reason) withhold_secret_values(answer.status, reply.body);
     } else if (reason && answer.status != 204) {
       reply.error = unreadable(asked, answer, *reason);
     }

@@ -20,6 +20,10 @@ class informer final : public reflector_sink {
   /// Reports nothing after a stop.
   informer(handler on_change, std::stop_token stop) : on_change_{std::move(on_change)}, stop_{std::move(stop)} {}
 
+  void store_went_back() override {
+    for (auto& [key, object] : known_) object.identity["metadata"].erase("resourceVersion");
+  }
+
   void list_began() override {
     ++list_number_;
     news_.clear();
@@ -56,6 +60,7 @@ class informer final : public reflector_sink {
   }
 
   void bookmark(const std::string& /*version*/) override {}
+  void current() override {}
 
   void unreadable(json&& object, const failure& why) override {
     see_again(object);

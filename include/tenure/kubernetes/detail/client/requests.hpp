@@ -13,6 +13,7 @@
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/text/split.hpp>
 #include <tenure/kubernetes/detail/client/backend.hpp>
+#include <tenure/kubernetes/detail/client/either_stop.hpp>
 #include <tenure/kubernetes/detail/client/objects.hpp>
 #include <tenure/text.hpp>
 
@@ -29,10 +30,19 @@ class retry_pauses {
   retry_pauses(backend& api, std::stop_token stop, time_point deadline)
       : api_{api}, stop_{std::move(stop)}, deadline_{deadline} {}
 
-  /// False if the call was stopped, or would have no time left afterwards.
+  /// False if the call was stopped, or would have no time left afterwards. *Finish* cuts it short.
   [[nodiscard]] bool pause(duration span) {
     resumes_at_ = std::max(resumes_at_, std::chrono::steady_clock::now()) + span;
-    return resumes_at_ < deadline_ && api_.pause(span, stop_);
+    const term* const during = api_.term_of_call();
+    if (resumes_at_ >= deadline_ || span > longest_wait(during)) return false;
+    const either_stop cut_short{stop_, is_finishing() ? std::stop_token{} : finish_of(during)};
+    api_.pause(span, cut_short.token());
+    return !stop_.stop_requested();
+  }
+
+  [[nodiscard]] bool is_finishing() const noexcept {
+    const term* const during = api_.term_of_call();
+    return during != nullptr && during->finishing();
   }
 
  private:
@@ -86,24 +96,36 @@ inline void note_missing_route(backend& api, const api_request& request, kuberne
                 .target = {target.api_version, target.plural, target.namespace_name},
                 .name = request.name,
                 .stop = request.stop,
-                .deadline = request.deadline})) {
+                .deadline = request.deadline,
+                .during = request.during})) {
     reply.refusal = kubernetes::refusal::no_route;
     reply.error->message += "; the object exists, but its kind has no subresource " + in_quotes(target.subresource);
   }
 }
 
-/// Sends a request, and again for as long as the server asks for that, it is safe, and there is time.
-inline kubernetes::response perform(backend& api, const api_request& request) {
+inline kubernetes::response grace_is_over(const api_request& request) {
+  return {.error = request.failed(errc::timed_out, "the grace period is nearly over")};
+}
+
+/// Sends a request. As in client-go, it is sent again only if the reply has a `Retry-After`, and at most ten times.
+/// That also takes that it is safe, that there is time, and that no successor waits for the caller's term to end.
+inline kubernetes::response perform(backend& api, api_request request) {
+  constexpr int most_retries = 10;
   if (auto fault = check_path(request)) return {.error = std::move(fault)};
   if (request.stop.stop_requested()) return {.error = request.failed(errc::unavailable, "the call was stopped")};
+  request.during = api.term_of_call();
+  if (longest_wait(request.during) < std::chrono::milliseconds{1} && !request.during->lost())
+    return grace_is_over(request);
   retry_pauses pauses{api, request.stop, request.deadline};
-  while (true) {
+  for (int retries = 0;; ++retries) {
     auto reply = api.send(request);
     note_missing_route(api, request, reply);
     if (!reply.error || (reply.error->may_have_committed && request.is_write())) return reply;
-    const duration least = std::chrono::seconds{reply.status == 429 ? 1 : 0};
-    const auto wait = std::max(reply.error->retry_after, least);
-    if (wait == duration::zero() || !pauses.pause(wait)) return reply;
+    const auto wait = reply.error->retry_after;
+    if (wait == duration::zero() || retries == most_retries || pauses.is_finishing() || !pauses.pause(wait))
+      return reply;
+    // After a loss, the next attempt is what tells a bound client's caller that it is deposed.
+    if (pauses.is_finishing() && !request.during->lost()) return reply;
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <memory>
 #include <mutex>
@@ -11,6 +12,13 @@
 #include <tenure/term/detail/term_writes.hpp>
 
 namespace tenure::detail::kube {
+
+/// The time within which a write that is sent now must be over. The release waits for it, so it must fit the grace
+/// period too, also one that begins meanwhile, and leave some of that to a manager's later stages.
+inline duration room_for_write(const term& during) {
+  const duration grace = access::state(during)->grace_left();
+  return std::min({during.time_left(), during.time_to_overrun(), grace - grace / 8});
+}
 
 /// One write of a term, from before it is sent until it is answered. The calling thread and a lane's thread share it.
 class write_in_flight {
@@ -27,11 +35,11 @@ class write_in_flight {
     return is_counted_;
   }
 
-  /// Asked just before each copy of the request goes out. True only if the term outlasts the server's timeout.
+  /// Asked just before each copy of the request goes out. True only if there is room for the server's timeout.
   [[nodiscard]] bool may_send() {
     const std::lock_guard lock{mutex_};
     if (!is_counted_ || is_stopped_) return false;
-    was_withheld_ = term_.time_left() < timeout_;
+    was_withheld_ = room_for_write(term_) < timeout_;
     if (was_withheld_) return false;
     earlier_copy_ends_ = std::exchange(last_copy_ends_, deadline_in(timeout_));
     return true;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -41,6 +42,31 @@ inline std::string escaped_for_yaml(std::string_view text) {
   return out;
 }
 
+/// Whether strict validation has refused nothing but the `observedGeneration` of conditions. `set_condition` adds that
+/// of its own accord, and many kinds do not have it.
+inline bool lacks_only_observed_generation(const kubernetes::response& reply) {
+  constexpr std::string_view refusal = "strict decoding error: ";
+  const auto said = text_member(reply.body, "message");
+  const auto start = reply.error ? said.rfind(refusal) : std::string::npos;
+  if (start == std::string::npos) return false;
+  for (auto faults = std::string_view{said}.substr(start + refusal.size()); !faults.empty();) {
+    const auto one = trimmed(take_field(faults, ','));
+    if (!one.starts_with("unknown field \"status.conditions[") || !one.ends_with("].observedGeneration\""))
+      return false;
+  }
+  return true;
+}
+
+inline kubernetes::response perform_validated(backend& api, api_request request, kubernetes::field_validation wanted) {
+  using enum kubernetes::field_validation;
+  if (request.verb.starts_with("delete")) return perform(api, request);
+  request.query["fieldValidation"] = wanted == strict ? "Strict" : wanted == warn ? "Warn" : "Ignore";
+  auto reply = perform(api, request);
+  if (!lacks_only_observed_generation(reply)) return reply;
+  request.query["fieldValidation"] = "Ignore";
+  return perform(api, request);
+}
+
 /// Sends `request` with `body`, within the limits of `call`. If the resource names no namespace, the body's is used.
 inline kubernetes::response perform_write(backend& api, api_request request, const json& body,
                                           const kubernetes::call_options& call) {
@@ -55,13 +81,13 @@ inline kubernetes::response perform_write(backend& api, api_request request, con
   if (request.content_type == apply_content_type) request.body = escaped_for_yaml(request.body);
 
   auto& namespace_name = request.target.namespace_name;
-  if (!namespace_name.empty()) return perform(api, request);
+  if (!namespace_name.empty()) return perform_validated(api, std::move(request), call.field_validation);
   namespace_name = metadata_text(body, "namespace");
-  auto reply = perform(api, request);
+  auto reply = perform_validated(api, request, call.field_validation);
   if (!reply.no_route() || namespace_name.empty()) return reply;
   // A kind that has no namespaces ignores one in an object.
   namespace_name.clear();
-  auto second = perform(api, request);
+  auto second = perform_validated(api, request, call.field_validation);
   if (second.no_route()) return reply;
   return second;
 }
@@ -76,6 +102,13 @@ inline kubernetes::response perform_delete(backend& api, api_request request, js
   options.emplace("kind", "DeleteOptions");
   if (call.dry_run) options["dryRun"] = json::array({"All"});
   return perform_write(api, std::move(request), options, call);
+}
+
+/// `call`, with the time that is left until `deadline`.
+inline kubernetes::call_options remainder_of(kubernetes::call_options call,
+                                             std::chrono::steady_clock::time_point deadline) {
+  call.limit = deadline - std::chrono::steady_clock::now();
+  return call;
 }
 
 /// Whether another's change came first, so that reading again may help.

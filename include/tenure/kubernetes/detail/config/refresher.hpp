@@ -54,6 +54,12 @@ class refresher : public http::worker_signals, public std::enable_shared_from_th
     profile_.warnings.clear();  // `connect` has reported those.
   }
 
+  /// Gives the connection's observer a warning, in order with those about credentials. It does not wait for that.
+  void report(std::string warning) {
+    warnings_->add(std::move(warning));
+    static_cast<void>(warnings_->deliver(shared_from_this()));  // Without a thread now, it goes out with the next.
+  }
+
   /// Returns when the plugin's first run has ended in any way, or when `stop` is requested.
   void wait_for_first_run(const std::stop_token& stop) {
     const auto give_up_at = deadline_in(plugin_limit_) + first_pause;

@@ -22,7 +22,7 @@ inline void warn(const observer& listener, std::string message) noexcept {
 }
 
 /// Gives warnings to an observer on a thread that lasts only while there are some, so that an observer that blocks
-/// holds up nothing. Past a few, the oldest are dropped. Thread-safe.
+/// holds up nothing. Past a bound, the oldest are dropped. Thread-safe.
 class warning_queue : public std::enable_shared_from_this<warning_queue> {
  public:
   explicit warning_queue(observer listener) : listener_{std::move(listener)} {}
@@ -52,7 +52,7 @@ class warning_queue : public std::enable_shared_from_this<warning_queue> {
   }
 
  private:
-  static constexpr std::size_t most_waiting = 16;
+  static constexpr std::size_t most_waiting = 256;
 
   std::optional<std::string> take() {
     const std::lock_guard lock{mutex_};

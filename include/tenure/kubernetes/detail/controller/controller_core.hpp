@@ -13,6 +13,8 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <ranges>
+#include <set>
 #include <stdexcept>
 #include <stop_token>
 #include <string>
@@ -21,6 +23,7 @@
 
 #include <tenure/controller/detail/metrics.hpp>
 #include <tenure/controller/detail/work_queue.hpp>
+#include <tenure/detail/async/callback_scope.hpp>
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/os/process.hpp>
 #include <tenure/election/duration_text.hpp>
@@ -29,6 +32,7 @@
 #include <tenure/kubernetes/reconcile.hpp>
 #include <tenure/policy/clock.hpp>
 #include <tenure/spread/shards.hpp>
+#include <tenure/term/detail/work_scope.hpp>
 
 namespace tenure::detail::kube {
 
@@ -44,7 +48,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
       : cache_{shared},
         options_{checked(std::move(options))},
         reconcile_{std::move(reconcile)},
-        queue_{options_.queue, random_bits()},
+        queue_{options_.queue, random_bits(), std::max<std::uint32_t>(options_.shards, 1)},
         sources_{sources_of(cache(), own, options_)},
         shards_(std::max<std::uint32_t>(options_.shards, 1)) {
     figures_.name = options_.name.empty() ? own.kind.plural : options_.name;
@@ -102,11 +106,17 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
 
   /// Queues what changed just before the term, newest first. The last leader may not have got to it, so it goes ahead
   /// of every shard's replay. This is also the only way to hear of an object that was deleted between two terms.
+  /// It runs no filter or mapping: the dispatcher does, once for all shards, and queues those keys when it has them.
   void replay_recent(std::uint32_t index) {
     std::unique_lock lock{mutex_};
-    const std::vector<notice> recent{recent_.all.rbegin(), recent_.all.rend()};
+    unmapped_.clear();
+    for (const notice_ptr& each : recent_.all | std::views::reverse) {
+      if (!each->keys) unmapped_.push_back(each);
+      if (each->keys) add_those_led(*each->keys, priority::recent, index);
+    }
     lock.unlock();
-    for (const notice& each : recent) enqueue(keys_for(each), priority::recent, index);
+    key_due_.notify_one();
+    change_heard_.notify_one();
   }
 
   /// Queues every object of one shard or of all, a few at a time, so that neither the watch nor a worker waits long.
@@ -126,27 +136,33 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   /// Queues those keys whose shard is led, and is `only` if that is set. False if there is none.
   bool enqueue(const std::vector<std::string>& keys, priority why, std::optional<std::uint32_t> only = {}) {
     std::unique_lock lock{mutex_};
-    bool any = false;
-    for (const auto& key : keys) {
-      if (!only || shard_index(key) == only) any = add_if_led(key, why) || any;
-    }
+    const bool any = add_those_led(keys, why, only);
     lock.unlock();
     if (any) key_due_.notify_one();
     return any;
   }
 
   /// Turns one change into keys. False if none waits.
-  bool dispatch_one() {
+  bool dispatch_one(const std::stop_token& stop = {}) {
     std::unique_lock lock{mutex_};
+    if (open_shards_.empty() || !has_changes()) return false;
     if (std::exchange(has_dropped_changes_, false)) {
       lock.unlock();
-      replay(std::nullopt);
+      replay(std::nullopt, stop);
       return true;
     }
-    if (inbox_.all.empty()) return false;
-    const notice next = inbox_.pop();
-    lock.unlock();
-    enqueue(keys_for(next), priority::fresh);
+    const bool is_fresh = !inbox_.all.empty();
+    const notice_ptr next = is_fresh ? inbox_.pop() : unmapped_.front();
+    if (!is_fresh) unmapped_.pop_front();
+    if (next->keys && !is_fresh) return true;  // It was in the inbox too.
+    if (!next->keys) {
+      const term during = shards_.at(*open_shards_.begin()).current.value();
+      lock.unlock();
+      auto keys = keys_for(*next, during);
+      lock.lock();
+      next->keys = std::move(keys);
+    }
+    if (add_those_led(*next->keys, is_fresh ? priority::fresh : priority::recent)) key_due_.notify_one();
     return true;
   }
 
@@ -164,24 +180,28 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     return work_one(lock);
   }
 
-  /// These two are the threads' loops.
+  /// These two are the threads' loops. After the stop, call `wake_threads`.
   void dispatch_until(const std::stop_token& stop) {
-    const auto on_stop = waking(stop, change_heard_);
     while (!stop.stop_requested()) {
-      if (dispatch_one()) continue;
+      if (dispatch_one(stop)) continue;
       std::unique_lock lock{mutex_};
-      change_heard_.wait(lock, [&] { return stop.stop_requested() || has_dropped_changes_ || !inbox_.all.empty(); });
+      change_heard_.wait(lock, [&] { return stop.stop_requested() || (!open_shards_.empty() && has_changes()); });
     }
   }
 
   void work_until(const std::stop_token& stop) {
-    const auto on_stop = waking(stop, key_due_);
     std::unique_lock lock{mutex_};
     while (!stop.stop_requested()) {
       if (work_one(lock)) continue;
       const auto now = now_();
       key_due_.wait_until(lock, deadline_in(std::clamp(queue_.next_due(), now, now + std::chrono::days{1}) - now));
     }
+  }
+
+  void wake_threads() {
+    const std::lock_guard lock{mutex_};
+    change_heard_.notify_all();
+    key_due_.notify_all();
   }
 
   [[nodiscard]] instant next_due() const {
@@ -205,23 +225,26 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   struct notice {
     const source* from;
     stored_change change;
+    std::optional<std::vector<std::string>> keys{};  // Once they are known. Guarded by the mutex.
 
     [[nodiscard]] std::size_t bytes() const {
       return (change.before ? change.before->packed.size() : 0) + (change.after ? change.after->packed.size() : 0);
     }
   };
 
+  using notice_ptr = std::shared_ptr<notice>;
+
   /// Oldest first, with the size of the objects that they keep alive.
   struct notices {
-    std::deque<notice> all{};
+    std::deque<notice_ptr> all{};
     std::size_t bytes = 0;
 
-    void push(const notice& next) { bytes += all.emplace_back(next).bytes(); }
+    void push(const notice_ptr& next) { bytes += all.emplace_back(next)->bytes(); }
 
-    notice pop() {
-      notice first = std::move(all.front());
+    notice_ptr pop() {
+      notice_ptr first = std::move(all.front());
       all.pop_front();
-      bytes -= first.bytes();
+      bytes -= first->bytes();
       return first;
     }
   };
@@ -230,6 +253,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     std::optional<term> current;  // Set until its last call has ended.
     bool is_open = false;         // Its keys are queued and taken.
     std::size_t running = 0;
+    std::condition_variable calls_ended;
     std::map<std::string, std::vector<unsettled_write>> unsettled;  // By the key whose call made them.
   };
 
@@ -249,26 +273,20 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
 
   [[nodiscard]] std::uint32_t shard_index(const std::string& key) const { return shard_of(key, shard_count()); }
 
-  [[nodiscard]] std::stop_callback<std::function<void()>> waking(const std::stop_token& stop,
-                                                                 std::condition_variable& sleepers) {
-    return std::stop_callback<std::function<void()>>{stop, [this, &sleepers] {
-                                                       const std::lock_guard lock{mutex_};
-                                                       sleepers.notify_all();
-                                                     }};
-  }
-
   /// Runs on a watch's thread.
   void hear(const source& from, const stored_changes& changes) {
     constexpr std::size_t most_recent = 128;
     constexpr std::size_t most_recent_bytes = 4 * mebibyte;
     constexpr std::size_t most_waiting_bytes = 64 * mebibyte;
     std::unique_lock lock{mutex_};
-    const bool leads = open_shards_ > 0;
+    const bool leads = !open_shards_.empty();
     for (const auto& change : changes) {
-      recent_.push({&from, change});
+      const auto heard = std::make_shared<notice>(notice{&from, change});
+      if (from.is_plain()) heard->keys.emplace(1, change.key());
+      recent_.push(heard);
       while (recent_.all.size() > most_recent || recent_.bytes > most_recent_bytes) recent_.pop();
       if (leads && from.is_plain()) add_if_led(change.key(), priority::fresh);
-      if (leads && !from.is_plain()) inbox_.push({&from, change});
+      if (leads && !from.is_plain()) inbox_.push(heard);
     }
     const bool overflows = inbox_.bytes > most_waiting_bytes;
     if (overflows) drop_changes();
@@ -279,21 +297,35 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
 
   /// Needs the lock. A replay reaches every key that the changes would have, except those of deleted objects.
   void drop_changes() {
-    for (const notice& each : std::exchange(inbox_, {}).all) {
-      if (!each.from->map) add_if_led(each.change.key(), priority::fresh);
+    for (const notice_ptr& each : std::exchange(inbox_, {}).all) {
+      if (!each->from->map) add_if_led(each->change.key(), priority::fresh);
     }
     has_dropped_changes_ = true;
     report(event_kind::warning, "its filters and mappings have fallen behind, so it reconciles every object instead");
   }
 
-  /// Needs the lock.
+  // The next three need the lock.
+
+  [[nodiscard]] bool has_changes() const { return has_dropped_changes_ || !inbox_.all.empty() || !unmapped_.empty(); }
+
+  bool add_those_led(const std::vector<std::string>& keys, priority why, std::optional<std::uint32_t> only = {}) {
+    bool any = false;
+    for (const auto& key : keys) {
+      if (!only || shard_index(key) == only) any = add_if_led(key, why) || any;
+    }
+    return any;
+  }
+
   bool add_if_led(const std::string& key, priority why) {
     const bool is_led = shards_.at(shard_index(key)).is_open;
     if (is_led) queue_.add(key, now_(), why);
     return is_led;
   }
 
-  [[nodiscard]] std::vector<std::string> keys_for(const notice& heard) const {
+  /// The last shard to end waits for the user's functions, so they count as the work of one that is led.
+  [[nodiscard]] std::vector<std::string> keys_for(const notice& heard, const term& during) const {
+    const callback_scope scope{access::state(during)->owners()};
+    const work_scope working{during};
     return heard.from->keys_for(heard.change, own(), [&](const std::string& what) {
       const auto cause = describe(std::current_exception());
       const std::lock_guard lock{mutex_};
@@ -308,16 +340,20 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     if (shard.current) throw std::logic_error{"the controller " + in_quotes(figures_.name) + " is running already"};
     shard.current = during;
     shard.is_open = true;
-    ++open_shards_;
+    open_shards_.insert(index);
   }
 
   void close(std::uint32_t index) {
     std::unique_lock lock{mutex_};
     auto& shard = shards_.at(index);
     shard.is_open = false;
-    if (--open_shards_ == 0) inbox_ = {};
-    queue_.drop_if([&](const std::string& key) { return shard_index(key) == index; });
-    call_ended_.wait(lock, [&] { return shard.running == 0; });
+    open_shards_.erase(index);
+    if (open_shards_.empty()) {
+      inbox_ = {};
+      unmapped_.clear();
+    }
+    queue_.drop_shard(index);
+    shard.calls_ended.wait(lock, [&] { return shard.running == 0; });
     shard.current.reset();
   }
 
@@ -345,12 +381,14 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     running_since_.erase(since);
     if (ended) count(*ended, *taken, now_() - began);
     hand_back(*taken, shard.is_open ? ended : std::nullopt);
-    if (--shard.running == 0 && !shard.is_open) call_ended_.notify_all();
+    if (--shard.running == 0 && !shard.is_open) shard.calls_ended.notify_one();
     return ended ? ended : attempt{taken->key};
   }
 
   [[nodiscard]] attempt call(const std::string& key, const term& during,
                              const std::shared_ptr<own_writes>& writes) const {
+    const callback_scope scope{access::state(during)->owners()};
+    const work_scope working{during};
     try {
       if (const auto fault = writes->settle({.stop = during.finish_token()})) {
         return {.key = key, .error = "the outcome of an earlier write is unknown: " + fault->message};
@@ -416,12 +454,12 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   mutable std::mutex mutex_;  // Guards the rest.
   std::condition_variable change_heard_;
   std::condition_variable key_due_;
-  std::condition_variable call_ended_;
   std::function<instant()> now_ = steady_clock::now;
   std::vector<shard_state> shards_;
-  std::size_t open_shards_ = 0;
-  notices inbox_;   // Changes that have not become keys yet.
-  notices recent_;  // The latest changes, also those heard on standby.
+  std::set<std::uint32_t> open_shards_;
+  notices inbox_;                    // Changes that have not become keys yet.
+  notices recent_;                   // The latest changes, also those heard on standby.
+  std::deque<notice_ptr> unmapped_;  // Those recent ones whose keys a new term still waits for, newest first.
   bool has_dropped_changes_ = false;
   std::list<instant> running_since_;  // Of each running call, oldest first.
   controller_figures figures_;

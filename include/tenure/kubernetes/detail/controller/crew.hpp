@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <list>
 #include <mutex>
+#include <optional>
 #include <stop_token>
 #include <system_error>
 
@@ -20,14 +21,14 @@ class crew {
    public:
     shift(crew& of, controller_core& core) : of_{of} {
       const std::lock_guard lock{of_.mutex_};
-      if (of_.shifts_ == 0) of_.threads_ = start_threads(core);
+      if (of_.shifts_ == 0) of_.running_.emplace(core);
       ++of_.shifts_;
     }
     shift(const shift&) = delete;
     shift& operator=(const shift&) = delete;
     ~shift() {
       const std::lock_guard lock{of_.mutex_};
-      if (--of_.shifts_ == 0) of_.threads_.clear();
+      if (--of_.shifts_ == 0) of_.running_.reset();
     }
 
    private:
@@ -35,20 +36,41 @@ class crew {
   };
 
  private:
-  static std::list<scoped_thread> start_threads(controller_core& core) try {
-    std::list<scoped_thread> threads;
-    threads.emplace_back("tenure-dispatch", [&core](const std::stop_token& stop) { core.dispatch_until(stop); });
-    for (std::size_t i = 0; i < core.options().workers; ++i) {
-      threads.emplace_back("tenure-control", [&core](const std::stop_token& stop) { core.work_until(stop); });
+  /// They have one stop and are woken once, so that ending them takes linear time.
+  class threads {
+   public:
+    explicit threads(controller_core& core) : core_{core} {
+      try {
+        all_.emplace_back("tenure-dispatch", [this](const auto&) { core_.dispatch_until(stop_.get_token()); });
+        for (std::size_t i = 0; i < core.options().workers; ++i) {
+          all_.emplace_back("tenure-control", [this](const auto&) { core_.work_until(stop_.get_token()); });
+        }
+      } catch (const std::system_error& refused) {
+        end();
+        throw std::system_error{refused.code(), "cannot start a thread for each of the controller's workers"};
+      } catch (...) {
+        end();
+        throw;
+      }
     }
-    return threads;
-  } catch (const std::system_error& refused) {
-    throw std::system_error{refused.code(), "cannot start a thread for each of the controller's workers"};
-  }
+    threads(const threads&) = delete;
+    threads& operator=(const threads&) = delete;
+    ~threads() { end(); }
+
+   private:
+    void end() {
+      stop_.request_stop();
+      core_.wake_threads();
+    }
+
+    controller_core& core_;
+    std::stop_source stop_;
+    std::list<scoped_thread> all_;
+  };
 
   std::mutex mutex_;  // Guards the rest, and is held while threads start and end.
   std::size_t shifts_ = 0;
-  std::list<scoped_thread> threads_;
+  std::optional<threads> running_;
 };
 
 }  // namespace tenure::detail::kube

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <list>
@@ -76,7 +77,8 @@ class fake_server final : public backend {
     try {
       if (const auto fault = take_fault(request)) throw injected(*fault);
       const auto has_news = [&] { return !holds_watches_ && store_.version() != seen; };
-      while (waits ? changed_.wait(lock, request.stop, has_news) && !request.stop.stop_requested() : has_news()) {
+      const auto ends_at = deadline_in(waits ? request.lifetime : duration::zero());
+      while (changed_.wait_until(lock, request.stop, ends_at, has_news) && !request.stop.stop_requested()) {
         const auto lines = store_.events(request, std::exchange(seen, store_.version()));
         lock.unlock();
         if (!std::ranges::all_of(lines, [&](const json& line) { return on_line(to_text(line)); })) break;
@@ -114,7 +116,10 @@ class fake_server final : public backend {
 
   static std::string name_in(const api_request& request) {
     json body;
-    return request.verb == "create" && !parse_object(request.body, body) ? metadata_text(body, "name") : request.name;
+    if (request.verb != "create" || parse_object(request.body, body)) return request.name;
+    const auto name = metadata_text(body, "name");
+    const auto prefix = metadata_text(body, "generateName");
+    return !prefix.empty() && name.starts_with(prefix) ? std::string{} : name;  // A test cannot know a generated one.
   }
 
   static std::string write_text(const api_request& request) {
@@ -150,6 +155,7 @@ class fake_server final : public backend {
     if (status == 400 || status == 404 || status == 501) stuck_.insert(std::this_thread::get_id());
     auto reply = reply_to(request, status, refused.body());
     if (status == 501) reply.error = request.failed(errc::rejected, refused.what());
+    if (status == 429) reply.error->retry_after = std::chrono::seconds{1};  // As from a server that is overloaded.
     return reply;
   }
 

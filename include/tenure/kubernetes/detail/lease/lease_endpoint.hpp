@@ -119,6 +119,7 @@ class lease_endpoint : public std::enable_shared_from_this<lease_endpoint> {
   }
 
   read_result accept(const action& asked, const http::response& answer, int wanted_status) {
+    link->note_warnings(asked, answer);
     if (answer.fault || answer.status != wanted_status) return explain(asked, answer);
     json lease;
     if (const auto reason = parse_object(answer.body, lease)) return unreadable(asked, answer, *reason);
@@ -142,6 +143,7 @@ class lease_endpoint : public std::enable_shared_from_this<lease_endpoint> {
   }
 
   write_result outcome_of_put(const envelope& around, const http::response& answer) {
+    link->note_warnings(doing("update"), answer);
     if (is_conflict(answer)) return conflict{};
     if (says_no_lease(answer) && !answer.resent) return absent{};
     // That includes a 201, which would mean that the server made a new Lease and compared nothing.

@@ -25,7 +25,7 @@ class lease_stream : public std::enable_shared_from_this<lease_stream> {
   void open() {
     auto watch = std::make_shared<http::exchange>();
     watch->path = lease_->collection + "?resourceVersion=0&fieldSelector=metadata.name%3D" + lease_->name;
-    lease_->link->limit_watch(*watch);
+    lease_->link->limit_lease_watch(*watch);
     watch->on_line = [this](std::string_view line) { return on_line(line); };
     watch->on_done = [self = shared_from_this()](const http::response& answer) { self->on_done(answer); };
     opened_ = http::clock::now();
@@ -60,6 +60,7 @@ class lease_stream : public std::enable_shared_from_this<lease_stream> {
 
   void on_done(const http::response& answer) {
     if (failed_) return;
+    if (answer.in_doubt) return open();
     const auto asked = lease_->doing("watch");
     if (answer.fault || answer.status != 200) {
       report(explain(asked, answer));
