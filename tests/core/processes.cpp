@@ -49,7 +49,7 @@ TEST_CASE("SIGTERM stops PID 1") {
   auto command = as_init;
   command.emplace_back("true");
   if (!support::find_program("unshare") || support::run(command).code != 0) {
-    WARN("skipped: this machine allows no PID namespace");
+    support::skip("this machine allows no PID namespace");
     return;
   }
   const support::scratch folder;

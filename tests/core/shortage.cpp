@@ -1,13 +1,19 @@
 #include "core/shortage.hpp"
 
 #include <fcntl.h>
+#include <pthread.h>
 
+#include <array>
+#include <atomic>
 #include <cerrno>
+#include <condition_variable>
 #include <cstdarg>
+#include <ctime>
 #include <memory>
 #include <mutex>
 #include <new>
 #include <optional>
+#include <string_view>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -20,6 +26,7 @@ namespace {
 constexpr std::size_t no_trial = 0;
 thread_local std::size_t own_trial = no_trial;
 thread_local bool on_library_thread = false;
+std::atomic<int> sleeps{0};
 
 std::mutex mutex;  // Guards all below.
 std::size_t current_trial = 1;
@@ -28,6 +35,16 @@ std::size_t first_refused = 0;
 std::size_t most_refused = 0;
 std::size_t asked = 0;
 std::size_t refused = 0;
+bool starts_slowly = false;
+std::size_t held = 0;
+std::condition_variable may_start;
+
+void await_start() {
+  std::unique_lock lock{mutex};
+  ++held;
+  may_start.wait(lock, [] { return !starts_slowly || own_trial != current_trial; });
+  --held;
+}
 
 bool refuses(resource what) {
   if (own_trial == no_trial) return false;
@@ -51,6 +68,7 @@ struct inheriting_body final : std::thread::_State {
   void _M_run() override {
     own_trial = trial;
     on_library_thread = true;
+    await_start();
     body->_M_run();
   }
 };
@@ -76,6 +94,25 @@ std::size_t refusals() {
   return refused;
 }
 
+slow_start::slow_start() {
+  const std::lock_guard lock{mutex};
+  starts_slowly = true;
+}
+
+slow_start::~slow_start() {
+  const std::lock_guard lock{mutex};
+  starts_slowly = false;
+  ++current_trial;
+  may_start.notify_all();
+}
+
+std::size_t held_threads() {
+  const std::lock_guard lock{mutex};
+  return held;
+}
+
+int timer_sleeps() { return sleeps; }
+
 acting_as::acting_as(bool replica_under_test) : trial_before_{own_trial} {
   const std::lock_guard lock{mutex};
   own_trial = replica_under_test ? current_trial : no_trial;
@@ -98,6 +135,8 @@ int create_inotify(int) asm("__wrap_inotify_init1");
 int real_openat(int, const char*, int, ...) asm("__real_openat");
 int open_at(int, const char*, int, ...) asm("__wrap_openat");
 int open_path(const char*, int, ...) asm("__wrap_open");
+int real_nanosleep(const timespec*, timespec*) asm("__real_nanosleep");
+int count_sleep(const timespec*, timespec*) asm("__wrap_nanosleep");
 
 void start_thread(std::thread* thread, std::thread::_State_ptr body, void (*dependency)()) {
   if (refuses(resource::threads)) throw std::system_error{EAGAIN, std::generic_category()};
@@ -138,6 +177,14 @@ int open_path(const char* path, int flags, ...) {
   const mode_t mode = (flags & O_CREAT) != 0 ? va_arg(rest, mode_t) : 0;
   va_end(rest);
   return open_at(AT_FDCWD, path, flags, mode);
+}
+
+int count_sleep(const timespec* span, timespec* left) {
+  std::array<char, 16> name{};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+  const std::string_view thread{name.data()};
+  if (thread == "tenure-driver" || thread == "tenure-watchdog") ++sleeps;
+  return real_nanosleep(span, left);
 }
 
 }  // namespace shortage

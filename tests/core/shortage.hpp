@@ -24,6 +24,22 @@ class plan {
 /// How many requests the latest plan has refused.
 std::size_t refusals();
 
+/// While it lives, the replica under test gets its new threads, but they do not begin to run.
+/// When it ends, that replica's threads are no longer under test.
+class slow_start {
+ public:
+  slow_start();
+  slow_start(const slow_start&) = delete;
+  slow_start& operator=(const slow_start&) = delete;
+  ~slow_start();
+};
+
+/// How many threads a `slow_start` is holding back.
+std::size_t held_threads();
+
+/// How often any driver or watchdog in this process has slept.
+int timer_sleeps();
+
 /// While it lives, this thread and all that descend from it belong to the replica under test, or do not.
 /// Memory is refused only on the descendants, since a call that the user makes may simply throw.
 class acting_as {

@@ -11,6 +11,7 @@
 #include <tenure/lock/detail/await.hpp>
 #include <tenure/lock/file_lock.hpp>
 
+#include "core/remote_lock.hpp"
 #include "core/shortage.hpp"
 #include "manager/bench.hpp"
 #include "support/scratch.hpp"
@@ -21,31 +22,12 @@ using namespace std::chrono_literals;
 using rig::fake_lock;
 using shortage::acting_as;
 using shortage::for_good;
+using shortage::remote_lock;
 using shortage::resource;
 using support::contains;
 using support::eventually;
 
 constexpr tenure::timings quick{1h, 50min, 5ms};
-
-/// A lock whose store is elsewhere, and so short of nothing.
-struct remote_lock {
-  fake_lock store;
-
-  [[nodiscard]] std::string name() const { return store.name(); }
-  void read(tenure::duration limit, const tenure::read_reply& reply) const {
-    const acting_as server{false};
-    store.read(limit, reply);
-  }
-  void create(const tenure::record& value, tenure::duration limit, const tenure::write_reply& reply) const {
-    const acting_as server{false};
-    store.create(value, limit, reply);
-  }
-  void replace(const tenure::store_version& expected, const tenure::record& value, tenure::duration limit,
-               const tenure::write_reply& reply) const {
-    const acting_as server{false};
-    store.replace(expected, value, limit, reply);
-  }
-};
 
 struct remote_store {
   fake_lock record;

@@ -11,6 +11,7 @@
 
 #include <tenure/elector/overrun.hpp>
 #include <tenure/policy/clock.hpp>
+#include <tenure/term/detail/term_state.hpp>
 
 // Programs may rely on this header to include these.
 #include <tenure/election/outcome.hpp>
@@ -35,6 +36,7 @@ class manual_clock {
     std::condition_variable changed;
     std::list<waiter> waiters;
     std::vector<overrun> overruns;
+    std::vector<detail::pending_stop> stops;
   };
 
  public:
@@ -128,12 +130,23 @@ class manual_clock {
  private:
   friend struct detail::overrun_recorder<manual_clock>;
 
+  /// The driver leaves it to a worker to stop a token, but a test may check that token as soon as the clock settles.
+  friend void settle_after(const manual_clock& time, const detail::pending_stop& stop) {
+    const std::lock_guard lock{time.state_->mutex};
+    time.state_->stops.push_back(stop);
+  }
+
   /// Wakes one waiter at a time, so that the scheduler does not decide who acts first.
   void settle(std::unique_lock<std::mutex>& lock) const {
     auto& waiters = state_->waiters;
     const auto at_rest = [](const waiter& w) { return w.parked && !w.rung; };
     while (true) {
       state_->changed.wait(lock, [&] { return std::all_of(waiters.begin(), waiters.end(), at_rest); });
+      std::erase_if(state_->stops, [](const auto& stop) { return !stop.imminent(); });
+      if (!state_->stops.empty()) {
+        state_->changed.wait_for(lock, std::chrono::microseconds{50});
+        continue;
+      }
       const auto due =
           std::find_if(waiters.begin(), waiters.end(), [&](const waiter& w) { return w.deadline <= now(); });
       if (due == waiters.end()) return;

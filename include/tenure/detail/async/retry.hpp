@@ -10,8 +10,19 @@ namespace tenure::detail {
 /// The pause before asking again for a thread, a descriptor or memory that could not be had.
 inline constexpr std::chrono::milliseconds shortage_pause{20};
 
+/// Calls `step` once. False if it threw `std::bad_alloc`.
+template <class Step>
+bool had_memory_for(const Step& step) {
+  try {
+    step();
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+}
+
 /// Calls `step` until it gets the memory that it needs, so `step` must change nothing if it throws `std::bad_alloc`.
-/// For what may not be dropped, on threads that keep no deadline.
+/// It sleeps, so it is not for the driver or the watchdog, nor for the holder of a mutex that they take.
 template <class Step>
 decltype(auto) retry_for_memory(const Step& step) {
   while (true) {

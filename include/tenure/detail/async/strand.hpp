@@ -4,6 +4,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -22,12 +23,36 @@ class strand : public std::enable_shared_from_this<strand> {
   explicit strand(std::shared_ptr<thread_pool> pool, std::size_t most_waiting = 1024)
       : pool_{std::move(pool)}, most_waiting_{most_waiting} {}
 
-  /// `job` must not throw.
+  /// Gets all the memory that `enqueue` needs: for `job`, which must not throw, and for the request for a worker.
+  [[nodiscard]] thread_pool::job_list prepare(std::function<void()> job) {
+    auto both = thread_pool::prepare(std::move(job));
+    // Weakly, or a pool that never gets a thread and its strand would keep each other for ever.
+    both.emplace_back([weak = weak_from_this()] {
+      if (const auto self = weak.lock()) self->serve();
+    });
+    return both;
+  }
+
+  /// Queues what `prepare` gave, if anything. Neither sleeps nor throws.
+  void enqueue(thread_pool::job_list prepared) {
+    std::unique_lock lock{mutex_};
+    if (closed_ || prepared.empty()) return;
+    if (jobs_.size() == most_waiting_) jobs_.pop_front();
+    jobs_.splice(jobs_.end(), prepared, prepared.begin());
+    if (running()) return;
+    const bool asked_before = std::exchange(worker_asked_, true);
+    lock.unlock();
+    if (asked_before) {
+      pool_->retry();
+    } else {
+      pool_->post_all(std::move(prepared));
+    }
+  }
+
+  /// Never drops `job`, and so sleeps while there is no memory to queue it.
   template <class Job>
-  void post(Job job) {
-    thread_pool::job_list one;
-    retry_for_memory([&] { one.emplace_back(std::move(job)); });
-    enqueue(std::move(one));
+  void post(const Job& job) {
+    enqueue(retry_for_memory([&] { return prepare(job); }));
   }
 
   /// Waits until all jobs have run, or until `deadline`. A job does not wait for itself. If no worker can be had,
@@ -57,24 +82,6 @@ class strand : public std::enable_shared_from_this<strand> {
 
  private:
   [[nodiscard]] bool running() const { return runner_ != std::thread::id{}; }
-
-  void enqueue(thread_pool::job_list one) {
-    std::unique_lock lock{mutex_};
-    if (closed_) return;
-    if (jobs_.size() == most_waiting_) jobs_.pop_front();
-    jobs_.splice(jobs_.end(), one);
-    if (running()) return;
-    const bool asked_before = std::exchange(worker_asked_, true);
-    lock.unlock();
-    if (asked_before) {
-      pool_->retry();
-    } else {
-      // Weakly, or a pool that never gets a thread and its strand would keep each other for ever.
-      pool_->post([weak = weak_from_this()] {
-        if (const auto self = weak.lock()) self->serve();
-      });
-    }
-  }
 
   void serve() {
     std::unique_lock lock{mutex_};

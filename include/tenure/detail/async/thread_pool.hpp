@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <list>
 #include <memory>
@@ -23,22 +24,27 @@ class thread_pool : public std::enable_shared_from_this<thread_pool> {
  public:
   using job_list = std::list<std::function<void()>>;
 
-  /// Never drops `job`, and so waits if there is no memory to queue it. False if it has to wait for a thread.
-  template <class Job>
-  bool post(Job job) {
+  /// Puts `job` in memory, so that posting it needs no more.
+  [[nodiscard]] static job_list prepare(std::function<void()> job) {
     job_list one;
-    retry_for_memory([&] { one.emplace_back(std::move(job)); });
-    return post_all(std::move(one));
+    one.push_back(std::move(job));
+    return one;
   }
 
-  /// As `post`, for jobs that are already in memory.
-  bool post_all(job_list jobs);
+  /// Never drops `job`, and so sleeps while there is no memory to queue it.
+  template <class Job>
+  void post(const Job& job) {
+    post_all(retry_for_memory([&] { return prepare(job); }));
+  }
+
+  /// Neither sleeps nor throws. Jobs are numbered from 1 and taken up in that order; it gives the last one's number.
+  std::uint64_t post_all(job_list jobs);
 
   /// Gives each piece of `work` a thread of its own, or else starts none of it.
   [[nodiscard]] bool try_start(job_list work);
 
-  /// Tries again to find a thread for the jobs that wait. False if some still have none.
-  bool retry();
+  /// Tries again to find a thread for the jobs that wait, up to the number `last`. False if some still have none.
+  bool retry(std::uint64_t last = UINT64_MAX);
 
   /// Whether there is any worker, or one can be had now.
   [[nodiscard]] bool ensure_a_thread();
@@ -56,8 +62,8 @@ class thread_pool : public std::enable_shared_from_this<thread_pool> {
   // One free thread is enough: before it runs a job, it finds another for the rest.
   bool find_a_thread();
 
-  /// Sees that whatever waits is taken up, and unlocks. False if a job has no thread.
-  bool dispatch(std::unique_lock<std::mutex>& lock);
+  /// Sees that whatever waits is taken up, and unlocks.
+  void dispatch(std::unique_lock<std::mutex>& lock);
 
   /// False if this thread is no longer needed.
   bool await_job(std::unique_lock<std::mutex>& lock);
@@ -68,6 +74,7 @@ class thread_pool : public std::enable_shared_from_this<thread_pool> {
   std::condition_variable posted_;
   job_list jobs_;
   job_list work_;  // Each of these has a claim on one of the free threads.
+  std::uint64_t jobs_taken_ = 0;
   std::size_t threads_ = 0;
   std::size_t free_ = 0;
   std::size_t working_ = 0;  // Threads that work has taken or claimed.

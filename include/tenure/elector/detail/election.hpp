@@ -62,7 +62,7 @@ class election : public timed_job, public std::enable_shared_from_this<election>
   /// The answer to a call of the lock that has just thrown.
   [[nodiscard]] static failure lock_threw();
 
-  /// Takes the place of each turn, once one has been cut short for want of memory.
+  /// Takes the place of each turn, once one has been cut short for want of memory. May throw `std::bad_alloc`.
   [[nodiscard]] std::optional<instant> give_up();
 
   machine machine_;
@@ -75,6 +75,8 @@ class election : public timed_job, public std::enable_shared_from_this<election>
   void join_driver();
   void publish();
   void publish_changes();
+  void report_changes();
+  void report_or_defer();
   void obey_handover_commands(unsigned commands);
   void check_fitness();
   void open_term();
@@ -97,6 +99,8 @@ class election : public timed_job, public std::enable_shared_from_this<election>
   release_queue::ticket ticket_{*this};
   bool standing_back_ = false;  // In this term.
   instant recheck_at_ = never;  // When to see whether work could get a thread again.
+  instant report_at_ = never;   // When to try again with the reports that found no memory.
+  std::optional<end_reason> end_reason_;
   bool failing_ = false;
   std::string reported_note_;
 };

@@ -43,12 +43,11 @@ struct election_parts {
         reports{std::make_shared<reporter>(lease, std::move(setup.options), threads->workers(),
                                            hooks ? hooks->log : nullptr)} {}
 
-  /// Ends a term whose work cannot be started, and says so in the log and the status.
+  /// Ends a term whose work cannot be started, and says so in the log and the status. May throw `std::bad_alloc`.
   void stand_back(std::string_view why) {
-    retry_for_memory([&] {
-      board.set_work_fault(std::string{why});
-      reports->warn(std::string{why} + ", so the lease is left to another replica");
-    });
+    board.set_work_fault(std::string{why});
+    reports->report(
+        {.kind = event_kind::warning, .message = std::string{why} + ", so the lease is left to another replica"});
     commands.send(waits ? command_box::stand_back : command_box::work_failed);
   }
 

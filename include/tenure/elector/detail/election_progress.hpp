@@ -27,9 +27,10 @@ class election_progress {
   }
 
   /// False if the elector has been destroyed, so that the term must call none of the user's code.
-  [[nodiscard]] bool begin_term(std::weak_ptr<term_run> run) {
+  [[nodiscard]] bool begin_term(std::weak_ptr<term_run> run, std::weak_ptr<term_state> state) {
     const std::lock_guard lock{mutex_};
     term_ = std::move(run);
+    state_ = std::move(state);
     in_term_ = true;
     error_ = nullptr;
     return !destroyed_;
@@ -75,11 +76,13 @@ class election_progress {
   }
 
   /// Reports under the mutex, so that whoever sees the outcome finds its event queued, and the other way round.
+  /// If it throws `std::bad_alloc`, it has changed nothing.
   void end(end_reason reason, bool released, reporter& reports) {
     const std::lock_guard lock{mutex_};
+    const outcome result{reason, released, error_};
+    reports.report_end(result);
+    outcome_ = result;
     in_term_ = false;
-    outcome_ = outcome{reason, released, error_};
-    reports.report_end(*outcome_);
     changed_.notify_all();
   }
 
@@ -91,6 +94,9 @@ class election_progress {
       throw std::logic_error{"elector: join() from its own work or callback; use request_stop() and on_ended"};
     }
     changed_.wait(lock, [this] { return outcome_.has_value(); });
+    const auto last = state_.lock();
+    lock.unlock();  // The outcome no longer changes.
+    if (last) last->await_tokens();
     return *outcome_;
   }
 
@@ -110,6 +116,7 @@ class election_progress {
   bool in_term_ = false;
   bool destroyed_ = false;
   std::weak_ptr<term_run> term_;
+  std::weak_ptr<term_state> state_;
   std::function<void()> next_work_;
   std::exception_ptr error_;
   std::optional<outcome> outcome_;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include <tenure/detail/async/retry.hpp>
 #include <tenure/detail/async/revocable.hpp>
 #include <tenure/detail/async/strand.hpp>
 #include <tenure/election/event.hpp>
@@ -24,16 +25,22 @@ class event_log {
         observer_{std::move(on_event)},
         queue_{std::make_shared<strand>(std::move(pool), most_waiting)} {}
 
-  /// Never waits for the observer, and never throws.
-  void report(event happened) const {
-    if (!observer_.given()) return;
-    queue_->post([to = observer_.weak(), happened = std::move(happened)] {
+  /// Never waits for the observer, and never throws. It sleeps while there is no memory.
+  void report(const event& happened) const {
+    enqueue(retry_for_memory([&] { return prepare(happened); }));
+  }
+
+  /// This and `enqueue` are the halves of `report`. Neither sleeps, and only this one needs memory.
+  [[nodiscard]] thread_pool::job_list prepare(event happened) const {
+    if (!observer_.given()) return {};
+    return queue_->prepare([to = observer_.weak(), happened = std::move(happened)] {
       try {
         if (const auto observe = to.lock()) (*observe)(happened);
       } catch (...) {  // NOLINT(bugprone-empty-catch): there is nobody left to tell.
       }
     });
   }
+  void enqueue(thread_pool::job_list prepared) const { queue_->enqueue(std::move(prepared)); }
 
   void flush(std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::now() + flush_limit) const {
     queue_->flush(deadline);

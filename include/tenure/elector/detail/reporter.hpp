@@ -19,7 +19,7 @@ namespace tenure::detail {
 
 /// Turns one elector's events into entries of its log and into its notifications, such as `on_new_leader` and
 /// `on_ended`. Those run on a worker, in order, and they and the log do not wait for each other.
-/// Thread-safe, and reporting never throws.
+/// Thread-safe. A report that finds no memory throws `std::bad_alloc` and queues nothing, so it can be made again.
 class reporter : public std::enable_shared_from_this<reporter> {
  public:
   /// Given `shared_log`, which its owner closes, the events go there and not to `options.on_event`.
@@ -38,14 +38,11 @@ class reporter : public std::enable_shared_from_this<reporter> {
 
   [[nodiscard]] const std::string& lease() const { return lease_; }
 
-  void report(event happened) {
-    retry_for_memory([&] {
-      happened.lease = lease_;
-      happened.identity = identity_;
-    });
+  void report(const event& happened) {
+    auto entry = log_entry(happened);
     if (happened.kind == event_kind::new_leader) notify(on_new_leader_, happened.leader);
     if (happened.error) notify(on_error_, *happened.error);
-    log_->report(std::move(happened));
+    log_->enqueue(std::move(entry));
   }
 
   void report_note(const std::string& note) { notify(on_new_note_, note); }
@@ -53,7 +50,7 @@ class reporter : public std::enable_shared_from_this<reporter> {
   /// Passes the user's `ready_to_lead` to `answer`, on a worker, or at once if there is none.
   void ask_if_ready(std::function<void(bool)> answer) {
     if (!ready_to_lead_.given()) return answer(true);
-    notifications_->post([self = shared_from_this(), tell = std::move(answer)] {
+    notifications_->enqueue(notifications_->prepare([self = shared_from_this(), tell = std::move(answer)] {
       bool is_ready = false;
       try {
         if (const auto call = self->ready_to_lead_.borrow()) is_ready = (*call)();
@@ -61,22 +58,22 @@ class reporter : public std::enable_shared_from_this<reporter> {
         self->warn("ready_to_lead threw: ", std::current_exception());
       }
       tell(is_ready);
-    });
+    }));
   }
 
   /// The message is `text`, followed by what `error` says, if there is one.
+  /// Unlike the others it sleeps while there is no memory, so it is not for the driver.
   void warn(std::string_view text, const std::exception_ptr& error = nullptr) {
     retry_for_memory(
         [&] { report({.kind = event_kind::warning, .message = std::string{text} + (error ? describe(error) : "")}); });
   }
 
   void report_end(const outcome& result) {
-    retry_for_memory([&] {
-      report({.kind = event_kind::ended,
-              .message = "ended with code " + std::to_string(result.exit_code()),
-              .fields = {{"exit_code", result.exit_code()}}});
-    });
+    auto entry = log_entry({.kind = event_kind::ended,
+                            .message = "ended with code " + std::to_string(result.exit_code()),
+                            .fields = {{"exit_code", result.exit_code()}}});
     notify(on_ended_, result);
+    log_->enqueue(std::move(entry));
   }
 
   /// Whether the caller is a notification or the observer.
@@ -106,17 +103,22 @@ class reporter : public std::enable_shared_from_this<reporter> {
   template <class Argument>
   using notification = revocable<std::function<void(const Argument&)>>;
 
+  [[nodiscard]] thread_pool::job_list log_entry(event happened) const {
+    happened.lease = lease_;
+    happened.identity = identity_;
+    return log_->prepare(std::move(happened));
+  }
+
   template <class Argument>
   void notify(const notification<Argument>& callback, const Argument& argument) {
     if (!callback.given()) return;
-    auto copy = retry_for_memory([&] { return argument; });
-    notifications_->post([self = shared_from_this(), &callback, copy = std::move(copy)] {
+    notifications_->enqueue(notifications_->prepare([self = shared_from_this(), &callback, copy = argument] {
       try {
         if (const auto call = callback.borrow()) (*call)(copy);
       } catch (...) {
         self->warn("a callback threw: ", std::current_exception());
       }
-    });
+    }));
   }
 
   const std::string lease_;

@@ -36,7 +36,7 @@ class term_run : public std::enable_shared_from_this<term_run> {
 
   /// On the driver's thread. If the body can get no thread, the election stands back.
   void start() {
-    wanted_ = parts_->progress.begin_term(weak_from_this());
+    wanted_ = parts_->progress.begin_term(weak_from_this(), state_);
     if (!wanted_) return;
     body_launched_ = launch([self = shared_from_this()] { self->run_body(); });
     if (!body_launched_) stand_back();
@@ -48,21 +48,17 @@ class term_run : public std::enable_shared_from_this<term_run> {
   }
 
   /// On the driver's thread. Signals *finish*, after which `ended_holding` or `ended_releasing` follows, if the
-  /// shutdown policy waits. Later calls do nothing.
+  /// shutdown policy waits. Later calls do nothing. It needs no memory.
   void finish() {
     if (std::exchange(finished_, true)) return;
-    state_->finish();
+    state_->signal_finish();
     if (body_withdrawn_ || withdraw_body()) return end_without_workers();
     if (!body_launched_) end_body();
-    const bool body_has_ended = --before_stop_ == 0;
-    const bool tells_of_loss = parts_->waits && parts_->hooks && state_->lost();
-    if (!body_has_ended && !tells_of_loss && !parts_->wind_down.given()) return await_drain();
-    parts_->threads->workers()->post([self = shared_from_this(), body_has_ended, tells_of_loss] {
-      if (body_has_ended) self->stop_work();
-      if (tells_of_loss) self->parts_->hooks->on_lost();
-      self->wind_down();
-      self->await_drain();
-    });
+    body_ended_first_ = --before_stop_ == 0;
+    tells_of_loss_ = parts_->waits && parts_->hooks && state_->lost();
+    if (!body_ended_first_ && !tells_of_loss_ && !parts_->wind_down.given()) return await_drain();
+    self_ = shared_from_this();
+    parts_->threads->workers()->post_all(std::move(after_finish_));
   }
 
   /// For a destructor that cannot wait for the body: calls `on_stopped_leading` now, unless that has been done.
@@ -88,8 +84,7 @@ class term_run : public std::enable_shared_from_this<term_run> {
       parts_->progress.hand_to_caller(std::move(body));
       return true;
     }
-    thread_pool::job_list one;
-    one.push_back(std::move(body));
+    auto one = thread_pool::prepare(std::move(body));
     if (!parts_->hooks || parts_->before_work.given()) return parts_->threads->workers()->try_start(std::move(one));
     // Otherwise a manager's body only starts the runnables, for which it finds threads itself.
     parts_->threads->workers()->post_all(std::move(one));
@@ -180,6 +175,7 @@ class term_run : public std::enable_shared_from_this<term_run> {
   void stop_work() {
     if (!advance(stage::waiting, stage::stopping)) {
       if (!advance(stage::started, stage::stopping)) return;
+      state_->await_tokens();
       attempt([this] {
         if (const auto on_stopped = parts_->on_stopped_leading.borrow()) (*on_stopped)();
       });
@@ -229,17 +225,23 @@ class term_run : public std::enable_shared_from_this<term_run> {
   }
 
   void wind_down() {
+    state_->await_tokens();
+    if (body_ended_first_) stop_work();
+    if (tells_of_loss_) parts_->hooks->on_lost();
     const auto policy = wanted_ ? parts_->wind_down.borrow() : nullptr;
     if (policy) consult_policy([&] { proof_ = (*policy)(running_work{state_}); });
+    await_drain();
   }
 
   /// Whatever the shutdown policy did, nothing is concluded before the work has ended.
   void await_drain() {
     if (!parts_->waits) return;
-    retry_for_memory([this] { state_->when_drained([self = shared_from_this()] { self->drained(); }); });
+    self_ = shared_from_this();
+    state_->when_drained(std::move(after_drain_));
   }
 
   void drained() {
+    state_->await_tokens();
     state_->writes().close_and_wait();
     if (!parts_->hooks) return conclude();
     std::function<void()> next;
@@ -276,6 +278,13 @@ class term_run : public std::enable_shared_from_this<term_run> {
   bool body_withdrawn_ = false;
   unsigned renewals_before_body_ = 0;
   bool finished_ = false;
+  bool body_ended_first_ = false;  // Before *finish*.
+  bool tells_of_loss_ = false;
+
+  // Made beforehand, so that a term can end without memory. `self_` keeps this object for the one that is posted.
+  std::shared_ptr<term_run> self_;
+  thread_pool::job_list after_finish_ = thread_pool::prepare([this] { std::exchange(self_, nullptr)->wind_down(); });
+  thread_pool::job_list after_drain_ = thread_pool::prepare([this] { std::exchange(self_, nullptr)->drained(); });
 
   // For the policies, which run one after the other.
   std::optional<work_ended> proof_;

@@ -132,12 +132,8 @@ class timer_thread final : public timer, public std::enable_shared_from_this<tim
   /// With no worker at all no election runs, and the job would stay in the pool for ever.
   void retire(std::shared_ptr<timed_job> finished) {
     if (!pool_->ensure_a_thread()) return;
-    try {
-      thread_pool::job_list one;
-      one.emplace_back([retired = std::move(finished)] {});
-      pool_->post_all(std::move(one));
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it has been destroyed here instead.
-    }
+    // Without memory, it is destroyed here instead.
+    had_memory_for([&] { pool_->post_all(thread_pool::prepare([retired = std::move(finished)] {})); });
   }
 
   const char* name_;

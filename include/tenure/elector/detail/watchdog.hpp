@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -60,7 +61,7 @@ class watchdog final : public timed_job {
       term_->invalidate();
       exit_at_ = std::max(deadline + notice_, runtime_->now() + std::chrono::milliseconds{10});
     }
-    if (!valid && !limit_ && !term_->lost()) post([lapsed = term_] { lapsed->lose(); });
+    if (!valid && !limit_ && !term_->lost()) term_->lose();
     if (overran) return report({term_->lease(), term_->running_work(), !valid});
     const instant lapse = valid ? term_->valid_until() : never;
     return now < deadline ? std::min(lapse, deadline) : lapse;
@@ -76,12 +77,7 @@ class watchdog final : public timed_job {
   };
 
   /// Unlike `thread_pool::post`, it throws where that would wait for memory.
-  template <class Job>
-  void post(Job job) const {
-    thread_pool::job_list one;
-    one.emplace_back(std::move(job));
-    runtime_->workers()->post_all(std::move(one));
-  }
+  void post(std::function<void()> job) const { runtime_->workers()->post_all(thread_pool::prepare(std::move(job))); }
 
   instant report(const overrun& late) {
     if (!exit_at_) {

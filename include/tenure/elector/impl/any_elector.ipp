@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include <tenure/detail/async/retry.hpp>
 #include <tenure/detail/config.hpp>
 #include <tenure/elector/detail/any_elector.hpp>
 #include <tenure/elector/detail/election_parts.hpp>
@@ -102,7 +103,9 @@ TENURE_INLINE election_status any_elector::status() const {
 
 TENURE_INLINE const std::string& any_elector::identity() const noexcept { return election_->parts().identity; }
 TENURE_INLINE duration any_elector::retry_period() const noexcept { return election_->parts().timings.retry_period; }
-TENURE_INLINE void any_elector::stand_back(std::string_view why) const { election_->parts().stand_back(why); }
+TENURE_INLINE void any_elector::stand_back(std::string_view why) const {
+  retry_for_memory([&] { election_->parts().stand_back(why); });
+}
 TENURE_INLINE bool any_elector::told_to_end() const { return election_->parts().commands.told_to_end(); }
 TENURE_INLINE bool any_elector::left_held() const { return election_->parts().board.left_held(); }
 

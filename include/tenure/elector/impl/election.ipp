@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <tenure/detail/async/retry.hpp>
 #include <tenure/detail/config.hpp>
@@ -91,7 +92,7 @@ TENURE_INLINE std::exception_ptr election::start(std::stop_token stop, work_func
     parts_->reports->warn("the election cannot start, for want of a thread, a descriptor or memory: ",
                           std::current_exception());
     parts_->progress.note_error(std::current_exception());
-    end(end_reason::work_failed);
+    retry_for_memory([this] { end(end_reason::work_failed); });
     return std::current_exception();
   }
 }
@@ -175,13 +176,14 @@ TENURE_INLINE bool election::end_round() {
     parts_->threads->releases().leave(ticket_, parts_->threads->driver_thread());
   }
   if (recheck_at_ != never) recheck_threads();
+  if (report_at_ != never) report_or_defer();
   if (machine_.current_phase() != phase::done) return true;
   end(machine_.reason());
   return false;
 }
 
 TENURE_INLINE instant election::next_turn() {
-  const instant due = std::min(recheck_at_, drained_ ? next_turn_before_release() : machine_.wake_at());
+  const instant due = std::min({recheck_at_, report_at_, drained_ ? next_turn_before_release() : machine_.wake_at()});
   parts_->board.expect_turn(due);
   return due;
 }
@@ -211,15 +213,29 @@ TENURE_INLINE void election::publish() {
 
 TENURE_INLINE void election::publish_changes() {
   parts_->board.publish(machine_, term_ ? term_->state() : nullptr);
+  report_or_defer();
+}
+
+TENURE_INLINE void election::report_or_defer() {
+  report_at_ = had_memory_for([this] { report_changes(); }) ? never : parts_->threads->now() + shortage_pause;
+}
+
+/// If it throws `std::bad_alloc`, the next call goes on where this one stopped.
+TENURE_INLINE void election::report_changes() {
   const auto report_note = [this](std::string_view note) {
-    if (note != reported_note_) parts_->reports->report_note(reported_note_ = note);
+    if (note == reported_note_) return;
+    std::string text{note};
+    parts_->reports->report_note(text);
+    reported_note_ = std::move(text);
   };
+  auto& events = machine_.events();
   // The last leader's note goes before the next leader is named.
   const auto names_leader = [](const event& happened) { return happened.kind == event_kind::new_leader; };
-  if (std::ranges::any_of(machine_.events(), names_leader)) report_note({});
-  // The buffer goes too: events are rare, and there may be thousands of elections.
-  for (auto& happened : std::exchange(machine_.events(), {})) parts_->reports->report(std::move(happened));
-  report_note(machine_.leaders_note());
+  if (std::ranges::any_of(events, names_leader)) report_note({});
+  for (; !events.empty(); events.erase(events.begin())) parts_->reports->report(events.front());
+  events = std::vector<event>{};  // The buffer goes too: events are rare, and there may be thousands of elections.
+  // A step that was cut short may have changed the note without naming its leader.
+  if (!out_of_memory_) report_note(machine_.leaders_note());
 }
 
 TENURE_INLINE failure election::lock_threw() {
@@ -321,21 +337,28 @@ TENURE_INLINE std::optional<instant> election::give_up() {
     if ((parts_->commands.take() & (command_box::ended_holding | command_box::ended_releasing)) != 0) drained_ = false;
     if (parts_->waits && !drained_) return parts_->threads->now() + shortage_pause;
   }
-  parts_->threads->releases().leave(ticket_, parts_->threads->driver_thread());
-  parts_->reports->warn("the election ran out of memory and ends; a lease that it holds is left to expire");
-  parts_->progress.note_error(std::make_exception_ptr(std::bad_alloc{}));
-  end(term_ ? end_reason::lost : end_reason::work_failed);
+  if (!end_reason_) {
+    parts_->threads->releases().leave(ticket_, parts_->threads->driver_thread());
+    parts_->progress.note_error(std::make_exception_ptr(std::bad_alloc{}));
+    report_changes();
+    parts_->reports->report(
+        {.kind = event_kind::warning,
+         .message = "the election ran out of memory and ends; a lease that it holds is left to expire"});
+  }
+  end(end_reason_.value_or(term_ ? end_reason::lost : end_reason::work_failed));
   return std::nullopt;
 }
 
-/// Needs no memory but for the reports, which wait for it.
+/// Only the reports need memory. If they throw `std::bad_alloc`, call it again.
 TENURE_INLINE void election::end(end_reason reason) {
+  end_reason_ = reason;
   term_.reset();
   drop_lock();
   watchdog_->dismiss();
   parts_->threads->watchdog_thread().wake(*watchdog_);
   parts_->board.publish_end();
   parts_->commands.close();
+  report_changes();
   parts_->progress.end(reason, machine_.released(), *parts_->reports);
   threads_kept_.reset();
 }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <cstdint>
 #include <functional>
 #include <list>
 #include <memory>
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include <tenure/detail/async/callback_scope.hpp>
+#include <tenure/detail/async/retry.hpp>
 #include <tenure/election/store_version.hpp>
 #include <tenure/policy/clock.hpp>
 #include <tenure/term/detail/term_writes.hpp>
@@ -21,6 +23,16 @@
 namespace tenure::detail {
 
 class thread_pool;
+
+/// A token that a job on a worker is to stop.
+struct pending_stop {
+  std::stop_token token{};
+  std::shared_ptr<thread_pool> pool{};  ///< Null if there is no such job.
+  std::uint64_t job = 0;
+
+  /// Whether it is worth waiting for: the token is not stopped yet, and the job has a thread.
+  [[nodiscard]] bool imminent() const;
+};
 
 /// What all handles of one term share: its deadlines, its two signals, and the work that holds it. Thread-safe.
 class term_state {
@@ -84,11 +96,18 @@ class term_state {
   [[nodiscard]] bool finishing() const noexcept { return finishing_.load() || lost(); }
   [[nodiscard]] bool lost() const noexcept { return is_lost_.load(); }
 
-  /// Signals *finish*. It runs no stop callback, and waits for none.
-  void finish();
+  /// Signals *finish*. It needs no memory, runs no stop callback, and waits for nothing, not even for the token.
+  void signal_finish();
 
   /// Signals *finish* and *lost*, in the same way.
   void lose();
+
+  /// Waits until the tokens show what has been signalled, unless no worker can be had to stop them. It does not wait
+  /// for stop callbacks. Not for the driver or the watchdog.
+  void await_tokens() const;
+
+  /// `signal_finish`, and then `await_tokens`.
+  void finish();
 
   /// For the election, before anyone else knows the term. `tell` hears why it was revoked, and must not block.
   void on_revoked(std::function<void(const std::string&)> tell);
@@ -113,9 +132,13 @@ class term_state {
   void wait_until_drained() const;
 
   /// Has a worker call `then` once no work runs, and takes no thread until then. Call it after *finish*.
-  void when_drained(std::function<void()> then);
+  void when_drained(std::function<void()> then) { when_drained(std::list{std::move(then)}); }
+  /// The same, and it needs no memory.
+  void when_drained(std::list<std::function<void()>> then);
 
  protected:
+  virtual void tell_clock(const pending_stop& stop) const = 0;
+
   template <class Clock>
   void sleep_on(const Clock& time, duration span) {
     const instant deadline = after(time.now(), span);
@@ -123,15 +146,19 @@ class term_state {
     std::unique_lock lock{mutex_};
     const auto sleeper = sleepers_.emplace(sleepers_.end(), [&alarm] { alarm.ring(); });
     lock.unlock();
-    while (!awake_.load() && time.now() < deadline) alarm.wait_until(deadline);
+    while (!finishing_.load() && time.now() < deadline) alarm.wait_until(deadline);
     lock.lock();
     sleepers_.erase(sleeper);
+    lock.unlock();
+    await_tokens();
   }
 
  private:
   struct stop_signal {
     std::stop_source source;
-    bool lent = false;  // Somebody has a token, and so may have a stop callback.
+    bool lent = false;                     // Somebody has a token, and so may have a stop callback.
+    std::list<std::function<void()>> job;  // Stops `source`. Empty once the signal has been raised.
+    pending_stop pending;
   };
 
   std::stop_token lend(stop_signal& signal) noexcept;
@@ -150,7 +177,6 @@ class term_state {
   std::atomic<bool> preparing_{false};
   std::atomic<bool> finishing_{false};
   std::atomic<bool> is_lost_{false};
-  std::atomic<bool> awake_{false};  // Set after the finish token, so that a woken sleeper finds that stopped.
 
   mutable std::mutex mutex_;  // Guards all below.
   mutable std::condition_variable drained_;
@@ -183,6 +209,10 @@ class clocked_term final : public term_state {
   }
 
  private:
+  void tell_clock([[maybe_unused]] const pending_stop& stop) const override {
+    if constexpr (requires { settle_after(clock_, stop); }) had_memory_for([&] { settle_after(clock_, stop); });
+  }
+
   [[no_unique_address]] Clock clock_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <functional>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -18,35 +19,61 @@
 
 namespace tenure::detail {
 
+TENURE_INLINE bool pending_stop::imminent() const { return pool && !token.stop_requested() && pool->retry(job); }
+
 TENURE_INLINE term_state::term_state(std::string lease, fencing_token token, instant valid_until,
                                      std::shared_ptr<thread_pool> pool, const callback_owners& owners)
     : lease_{std::move(lease)},
       token_{std::move(token)},
       pool_{std::move(pool)},
       owners_{owners},
-      valid_until_{valid_until} {}
+      valid_until_{valid_until} {
+  finish_.job = thread_pool::prepare([source = finish_.source, owners]() mutable {
+    const callback_scope scope{owners};
+    source.request_stop();
+  });
+  lost_.job = thread_pool::prepare([source = lost_.source, finish = finish_.source.get_token(), owners]() mutable {
+    // The job above was posted first, so a worker has already taken it up.
+    while (!finish.stop_requested()) std::this_thread::yield();
+    const callback_scope scope{owners};
+    source.request_stop();
+  });
+}
 
 TENURE_INLINE term_state::~term_state() = default;
 
-TENURE_INLINE void term_state::finish() {
-  {
-    const std::lock_guard lock{mutex_};
-    finished_at_ = std::min(finished_at_, now());
-    grace_ends_ = std::min(grace_ends_, after(finished_at_, grace_period_));
-    finishing_.store(true);
-    drained_.notify_all();
-  }
-  raise(finish_);
+TENURE_INLINE void term_state::signal_finish() {
   const std::lock_guard lock{mutex_};
-  awake_.store(true);
+  finished_at_ = std::min(finished_at_, now());
+  grace_ends_ = std::min(grace_ends_, after(finished_at_, grace_period_));
+  finishing_.store(true);
+  drained_.notify_all();
+  raise(finish_);
+  if (lost()) raise(lost_);
   for (const auto& wake : sleepers_) wake();
 }
 
 TENURE_INLINE void term_state::lose() {
   invalidate();
   is_lost_.store(true);
-  finish();
-  raise(lost_);
+  signal_finish();
+}
+
+TENURE_INLINE void term_state::await_tokens() const {
+  if (!finishing_.load()) return;
+  std::unique_lock lock{mutex_};
+  const auto both = {finish_.pending, lost_.pending};
+  lock.unlock();
+  // It polls, since a stop callback of ours could come after a user's that blocks.
+  for (std::chrono::microseconds pause{10}; std::ranges::any_of(both, &pending_stop::imminent);) {
+    std::this_thread::sleep_for(pause);
+    pause = std::min(2 * pause, std::chrono::microseconds{shortage_pause});
+  }
+}
+
+TENURE_INLINE void term_state::finish() {
+  signal_finish();
+  await_tokens();
 }
 
 TENURE_INLINE void term_state::end_grace_by(instant deadline) {
@@ -102,9 +129,9 @@ TENURE_INLINE void term_state::wait_until_drained() const {
   drained_.wait(lock, [this] { return finishing() && holds_.empty(); });
 }
 
-TENURE_INLINE void term_state::when_drained(std::function<void()> then) {
+TENURE_INLINE void term_state::when_drained(std::list<std::function<void()>> then) {
   std::unique_lock lock{mutex_};
-  after_drain_.push_back(std::move(then));
+  after_drain_.splice(after_drain_.end(), then);
   announce_if_drained(lock);
 }
 
@@ -122,23 +149,16 @@ TENURE_INLINE std::stop_token term_state::lend(stop_signal& signal) noexcept {
   return signal.source.get_token();
 }
 
-/// `request_stop` sets its flag and then runs users' callbacks. So if there can be any, a worker calls it, and we
-/// await only the flag.
+/// `request_stop` sets its flag and then runs users' callbacks. So if there can be any, or if *lost* would overtake
+/// *finish*, a worker calls it. The caller holds the mutex, which keeps the two jobs in order.
 TENURE_INLINE void term_state::raise(stop_signal& signal) {
-  {
-    const std::lock_guard lock{mutex_};
-    if (!signal.lent) signal.source.request_stop();
-    if (signal.source.stop_requested()) return;
-  }
-  const bool has_thread = pool_->post([source = signal.source, owners = owners_]() mutable {
-    const callback_scope scope{owners};
-    source.request_stop();
-  });
-  const auto began = std::chrono::steady_clock::now();
-  while (has_thread && !signal.source.stop_requested()) {
-    const auto waited = std::chrono::steady_clock::now() - began;
-    if (waited > std::chrono::seconds{1} || !pool_->retry()) return;  // It comes once a worker is free.
-    std::this_thread::sleep_for(std::chrono::microseconds{1} + waited / 4);
+  auto job = std::exchange(signal.job, {});
+  if (job.empty()) return;
+  if (signal.lent || (&signal == &lost_ && !finish_.source.stop_requested())) {
+    signal.pending = {signal.source.get_token(), pool_, pool_->post_all(std::move(job))};
+    tell_clock(signal.pending);
+  } else {
+    signal.source.request_stop();
   }
 }
 

@@ -3,6 +3,7 @@
 #include <bit>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -15,10 +16,12 @@
 
 namespace tenure::detail {
 
-TENURE_INLINE bool thread_pool::post_all(job_list jobs) {
+TENURE_INLINE std::uint64_t thread_pool::post_all(job_list jobs) {
   std::unique_lock lock{mutex_};
   jobs_.splice(jobs_.end(), jobs);
-  return dispatch(lock);
+  const std::uint64_t last = jobs_taken_ + jobs_.size();
+  dispatch(lock);
+  return last;
 }
 
 TENURE_INLINE bool thread_pool::try_start(job_list work) {
@@ -32,9 +35,9 @@ TENURE_INLINE bool thread_pool::try_start(job_list work) {
   return true;
 }
 
-TENURE_INLINE bool thread_pool::retry() {
+TENURE_INLINE bool thread_pool::retry(std::uint64_t last) {
   const std::lock_guard lock{mutex_};
-  return jobs_.empty() || find_a_thread();
+  return jobs_.empty() || jobs_taken_ >= last || find_a_thread();
 }
 
 TENURE_INLINE bool thread_pool::ensure_a_thread() {
@@ -82,13 +85,12 @@ TENURE_INLINE bool thread_pool::find_a_thread() {
   return true;
 }
 
-TENURE_INLINE bool thread_pool::dispatch(std::unique_lock<std::mutex>& lock) {
+TENURE_INLINE void thread_pool::dispatch(std::unique_lock<std::mutex>& lock) {
   if (!work_.empty()) posted_.notify_one();
   const bool found = jobs_.empty() || find_a_thread();
   const auto tell = found ? nullptr : on_shortage_;
   lock.unlock();
   if (tell) (*tell)();
-  return found;
 }
 
 TENURE_INLINE bool thread_pool::await_job(std::unique_lock<std::mutex>& lock) {
@@ -107,6 +109,7 @@ TENURE_INLINE void thread_pool::serve() {
     auto& queue = is_work ? work_ : jobs_;
     auto job = std::move(queue.front());
     queue.pop_front();
+    if (!is_work) ++jobs_taken_;
     --free_;
     dispatch(lock);
     std::exchange(job, nullptr)();
