@@ -37,6 +37,18 @@ struct verdict {
   std::vector<moment> recoveries{};  ///< The other gaps, less what faults excuse.
 };
 
+/// A process may end as it was told to, or for the loss of its term.
+inline std::vector<finding> unexpected_exits(const std::vector<process_exit>& exits) {
+  namespace codes = tenure::exit_codes;
+  std::vector<finding> found;
+  for (const auto& e : exits) {
+    const bool as_told = e.signal_sent != 0 && (e.code == codes::ok || e.code == 128 + e.signal_sent);
+    if (e.who == scheduler_lane || as_told || e.code == codes::lost || e.code == codes::overrun) continue;
+    found.push_back({e.at, name_of(e.who) + " exited with code " + std::to_string(e.code)});
+  }
+  return found;
+}
+
 /// Judges a history: terms do not overlap, tokens rise, gaps are bounded, and processes end as documented.
 class checker {
  public:
@@ -44,8 +56,9 @@ class checker {
     checker self{run};
     self.check_pairs();
     self.check_gaps();
-    self.check_exits();
+    for (auto& one : unexpected_exits(run.exits)) self.verdict_.violations.push_back(std::move(one));
     self.check_requests();
+    self.check_paddings();
     return std::move(self.verdict_);
   }
 
@@ -170,15 +183,6 @@ class checker {
            std::ranges::none_of(run_.exits, lost_it);
   }
 
-  void check_exits() {
-    namespace codes = tenure::exit_codes;
-    for (const auto& e : run_.exits) {
-      const bool as_told = e.signal_sent != 0 && (e.code == codes::ok || e.code == 128 + e.signal_sent);
-      if (e.who == scheduler_lane || as_told || e.code == codes::lost || e.code == codes::overrun) continue;
-      violation(e.at, name_of(e.who) + " exited with code " + std::to_string(e.code));
-    }
-  }
-
   /// Exit code 0 says that another leads, and 1 that the leader is undisturbed.
   void check_requests() {
     for (const auto& asked : run_.requests) {
@@ -198,6 +202,12 @@ class checker {
       if (asked.code == tenure::exit_codes::failed && std::ranges::none_of(run_.terms, outlasts_it)) {
         violation(asked.to, "a handover was refused, and yet " + name_of(asked.leader) + "'s term ended");
       }
+    }
+  }
+
+  void check_paddings() {
+    for (const auto& one : run_.paddings) {
+      if (one.dropped) violation(one.at, "the Lease lost an annotation of " + std::to_string(one.size) + " bytes");
     }
   }
 

@@ -4,8 +4,10 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "checker.hpp"
+#include "convergence.hpp"
 #include "logs.hpp"
 #include "support/catch.hpp"
 #include "timeline.hpp"
@@ -26,6 +28,17 @@ std::string violations(const history& run) {
   std::string all;
   for (const auto& one : checker::judge(run).violations) all += one.text + '\n';
   return all;
+}
+
+std::string late_edits(const operator_history& run, const std::vector<fault>& election_faults = {}) {
+  std::string all;
+  for (const auto& one : judge_convergence(run, election_faults).violations) all += one.text + '\n';
+  return all;
+}
+
+/// One edit, made at 100 s.
+operator_history shown_at(moment shown, const std::vector<fault>& faults = {}) {
+  return {.edits = {{"shop", edit_kind::website, 5000, 100s, shown, true}}, .faults = faults};
 }
 
 std::string klog(const std::string& time, const std::string& words) {
@@ -185,6 +198,94 @@ TEST_CASE("a write that lands after a later term's is a violation") {
   CHECK(late_writes({{}, before, after, {3s, {{first, "2"}, {second, "2"}}}}).empty());
   CHECK(late_writes({before, after, {3s, {{first, "3"}, {second, "1"}}}}).size() == 1);
   CHECK(late_writes({{1s, {{second, "1"}}}, after}).size() == 1);
+}
+
+TEST_CASE("the checker refuses a Lease that lost another's annotation") {
+  history run{9s, {led(0, 1, 0s, 9s)}};
+  run.paddings = {{1s, 5000}};
+  CHECK(violations(run).empty());
+  run.paddings[0].dropped = true;
+  CHECK_THAT(violations(run), contains("lost an annotation of 5000 bytes"));
+}
+
+TEST_CASE("without a fault, an edit must show within ten seconds") {
+  CHECK(late_edits(shown_at(110s)).empty());
+  CHECK_THAT(late_edits(shown_at(111s)), contains("an edit of 5000 bytes to Website shop took 11s; 10s is allowed"));
+}
+
+TEST_CASE("a fault gives an edit more time, by its kind and from its end") {
+  const lane whom = operator_lanes[0];
+  fault suffered;
+  moment last{};
+  SECTION("a kill") {
+    suffered = {fault_kind::kill, whom, 99s, 99s};
+    last = 125s;
+  }
+  SECTION("a pause that begins after the edit") {
+    suffered = {fault_kind::pause, whom, 105s, 110s};
+    last = 136s;
+  }
+  SECTION("a silence") {
+    suffered = {fault_kind::silence, whom, 99s, 99s};
+    last = 139s;
+  }
+  SECTION("a partition") {
+    suffered = {fault_kind::partition, whom, 95s, 105s};
+    last = 145s;
+  }
+  SECTION("none if it is long past") {
+    suffered = {fault_kind::silence, whom, 60s, 60s};
+    last = 110s;
+  }
+  SECTION("none if the edit was already late") {
+    suffered = {fault_kind::silence, whom, 111s, 111s};
+    last = 110s;
+  }
+  CHECK(late_edits(shown_at(last, {suffered})).empty());
+  CHECK_THAT(late_edits(shown_at(last + 1ns, {suffered})), contains("is allowed"));
+}
+
+TEST_CASE("a fault during the recovery from another gives more time, in whatever order they are listed") {
+  const std::vector<fault> faults{{fault_kind::kill, operator_lanes[1], 130s, 130s},
+                                  {fault_kind::silence, operator_lanes[0], 99s, 99s}};
+  CHECK(late_edits(shown_at(156s, faults)).empty());
+  CHECK_FALSE(late_edits(shown_at(157s, faults)).empty());
+}
+
+TEST_CASE("of the election's faults, only those of the servers give an edit more time") {
+  CHECK(late_edits(shown_at(130s), {{fault_kind::restart, servers_lane, 100s, 105s}}).empty());
+  CHECK_FALSE(late_edits(shown_at(130s), {{fault_kind::partition, 0, 100s, 105s}}).empty());
+}
+
+TEST_CASE("no fault excuses an edit that never shows, a wrong ConfigMap at the end, or an operator's crash") {
+  auto run = shown_at(101s, {{fault_kind::partition, operator_lanes[0], 0s, 200s}});
+  CHECK(late_edits(run).empty());
+  std::string expected;
+  SECTION("never shown") {
+    run.edits[0].shown = false;
+    expected = "had not converged after 1s";
+  }
+  SECTION("wrong at the end") {
+    run.wrong_at_end = {"shop"};
+    expected = "shop's ConfigMap was wrong";
+  }
+  SECTION("a crash") {
+    run.exits = {{operator_lanes[0], 1s, 139}};
+    expected = "operator 1 exited with code 139";
+  }
+  SECTION("nothing was tried") {
+    run.edits.clear();
+    expected = "no Website was ever edited";
+  }
+  CHECK_THAT(late_edits(run), contains(expected));
+}
+
+TEST_CASE("the times to converge are told apart by whether a fault gave more time") {
+  auto run = shown_at(120s, {{fault_kind::silence, operator_lanes[0], 99s, 99s}});
+  run.edits.push_back({"shop", edit_kind::config_map, 100, 200s, 201s, true});
+  const auto judged = judge_convergence(run, {});
+  CHECK(judged.times == std::vector<moment>{20s, 1s});
+  CHECK(judged.undisturbed_times == std::vector<moment>{1s});
 }
 
 }  // namespace chaos

@@ -26,13 +26,17 @@ inline constexpr tenure::timings timings = tenure::constant_timings<5s, 3s, 500m
 
 /// Who leads, or suffers a fault: an index into `lane_names`. A candidate keeps its lane when it is restarted.
 using lane = std::size_t;
-inline constexpr std::array<std::string_view, 8> lane_names{"a", "b",         "c",       "d",
-                                                            "e", "scheduler", "servers", "witnesses"};
+inline constexpr std::array<std::string_view, 12> lane_names{
+    "a", "b", "c", "d", "e", "scheduler", "servers", "witnesses", "operator 1", "operator 2", "operator 3", "edits"};
 inline constexpr lane slow_lane = 4;  ///< It drains for longer than lost work may, so a loss ends its process.
 inline constexpr lane scheduler_lane = 5;
 inline constexpr lane servers_lane = 6;
 inline constexpr lane witnesses_lane = 7;
 inline constexpr std::size_t candidates = 6;
+
+/// The replicas of the example operator, which have a Lease of their own, and the edits that they must act on.
+inline constexpr std::array<lane, 3> operator_lanes{8, 9, 10};
+inline constexpr lane edits_lane = 11;
 
 /// The candidates that have a witness. Of these, `relying_lane` does not resume, so only its witness spares a wait.
 inline constexpr lane relying_lane = 1;
@@ -47,9 +51,9 @@ struct term {
   std::optional<tenure::fencing_token> token{};  ///< The scheduler has none.
 };
 
-enum class fault_kind { stop, kill, pause, partition, latency, restart, starvation, handover };
-inline constexpr std::array<std::string_view, 8> fault_names{"SIGTERM", "SIGKILL",     "pause",      "partition",
-                                                             "latency", "API restart", "starvation", "handover"};
+enum class fault_kind { stop, kill, pause, partition, latency, restart, starvation, handover, silence };
+inline constexpr std::array<std::string_view, 9> fault_names{
+    "SIGTERM", "SIGKILL", "pause", "partition", "latency", "API restart", "starvation", "handover", "silence"};
 
 struct fault {
   fault_kind kind = fault_kind::stop;
@@ -75,6 +79,13 @@ struct handover_request {
   int code = 0;
 };
 
+/// A large annotation that the run put on the Lease.
+struct padding {
+  moment at{};
+  std::size_t size = 0;
+  bool dropped = false;  ///< It was gone before the run replaced it.
+};
+
 struct history {
   moment length{};
   std::vector<term> terms{};  ///< By start.
@@ -82,6 +93,7 @@ struct history {
   std::vector<process_exit> exits{};
   std::size_t witness_releases = 0;
   std::vector<handover_request> requests{};
+  std::vector<padding> paddings{};
 };
 
 inline std::string name_of(lane who) { return std::string{lane_names.at(who)}; }

@@ -9,26 +9,31 @@
 #include <string_view>
 
 #include "checker.hpp"
+#include "convergence.hpp"
 #include "history.hpp"
 
 namespace chaos {
 
-/// Draws a history as SVG: a panel for each minute, and in it a lane for each candidate. No text needs escaping, since
+/// Draws a history as SVG: a panel for each minute, and in it a lane for each process. No text needs escaping, since
 /// all of it is the run's own.
 class timeline {
  public:
-  [[nodiscard]] static std::string draw(const history& run, const verdict& judged, const std::string& title) {
+  [[nodiscard]] static std::string draw(const history& run, const verdict& judged, const std::string& title,
+                                        const operator_history& operated = {}) {
     timeline picture;
-    const auto panels = run.length / panel_span + 1;
+    const moment length = std::max(run.length, operated.length);
+    const auto panels = length / panel_span + 1;
     const auto height = top_of(panels * panel_span);
     picture.svg_ << R"(<svg xmlns="http://www.w3.org/2000/svg" font-family="sans-serif" font-size="11" viewBox="0 0 )"
                  << width << ' ' << height << "\">\n";
     picture.box(0, 0, width, height, "#fff");
     picture.text(left, 22, title, R"(font-size="15" font-weight="bold")");
     picture.legend();
-    for (moment from{}; from <= run.length; from += panel_span) picture.grid(from);
+    for (moment from{}; from <= length; from += panel_span) picture.grid(from);
     for (const auto& one : run.faults) picture.draw_fault(one);
     for (const auto& one : run.terms) picture.draw_term(one);
+    for (const auto& one : operated.faults) picture.draw_fault(one);
+    for (const auto& one : operated.edits) picture.draw_edit(one);
     for (const auto& one : judged.violations) {
       picture.box(x_of(one.at) - 1, top_of(one.at), 2, lanes_height, alarm, one.text);
     }
@@ -46,7 +51,7 @@ class timeline {
   static constexpr std::string_view lingering = "#a9cdea";
   static constexpr std::string_view alarm = "#e00000";
   static constexpr std::array<std::string_view, fault_names.size()> fault_colours{
-      "#1a9850", "#222222", "#c9b3e6", "#fbbf8a", "#f5e27a", "#f4a6c0", "#cccccc", "#a6dba0"};
+      "#1a9850", "#222222", "#c9b3e6", "#fbbf8a", "#f5e27a", "#f4a6c0", "#cccccc", "#a6dba0", "#9edae5"};
 
   static double pixels(moment span) { return std::chrono::duration<double>{span}.count() * per_second; }
   static double x_of(moment at) { return left + pixels(at % panel_span); }
@@ -123,6 +128,10 @@ class timeline {
     if (pixels(one.end - one.valid_until) >= 1) draw_bar(one.who, one.valid_until, one.end, {14, 13, lingering});
     draw_bar(one.who, one.start, one.valid_until,
              {14, 13, leading, one.token ? one.token->to_string() : "", R"(font-size="9" fill="#fff")"});
+  }
+
+  void draw_edit(const edit& one) {
+    draw_bar(edits_lane, one.made, one.until, {14, 13, lingering, std::to_string(one.size) + " bytes"});
   }
 
   std::ostringstream svg_;
