@@ -283,6 +283,7 @@ TEST_CASE("no fault excuses an edit that never shows, a wrong ConfigMap at the e
 TEST_CASE("the times to converge are told apart by whether a fault gave more time") {
   auto run = shown_at(120s, {{fault_kind::silence, operator_lanes[0], 99s, 99s}});
   run.edits.push_back({"shop", edit_kind::config_map, 100, 200s, 201s, true});
+  run.faults.push_back({fault_kind::kill, operator_lanes[0], 202s, 202s});
   const auto judged = judge_convergence(run, {});
   CHECK(judged.times == std::vector<moment>{20s, 1s});
   CHECK(judged.undisturbed_times == std::vector<moment>{1s});

@@ -83,7 +83,9 @@ inline convergence judge_convergence(const operator_history& run, const std::vec
   convergence judged{unexpected_exits(run.exits)};
   for (const auto& one : run.edits) {
     const moment took = one.until - one.made;
-    const moment allowed = deadline_of(one.made, faults) - one.made;
+    auto begun = faults;
+    std::erase_if(begun, [&](const fault& f) { return f.from > one.until; });
+    const moment allowed = deadline_of(one.made, begun) - one.made;
     if (one.shown) judged.times.push_back(took);
     if (one.shown && allowed == longest_reaction) judged.undisturbed_times.push_back(took);
     if (one.shown && took <= allowed) continue;

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -35,6 +36,8 @@ class director {
         handover, silence};
     for (bool first = true; first || fleet_.now() < length; first = false) {
       dice_.shuffle(deck);
+      // A restart gives the operator more time, and its first edits are to be held to the shortest bound.
+      while (first && std::ranges::find(deck, servers) < deck.begin() + deck.size() / 2) dice_.shuffle(deck);
       for (const episode next : deck) {
         if (!first && fleet_.now() >= length) break;
         pad_lease();
