@@ -23,8 +23,8 @@
 #include <boost/asio/error.hpp>
 #include <boost/system/error_code.hpp>
 
-#include <tenure/asio/detail/term_waits.hpp>
-#include <tenure/asio/detail/wait_queue.hpp>
+#include <tenure/detail/asio/term_waits.hpp>
+#include <tenure/detail/asio/wait_queue.hpp>
 #include <tenure/manager/runnable.hpp>
 #include <tenure/term.hpp>
 

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <tenure/detail/term/access.hpp>
 #include <tenure/elector/detail/any_elector.hpp>
 #include <tenure/elector/detail/bound_election.hpp>
 #include <tenure/elector/driver.hpp>
@@ -17,7 +18,6 @@
 #include <tenure/policy/checks.hpp>
 #include <tenure/shutdown_signal.hpp>
 #include <tenure/term.hpp>
-#include <tenure/term/detail/access.hpp>
 
 namespace tenure {
 

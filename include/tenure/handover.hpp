@@ -8,9 +8,9 @@
 #include <type_traits>
 #include <utility>
 
+#include <tenure/detail/handover/asker.hpp>
 #include <tenure/elector/options.hpp>
-#include <tenure/handover/detail/asker.hpp>
-#include <tenure/handover/result.hpp>
+#include <tenure/handover_result.hpp>
 #include <tenure/steps/detail/lock_follower.hpp>
 #include <tenure/steps/detail/ownership.hpp>
 

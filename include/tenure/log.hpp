@@ -49,5 +49,5 @@ void log_directly(const std::string& line, const std::string& lease, std::vector
 }  // namespace tenure
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/log/impl/log.ipp>
+#include <tenure/detail/log/log.ipp>
 #endif

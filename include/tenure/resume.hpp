@@ -31,5 +31,5 @@ struct resume_options {
 }  // namespace tenure
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/resume/impl/resume.ipp>
+#include <tenure/resume/detail/resume.ipp>
 #endif

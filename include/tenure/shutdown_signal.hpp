@@ -12,5 +12,5 @@ namespace tenure {
 }  // namespace tenure
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/shutdown_signal/impl/shutdown_signal.ipp>
+#include <tenure/detail/shutdown_signal.ipp>
 #endif

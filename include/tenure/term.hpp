@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
-#include <tenure/term/detail/access.hpp>
-#include <tenure/term/detail/term_state.hpp>
+#include <tenure/detail/term/access.hpp>
+#include <tenure/detail/term/term_state.hpp>
 
 namespace tenure {
 

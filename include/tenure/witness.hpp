@@ -45,5 +45,5 @@ class witness {
 }  // namespace tenure
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/resume/impl/witness.ipp>
+#include <tenure/detail/witness/witness.ipp>
 #endif

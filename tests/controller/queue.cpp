@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include <tenure/controller/detail/work_queue.hpp>
 #include <tenure/election/failure.hpp>
+#include <tenure/kubernetes/detail/controller/work_queue.hpp>
 #include <tenure/spread/shards.hpp>
 #include <tenure/testing/manual_clock.hpp>
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include <tenure/handover/detail/asker.hpp>
+#include <tenure/detail/handover/asker.hpp>
 
 #include "model.hpp"
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include <tenure/resume/detail/term_releaser.hpp>
+#include <tenure/detail/witness/term_releaser.hpp>
 
 #include "model.hpp"
 

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <tenure/resume/detail/term_releaser.hpp>
+#include <tenure/detail/witness/term_releaser.hpp>
 #include <tenure/resume/release_term.hpp>
 #include <tenure/testing/fake_lock.hpp>
 

@@ -82,5 +82,5 @@ std::string decimal_text(std::uint64_t count, std::uint64_t unit);
 }  // namespace tenure
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/election/impl/duration_text.ipp>
+#include <tenure/election/detail/duration_text.ipp>
 #endif

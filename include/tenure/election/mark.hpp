@@ -67,5 +67,5 @@ bool take_number(std::string_view& text, std::string_view key, Number& number) {
 }  // namespace tenure
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/election/impl/mark.ipp>
+#include <tenure/election/detail/mark.ipp>
 #endif

@@ -28,5 +28,5 @@ namespace detail {
 }  // namespace tenure
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/election/impl/note.ipp>
+#include <tenure/election/detail/note.ipp>
 #endif

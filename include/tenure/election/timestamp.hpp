@@ -34,5 +34,5 @@ constexpr bool starts_in_shape(std::string_view text, std::string_view shape) no
 }  // namespace tenure
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/election/impl/timestamp.ipp>
+#include <tenure/election/detail/timestamp.ipp>
 #endif

@@ -169,5 +169,5 @@ struct tolerances {
 }  // namespace tenure
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/election/impl/timings.ipp>
+#include <tenure/election/detail/timings.ipp>
 #endif

@@ -2,11 +2,11 @@
 
 #include <memory>
 
+#include <tenure/detail/term/access.hpp>
 #include <tenure/elector/detail/precompiled.hpp>
 #include <tenure/elector/detail/runtime.hpp>
 #include <tenure/policy/checks.hpp>
 #include <tenure/policy/clock.hpp>
-#include <tenure/term/detail/access.hpp>
 
 namespace tenure {
 

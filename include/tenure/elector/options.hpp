@@ -95,5 +95,5 @@ void require_annotations(bool keeps, const std::string& feature);
 }  // namespace tenure
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/elector/impl/options.ipp>
+#include <tenure/elector/detail/options.ipp>
 #endif

@@ -48,5 +48,5 @@ struct cluster_access {
 }  // namespace tenure::detail::etcd
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/etcd/impl/cluster.ipp>
+#include <tenure/etcd/detail/cluster.ipp>
 #endif

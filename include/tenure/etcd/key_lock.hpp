@@ -46,5 +46,5 @@ class key_lock {
 }  // namespace tenure::etcd
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/etcd/impl/key_lock.ipp>
+#include <tenure/etcd/detail/key_lock.ipp>
 #endif

@@ -24,5 +24,5 @@ steps::listing list_keys(const cluster& of, const listing_options& which = {});
 }  // namespace tenure::etcd
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/etcd/impl/listing.ipp>
+#include <tenure/etcd/detail/listing.ipp>
 #endif

@@ -108,5 +108,5 @@ struct cache_access {
 }  // namespace tenure::detail::kube
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/cache.ipp>
+#include <tenure/kubernetes/detail/cache/cache.ipp>
 #endif

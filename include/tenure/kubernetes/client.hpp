@@ -146,5 +146,5 @@ struct client_access {
 }  // namespace tenure::detail::kube
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/client.ipp>
+#include <tenure/kubernetes/detail/client/client.ipp>
 #endif

@@ -55,5 +55,5 @@ class cluster {
 }  // namespace tenure::kubernetes
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/cluster.ipp>
+#include <tenure/kubernetes/detail/cluster.ipp>
 #endif

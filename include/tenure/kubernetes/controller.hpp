@@ -100,6 +100,6 @@ struct controller_access {
 }  // namespace tenure::detail::kube
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/controller.ipp>
-#include <tenure/kubernetes/impl/controller_shards.ipp>
+#include <tenure/kubernetes/detail/controller/controller.ipp>
+#include <tenure/kubernetes/detail/controller/controller_shards.ipp>
 #endif

@@ -46,5 +46,5 @@ class controller_harness {
 }  // namespace tenure::testing
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/controller_harness.ipp>
+#include <tenure/kubernetes/detail/fake/controller_harness.ipp>
 #endif

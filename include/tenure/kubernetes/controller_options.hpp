@@ -10,8 +10,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include <tenure/controller/queue_options.hpp>
 #include <tenure/kubernetes/objects.hpp>
+#include <tenure/kubernetes/queue_options.hpp>
 #include <tenure/kubernetes/selection.hpp>
 
 // What wakes a `controller`, and how it works. Filters and mappings get copies of their own, and run only on a leader,
@@ -69,5 +69,5 @@ struct controller_options {
 }  // namespace tenure::kubernetes
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/controller_options.ipp>
+#include <tenure/kubernetes/detail/controller/controller_options.ipp>
 #endif

@@ -34,5 +34,5 @@ class event_recorder {
 }  // namespace tenure::kubernetes
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/events.ipp>
+#include <tenure/kubernetes/detail/events/events.ipp>
 #endif

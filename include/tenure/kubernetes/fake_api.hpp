@@ -55,5 +55,5 @@ class fake_api {
 }  // namespace tenure::testing
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/fake_api.ipp>
+#include <tenure/kubernetes/detail/fake/fake_api.ipp>
 #endif

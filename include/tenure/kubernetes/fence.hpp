@@ -53,5 +53,5 @@ class fence {
 }  // namespace tenure::kubernetes
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/fence.ipp>
+#include <tenure/kubernetes/detail/fence/fence.ipp>
 #endif

@@ -20,5 +20,5 @@ struct fence_scope {
 }  // namespace tenure::kubernetes
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/fence_manifests.ipp>
+#include <tenure/kubernetes/detail/fence/fence_manifests.ipp>
 #endif

@@ -65,5 +65,5 @@ class leader_label {
 }  // namespace tenure
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/leader_label.ipp>
+#include <tenure/kubernetes/detail/label/leader_label.ipp>
 #endif

@@ -73,5 +73,5 @@ static_assert(watchable_lock<lease_lock> && annotated_lock<lease_lock>);
 }  // namespace tenure::kubernetes
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/lease_lock.ipp>
+#include <tenure/kubernetes/detail/lease/lease_lock.ipp>
 #endif

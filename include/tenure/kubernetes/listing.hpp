@@ -24,5 +24,5 @@ steps::listing list_leases(const client& api, const listing_options& which = {})
 }  // namespace tenure::kubernetes
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/listing.ipp>
+#include <tenure/kubernetes/detail/lease/listing.ipp>
 #endif

@@ -37,5 +37,5 @@ static_assert(detail::spreading::membership<members>);
 }  // namespace tenure::kubernetes
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/members.ipp>
+#include <tenure/kubernetes/detail/members/members.ipp>
 #endif

@@ -48,5 +48,5 @@ class object_events {
 }  // namespace tenure::kubernetes
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/object_events.ipp>
+#include <tenure/kubernetes/detail/events/object_events.ipp>
 #endif

@@ -71,5 +71,5 @@ bool remove_condition(nlohmann::json& object, std::string_view type);
 }  // namespace tenure::kubernetes
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/objects.ipp>
+#include <tenure/kubernetes/detail/controller/objects.ipp>
 #endif

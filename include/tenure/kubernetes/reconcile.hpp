@@ -101,5 +101,5 @@ class request {
 }  // namespace tenure::kubernetes
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/reconcile.ipp>
+#include <tenure/kubernetes/detail/controller/reconcile.ipp>
 #endif

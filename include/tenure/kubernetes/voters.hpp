@@ -122,5 +122,5 @@ voter_judgement judge_voters(const nlohmann::json& nodes, const voter_rules& rul
 }  // namespace tenure::kubernetes
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/voters.ipp>
+#include <tenure/kubernetes/detail/voters/voters.ipp>
 #endif

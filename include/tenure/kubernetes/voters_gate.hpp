@@ -42,5 +42,5 @@ class voter_gate {
 }  // namespace tenure::kubernetes
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/voters_gate.ipp>
+#include <tenure/kubernetes/detail/voters/voters_gate.ipp>
 #endif

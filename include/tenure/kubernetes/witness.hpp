@@ -23,5 +23,5 @@ namespace tenure::kubernetes {
 }  // namespace tenure::kubernetes
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/witness.ipp>
+#include <tenure/kubernetes/detail/lease/witness.ipp>
 #endif

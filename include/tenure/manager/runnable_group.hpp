@@ -49,5 +49,5 @@ class runnable_group {
 }  // namespace tenure
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/manager/impl/runnable_group.ipp>
+#include <tenure/manager/detail/runnable_group.ipp>
 #endif

@@ -38,5 +38,5 @@ namespace tenure {
 }  // namespace tenure
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/manager/impl/settings.ipp>
+#include <tenure/manager/detail/settings.ipp>
 #endif

@@ -7,10 +7,10 @@
 #include <type_traits>
 #include <utility>
 
+#include <tenure/detail/witness/erased_lock.hpp>
 #include <tenure/election/event.hpp>
 #include <tenure/election/time.hpp>
 #include <tenure/lock/concept.hpp>
-#include <tenure/resume/detail/erased_lock.hpp>
 
 namespace tenure {
 
@@ -58,5 +58,5 @@ release_result release_term(Lock&& store, const ended_term& term, const release_
 }  // namespace tenure
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/resume/impl/release_term.ipp>
+#include <tenure/detail/witness/release_term.ipp>
 #endif

@@ -8,9 +8,9 @@
 #include <string>
 #include <utility>
 
+#include <tenure/detail/witness/erased_lock.hpp>
 #include <tenure/election/failure.hpp>
 #include <tenure/lock/concept.hpp>
-#include <tenure/resume/detail/erased_lock.hpp>
 
 namespace tenure {
 namespace detail {

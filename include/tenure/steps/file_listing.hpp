@@ -12,5 +12,5 @@ listing list_lock_files(const std::filesystem::path& folder);
 }  // namespace tenure::steps
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/steps/impl/file_listing.ipp>
+#include <tenure/steps/detail/file_listing.ipp>
 #endif

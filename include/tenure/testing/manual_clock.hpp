@@ -9,9 +9,9 @@
 #include <mutex>
 #include <vector>
 
+#include <tenure/detail/term/term_state.hpp>
 #include <tenure/elector/overrun.hpp>
 #include <tenure/policy/clock.hpp>
-#include <tenure/term/detail/term_state.hpp>
 
 // Programs may rely on this header to include these.
 #include <tenure/election/outcome.hpp>

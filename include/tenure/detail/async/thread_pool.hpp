@@ -85,5 +85,5 @@ class thread_pool : public std::enable_shared_from_this<thread_pool> {
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/detail/async/impl/thread_pool.ipp>
+#include <tenure/detail/async/thread_pool.ipp>
 #endif

@@ -154,5 +154,5 @@ inline void append_string(std::string& out, std::string_view text) {
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/detail/http/impl/json.ipp>
+#include <tenure/detail/http/json.ipp>
 #endif

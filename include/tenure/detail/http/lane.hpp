@@ -72,5 +72,5 @@ class lane {
 }  // namespace tenure::detail::http
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/detail/http/impl/lane.ipp>
+#include <tenure/detail/http/lane.ipp>
 #endif

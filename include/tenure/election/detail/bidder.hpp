@@ -84,5 +84,5 @@ class bidder {
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/election/impl/bidder.ipp>
+#include <tenure/election/detail/bidder.ipp>
 #endif

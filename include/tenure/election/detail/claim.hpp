@@ -59,5 +59,5 @@ class claim {
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/election/impl/claim.ipp>
+#include <tenure/election/detail/claim.ipp>
 #endif

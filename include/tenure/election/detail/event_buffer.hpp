@@ -45,5 +45,5 @@ class event_buffer {
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/election/impl/event_buffer.ipp>
+#include <tenure/election/detail/event_buffer.ipp>
 #endif

@@ -103,5 +103,5 @@ class expiry_tracker {
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/election/impl/expiry_tracker.ipp>
+#include <tenure/election/detail/expiry_tracker.ipp>
 #endif

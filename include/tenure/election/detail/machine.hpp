@@ -257,9 +257,9 @@ class machine {
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/election/impl/machine_handover.ipp>
-#include <tenure/election/impl/machine_release.ipp>
-#include <tenure/election/impl/machine_requests.ipp>
-#include <tenure/election/impl/machine_standby.ipp>
-#include <tenure/election/impl/machine_term.ipp>
+#include <tenure/election/detail/machine_handover.ipp>
+#include <tenure/election/detail/machine_release.ipp>
+#include <tenure/election/detail/machine_requests.ipp>
+#include <tenure/election/detail/machine_standby.ipp>
+#include <tenure/election/detail/machine_term.ipp>
 #endif

@@ -50,5 +50,5 @@ class open_writes {
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/election/impl/open_writes.ipp>
+#include <tenure/election/detail/open_writes.ipp>
 #endif

@@ -58,5 +58,5 @@ enum class nonce_tag : std::uint32_t { never_hands_over = 0x7e0200, hands_over =
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/election/impl/wish.ipp>
+#include <tenure/election/detail/wish.ipp>
 #endif

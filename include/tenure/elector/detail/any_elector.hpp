@@ -56,5 +56,5 @@ class any_elector {
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/elector/impl/any_elector.ipp>
+#include <tenure/elector/detail/any_elector.ipp>
 #endif

@@ -108,5 +108,5 @@ class election : public timed_job, public std::enable_shared_from_this<election>
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/elector/impl/election.ipp>
+#include <tenure/elector/detail/election.ipp>
 #endif

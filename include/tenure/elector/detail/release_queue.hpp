@@ -43,5 +43,5 @@ class release_queue {
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/elector/impl/release_queue.ipp>
+#include <tenure/elector/detail/release_queue.ipp>
 #endif

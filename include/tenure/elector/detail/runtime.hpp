@@ -9,10 +9,10 @@
 #include <utility>
 
 #include <tenure/detail/async/thread_pool.hpp>
+#include <tenure/detail/term/term_state.hpp>
 #include <tenure/elector/detail/release_queue.hpp>
 #include <tenure/elector/detail/timer_thread.hpp>
 #include <tenure/elector/overrun.hpp>
-#include <tenure/term/detail/term_state.hpp>
 
 namespace tenure::detail {
 
@@ -101,5 +101,5 @@ std::shared_ptr<runtime> make_runtime(Clock& time) {
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/elector/impl/runtime.ipp>
+#include <tenure/elector/detail/runtime.ipp>
 #endif

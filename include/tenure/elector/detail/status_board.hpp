@@ -10,9 +10,9 @@
 #include <string>
 #include <utility>
 
+#include <tenure/detail/term/term_state.hpp>
 #include <tenure/election/detail/machine.hpp>
 #include <tenure/elector/status.hpp>
-#include <tenure/term/detail/term_state.hpp>
 
 namespace tenure::detail {
 

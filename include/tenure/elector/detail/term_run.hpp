@@ -11,9 +11,9 @@
 #include <string>
 #include <utility>
 
+#include <tenure/detail/term/work_scope.hpp>
 #include <tenure/detail/text/exception.hpp>
 #include <tenure/elector/detail/election_parts.hpp>
-#include <tenure/term/detail/work_scope.hpp>
 
 namespace tenure::detail {
 

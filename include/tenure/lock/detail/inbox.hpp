@@ -73,5 +73,5 @@ class inbox {
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/lock/impl/inbox.ipp>
+#include <tenure/lock/detail/inbox.ipp>
 #endif

@@ -43,5 +43,5 @@ class any_manager {
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/manager/impl/any_manager.ipp>
+#include <tenure/manager/detail/any_manager.ipp>
 #endif

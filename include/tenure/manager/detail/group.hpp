@@ -17,12 +17,12 @@
 #include <vector>
 
 #include <tenure/detail/async/callback_scope.hpp>
+#include <tenure/detail/term/access.hpp>
+#include <tenure/detail/term/work_scope.hpp>
 #include <tenure/elector/detail/watchdog.hpp>
 #include <tenure/manager/detail/manager_context.hpp>
 #include <tenure/manager/detail/runnable_traits.hpp>
 #include <tenure/manager/health.hpp>
-#include <tenure/term/detail/access.hpp>
-#include <tenure/term/detail/work_scope.hpp>
 #include <tenure/text.hpp>
 
 namespace tenure::detail {

@@ -149,5 +149,5 @@ class spreader {
 }  // namespace tenure::detail::spreading
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/spread/impl/spreader.ipp>
+#include <tenure/spread/detail/spreader.ipp>
 #endif

@@ -55,5 +55,5 @@ class acquisition {
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/steps/impl/acquisition.ipp>
+#include <tenure/steps/detail/acquisition.ipp>
 #endif

@@ -40,5 +40,5 @@ write_result demand_change(write_result answer, const store_version& expected);
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/steps/impl/ownership.ipp>
+#include <tenure/steps/detail/ownership.ipp>
 #endif

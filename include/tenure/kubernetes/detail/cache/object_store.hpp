@@ -226,5 +226,5 @@ class object_store {
 }  // namespace tenure::detail::kube
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/stored_object.ipp>
+#include <tenure/kubernetes/detail/cache/object_store.ipp>
 #endif

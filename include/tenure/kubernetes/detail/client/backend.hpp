@@ -13,9 +13,9 @@
 #include <vector>
 
 #include <tenure/detail/async/deadline.hpp>
+#include <tenure/detail/term/work_scope.hpp>
 #include <tenure/kubernetes/detail/api/status.hpp>
 #include <tenure/kubernetes/resource.hpp>
-#include <tenure/term/detail/work_scope.hpp>
 
 namespace tenure::detail::kube {
 

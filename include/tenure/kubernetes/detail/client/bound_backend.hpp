@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <tenure/detail/async/deadline.hpp>
+#include <tenure/detail/term/access.hpp>
 #include <tenure/election/duration_text.hpp>
 #include <tenure/kubernetes/detail/client/backend.hpp>
 #include <tenure/kubernetes/detail/client/either_stop.hpp>
@@ -16,7 +17,6 @@
 #include <tenure/kubernetes/detail/client/term_fence.hpp>
 #include <tenure/kubernetes/detail/client/write_in_flight.hpp>
 #include <tenure/term.hpp>
-#include <tenure/term/detail/access.hpp>
 #include <tenure/text.hpp>
 
 namespace tenure::detail::kube {

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include <tenure/detail/async/deadline.hpp>
+#include <tenure/detail/term/access.hpp>
+#include <tenure/detail/term/term_writes.hpp>
 #include <tenure/term.hpp>
-#include <tenure/term/detail/access.hpp>
-#include <tenure/term/detail/term_writes.hpp>
 
 namespace tenure::detail::kube {
 

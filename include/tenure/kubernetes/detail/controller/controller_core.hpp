@@ -21,18 +21,18 @@
 #include <utility>
 #include <vector>
 
-#include <tenure/controller/detail/metrics.hpp>
-#include <tenure/controller/detail/work_queue.hpp>
 #include <tenure/detail/async/callback_scope.hpp>
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/os/process.hpp>
+#include <tenure/detail/term/work_scope.hpp>
 #include <tenure/election/duration_text.hpp>
 #include <tenure/kubernetes/detail/cache/own_writes.hpp>
+#include <tenure/kubernetes/detail/controller/metrics.hpp>
 #include <tenure/kubernetes/detail/controller/source.hpp>
+#include <tenure/kubernetes/detail/controller/work_queue.hpp>
 #include <tenure/kubernetes/reconcile.hpp>
 #include <tenure/policy/clock.hpp>
 #include <tenure/spread/shards.hpp>
-#include <tenure/term/detail/work_scope.hpp>
 
 namespace tenure::detail::kube {
 

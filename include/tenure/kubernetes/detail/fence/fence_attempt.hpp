@@ -9,13 +9,13 @@
 #include <utility>
 #include <vector>
 
+#include <tenure/detail/term/access.hpp>
 #include <tenure/kubernetes/client.hpp>
 #include <tenure/kubernetes/detail/client/requests.hpp>
 #include <tenure/kubernetes/detail/fence/fence_names.hpp>
 #include <tenure/kubernetes/detail/fence/lease_census.hpp>
 #include <tenure/kubernetes/detail/fence/ledger.hpp>
 #include <tenure/term.hpp>
-#include <tenure/term/detail/access.hpp>
 #include <tenure/text.hpp>
 
 namespace tenure::detail::kube {

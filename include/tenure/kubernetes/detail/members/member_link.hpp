@@ -71,5 +71,5 @@ class member_link {
 }  // namespace tenure::detail::kube
 
 #ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/impl/member_link.ipp>
+#include <tenure/kubernetes/detail/members/member_link.ipp>
 #endif

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <utility>
+
+#include <tenure/detail/config.hpp>
+#include <tenure/detail/witness/release_driver.hpp>
+#include <tenure/policy/clock.hpp>
+#include <tenure/resume/release_term.hpp>
+#include <tenure/text.hpp>
+
+namespace tenure::detail {
+
+TENURE_INLINE release_result release_erased(erased_lock store, std::string lease, const ended_term& term,
+                                            const release_options& how) {
+  const instant deadline = after(steady_clock::now(), how.limit);
+  const auto alarm = std::make_shared<steady_clock::alarm>(steady_clock{});
+  const auto ring = [alarm] { alarm->ring(); };
+  const std::stop_callback on_stop{how.stop, ring};
+
+  std::optional<release_result> result;
+  const auto keep_result = [&](const term_releaser& releaser) {
+    result = {releaser.released() ? release_outcome::released : release_outcome::moved_on, releaser.ending()};
+  };
+  release_driver driver{{ring, how.on_event ? how.on_event : [](const event& /*unheard*/) {}, keep_result}};
+  driver.holder_died(driver.follow(std::move(lease), {term.nonce, term.began}, std::move(store)), duration::zero());
+  while (!result && !how.stop.stop_requested() && steady_clock::now() < deadline) {
+    alarm->wait_until(std::min(driver.wake_at(), deadline));
+    driver.advance();
+  }
+  if (result) return *result;
+
+  std::string why = "the store did not answer in time";
+  driver.for_each([&](const std::string& /*lease*/, const term_releaser& releaser) {
+    if (releaser.fault()) why = printable(releaser.fault()->message);
+  });
+  return {release_outcome::gave_up, "no release was confirmed, so the lease is left to expire: " + why};
+}
+
+}  // namespace tenure::detail

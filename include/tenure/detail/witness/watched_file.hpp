@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include <tenure/detail/os/doorbell.hpp>
+#include <tenure/detail/os/thread.hpp>
+#include <tenure/detail/witness/file_verdict.hpp>
+#include <tenure/resume/detail/locked_file.hpp>
+
+namespace tenure::detail {
+
+/// A witness's side of one resume file: what it notes, and whether its writer is dead. For one thread.
+///
+/// A lock cannot be awaited by `poll`, so a thread waits for it, and only rings. That wait cannot be interrupted
+/// without a signal, so the thread is detached, owns what it uses, and stays until the leader dies.
+class watched_file {
+ public:
+  watched_file(locked_file file, std::shared_ptr<const doorbell> bell)
+      : shared_{std::make_shared<shared>(std::move(file), std::move(bell))} {}
+
+  [[nodiscard]] const std::string& identity() const { return shared_->file.identity(); }
+  [[nodiscard]] const file_verdict& verdict() const { return verdict_; }
+
+  /// Brings the verdict up to date. False if it has not changed. Throws `std::system_error`, as does `await_death`.
+  bool look() {
+    // Reading first lets the lock go again at once, so that a leader that starts just now hardly finds it taken.
+    auto text = shared_->file.read();
+    const bool is_new = text != text_;
+    auto next = is_new ? file_verdict{text, identity()} : file_verdict{};
+    const bool has_died = (is_new ? next : verdict_).needs_lock() && shared_->file.is_unowned();
+    if (is_new) {
+      text_ = std::move(text);
+      verdict_ = std::move(next);
+    }
+    if (has_died) verdict_.see_lock_free();
+    return is_new || has_died;
+  }
+
+  /// Has the bell rung when the lock comes free, if that would change the verdict.
+  void await_death() {
+    if (!verdict_.needs_lock() || shared_->waiting.exchange(true)) return;
+    try {
+      start_thread("tenure-witness", [state = shared_] { state->wait(); }).detach();
+    } catch (...) {
+      shared_->waiting = false;
+      throw;
+    }
+  }
+
+ private:
+  struct shared {
+    shared(locked_file opened, std::shared_ptr<const doorbell> to_ring)
+        : file{std::move(opened)}, bell{std::move(to_ring)} {}
+
+    void wait() noexcept {
+      try {
+        file.wait_until_unowned();
+      } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the look that follows meets it too.
+      }
+      waiting = false;
+      bell->ring();
+    }
+
+    const locked_file file;
+    const std::shared_ptr<const doorbell> bell;
+    std::atomic<bool> waiting{false};
+  };
+
+  std::shared_ptr<shared> shared_;
+  std::string text_;
+  file_verdict verdict_;
+};
+
+}  // namespace tenure::detail

@@ -1,4 +1,0 @@
-#pragma once
-
-// Version 0.1 had this include path. What it declares is not API.
-#include <tenure/election/detail/machine_io.hpp>
