@@ -161,12 +161,6 @@ void command_line::parse(std::string_view footer) {
   if (!parser_->variable_prefix.empty()) apply_variables(parser_->app, parser_->variable_prefix);
 }
 
-tenure::duration command_line::to_duration(const std::string& text) {
-  const auto span = tenure::parse_duration(text);
-  if (span && *span >= tenure::duration::zero()) return *span;
-  throw tenure::settings_error{tenure::in_quotes(text) + " is not a duration such as 500ms, 15s or 1m30s"};
-}
-
 bool names_json(const std::string& text) {
   if (text == "text" || text == "json") return text == "json";
   throw tenure::settings_error{tenure::in_quotes(text) + " is neither text nor json"};

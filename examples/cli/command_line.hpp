@@ -12,6 +12,8 @@
 
 #include <tenure/election/time.hpp>
 
+#include "common/timing_flags.hpp"
+
 namespace cli {
 
 /// A flag as `--help` shows it.
@@ -49,7 +51,7 @@ class command_line {
   /// As Go writes it, and not negative.
   template <place_for<tenure::duration> Target>
   void add_duration(const std::string& names, const std::string& help, Target& target) {
-    add({names, "DURATION", help}, [&target](const std::string& text) { target = to_duration(text); });
+    add({names, "DURATION", help}, [&target](const std::string& text) { target = common::to_duration(text); });
   }
 
   /// The value is a list with commas between its items.
@@ -70,8 +72,6 @@ class command_line {
   void parse(std::string_view footer);
 
  private:
-  static tenure::duration to_duration(const std::string& text);
-
   struct parser;
   std::unique_ptr<parser> parser_;
 };

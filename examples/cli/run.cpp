@@ -129,11 +129,11 @@ struct health_flags {
 
 int run(command_line& line) {
   wrapper::run_options options;
-  timing_flags timing;
+  common::timing_flags timing;
   health_flags health;
   options.lock.one_shot = false;
   options.lock.add_to(line);
-  timing.add_to(line);
+  add_timing_flags(line, timing);
   add_election_flags(line, options);
   add_process_flags(line, options);
   health.add_to(line);

@@ -3,34 +3,19 @@
 #include <algorithm>
 #include <string>
 
-#include <tenure/election/duration_text.hpp>
-#include <tenure/text.hpp>
-
 namespace cli {
 
 using namespace std::chrono_literals;
 
-void timing_flags::add_to(command_line& line) {
-  line.add_text({.names = "--preset",
-                 .value = "NAME",
-                 .help = "standard (15s/10s/2s), tolerant or single-node",
-                 .may_be_empty = true},
-                choice.preset);
-  line.add_duration("--lease-duration", "Given alone, the next two scale with it", choice.lease_duration);
-  line.add_duration("--renew-deadline", "How long a term lasts without a renewal", choice.renew_deadline);
-  line.add_duration("--retry-period", "The time between renewals", choice.retry_period);
-  const auto read_grace = [this](const std::string& text) {
-    const auto span = text == "none" ? tenure::unbounded : tenure::parse_duration(text);
-    if (!span || *span <= 0s) {
-      throw tenure::settings_error{tenure::in_quotes(text) + " is neither a duration above 0s nor none"};
-    }
-    grace_period = *span;
-  };
-  line.add({"--grace-period", "DURATION|none", "How long work may take to finish; default 25s"}, read_grace);
+void add_timing_flags(command_line& line, common::timing_flags& target) {
+  for (const auto& each : target.flags()) {
+    line.add({.names = each.name, .value = each.value, .help = each.help, .may_be_empty = each.name == "--preset"},
+             each.read);
+  }
 }
 
 void request_flags::add_to(command_line& line) {
-  timing.add_to(line);
+  add_timing_flags(line, timing);
   line.add({"-o,--output", "text|json", "Default: text"}, [this](const std::string& text) { json = names_json(text); });
   line.add_duration("--request-timeout", "Default: the renew deadline, within 2s to 10s", request_timeout);
 }

@@ -2,26 +2,20 @@
 
 // Flags that several verbs take. Each struct must stay where it is from `add_to` until the line is parsed.
 
-#include <chrono>
 #include <optional>
 
 #include <tenure/election/timings.hpp>
 
 #include "cli/command_line.hpp"
+#include "common/timing_flags.hpp"
 
 namespace cli {
 
-/// `--preset`, the three timings, and `--grace-period`.
-struct timing_flags {
-  tenure::timings_choice choice{};
-  tenure::duration grace_period = std::chrono::seconds{25};
-
-  void add_to(command_line& line);
-};
+void add_timing_flags(command_line& line, common::timing_flags& target);
 
 /// For a verb that runs no elector: the timings, `--request-timeout` and `-o`.
 struct request_flags {
-  timing_flags timing{};
+  common::timing_flags timing{};
   std::optional<tenure::duration> request_timeout{};
   bool json = false;
 

@@ -39,7 +39,7 @@ int witness(command_line& line) {
   tenure::witness_options options;
   tenure::kubernetes::connect_options cluster;
   etcd_flags etcd;
-  timing_flags timing;
+  common::timing_flags timing;
   line.add_text(
       {.names = "--resume-file", .value = "FILE", .help = "The leader's; it need not exist yet", .required = true},
       resume_file);
@@ -47,7 +47,7 @@ int witness(command_line& line) {
   line.add_switch("--trust-volume", "Vouch for the file's volume, though it is shared", options.trust_volume);
   add_cluster_flags(line, cluster);
   etcd.add_to(line);
-  timing.add_to(line);
+  add_timing_flags(line, timing);
   line.parse(witness_examples);
 
   static_cast<void>(tenure::resolve(timing.choice));  // Bad ones are refused, as by every verb.

@@ -43,7 +43,7 @@ class role_controller {
  public:
   role_controller(const k8s::cluster& cluster, settings given)
       : settings_{std::move(given)},
-        timings_{tenure::resolve(settings_.election.timings)},
+        timings_{tenure::resolve(settings_.election.choice)},
         lease_{cluster.lease(settings_.lease)},
         gate_{cluster, {.rules = settings_.rules, .state_lease = settings_.lease}},
         api_{cluster} {}

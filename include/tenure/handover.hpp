@@ -11,7 +11,7 @@
 #include <tenure/detail/handover/asker.hpp>
 #include <tenure/elector/options.hpp>
 #include <tenure/handover_result.hpp>
-#include <tenure/steps/detail/lock_follower.hpp>
+#include <tenure/lock/detail/lock_follower.hpp>
 #include <tenure/steps/detail/ownership.hpp>
 
 namespace tenure {
@@ -32,13 +32,12 @@ struct handover_request {
 /// Asks whoever leads on `store` to hand over to a standby, and blocks until that one leads, or until it is certain
 /// that the leader stays. Once a standby has come forward, it waits for as long as the leader's work takes to end.
 ///
-/// It starts no thread, and needs `store` to itself while it runs. Bad settings, and a lock that keeps no annotations,
+/// It starts no thread, and needs `store` to itself while it runs. Bad settings
 /// throw `settings_error` before any request; all else is in the result. A leader's own work, for which this would
 /// wait, calls `elector::hand_over` instead.
 template <class Lock, clock_policy Clock = boot_clock>
   requires lock<std::remove_reference_t<Lock>>
 handover_result request_handover(Lock&& store, const handover_request& how = {}, const Clock& time = {}) {
-  detail::require_annotations(keeps_annotations(store), "a handover");
   detail::validate_handover({how.to, how.wait});
   detail::validate_period(how.request_limit, "request limit");
   detail::validate_period(how.retry_period, "retry period");

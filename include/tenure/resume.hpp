@@ -23,10 +23,7 @@ struct resume_options {
 /// Share the result among the process's electors; opening the file again gives the same one. It belongs on a local
 /// volume that outlives the process and is never cloned. Throws `settings_error` if it cannot be opened, or is on a
 /// shared volume.
-[[nodiscard]] resume_file open_resume_file(const std::string& path, const resume_options& options);
-
-/// The same with the default options.
-[[nodiscard]] inline resume_file open_resume_file(const std::string& path) { return open_resume_file(path, {}); }
+[[nodiscard]] resume_file open_resume_file(const std::string& path, const resume_options& options = {});
 
 }  // namespace tenure
 

@@ -60,6 +60,9 @@ class term {
   /// Send it with each write, so that a store can refuse an earlier leader.
   [[nodiscard]] const fencing_token& token() const noexcept { return state_->token(); }
 
+  /// What `release_term` needs, for a process that is to release this term if ours dies.
+  [[nodiscard]] term_id id() const noexcept { return state_->id(); }
+
   /// The lock's name.
   [[nodiscard]] const std::string& lease() const noexcept { return state_->lease(); }
 

@@ -77,7 +77,7 @@ struct settings : common::election_flags {
   [[nodiscard]] Options options() const {
     Options made;
     made.identity = identity.empty() ? tenure::default_identity() : identity;
-    made.timings = tenure::resolve(timings);
+    made.timings = tenure::resolve(choice);
     made.grace_period = grace_period;
     made.rejoin = rejoin;
     made.note = note;

@@ -145,12 +145,13 @@ TEST_CASE("changes that filters and mappings cannot keep up with are dropped, an
   harness.settle();
   w.calls.take();
 
-  // Straight into the feeds, since this much JSON would take long to parse.
-  const auto feeds = tenure::detail::kube::cache_access::state_of(w.cache).feeds();
+  // Straight into the informers, since this much JSON would take long to parse.
+  const auto informers = tenure::detail::kube::cache_access::state_of(w.cache).informers();
   auto gone = must(w.api.get(widget_kind, "c"));
-  feeds.at(0)->changed(k8s::change_kind::deleted, std::move(gone));
+  informers.at(0)->changed(k8s::change_kind::deleted, std::move(gone));
   const json mebibyte{{"a", std::string(std::size_t{1} << 20U, 'x')}};
-  for (int i = 0; i < 64; ++i) feeds.at(1)->changed(k8s::change_kind::added, config_map(std::to_string(i), mebibyte));
+  for (int i = 0; i < 64; ++i)
+    informers.at(1)->changed(k8s::change_kind::added, config_map(std::to_string(i), mebibyte));
   harness.settle();
   CHECK(mapped == 0);
   CHECK(w.calls.take() == texts{"c gone", "a", "b"});

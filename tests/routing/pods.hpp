@@ -79,7 +79,8 @@ class pod_store {
   std::vector<pod_news> history_;
 };
 
-/// Stands in for `informer` with the label as its selector: each change in order, or else what a new list differs in.
+/// Stands in for `change_reporter` with the label as its selector: each change in order, or else what a new list
+/// differs in.
 class pod_watch {
  public:
   explicit pod_watch(std::size_t count) : known_(count) {}

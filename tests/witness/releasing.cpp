@@ -21,7 +21,7 @@ using tenure::detail::request_kind;
 namespace input = tenure::detail::input;
 
 constexpr tenure::wall_time term_began{1'767'323'045s};
-constexpr tenure::ended_term dead_term{81, term_began};
+constexpr tenure::term_id dead_term{81, term_began};
 
 tenure::record held_record(tenure::duration renewed_after = {}) {
   const auto renewed = term_began + std::chrono::floor<std::chrono::microseconds>(renewed_after);

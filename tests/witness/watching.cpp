@@ -356,7 +356,7 @@ TEST_CASE_METHOD(scene, "a leader resumes, and keeps its file, although a witnes
   tenure::detail::descriptor frozen{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   REQUIRE(::flock(frozen.get(), LOCK_SH) == 0);
   const auto journal = tenure::open_resume_file(path);
-  CHECK(journal->predecessor(lock.name()) == tenure::detail::term_id{1, noted_time});
+  CHECK(journal->predecessor(lock.name()) == tenure::term_id{1, noted_time});
   CHECK_THROWS_WITH(journal->note(lock.name(), {2, noted_time}), support::contains("as soon as that is free"));
   CHECK(notes().terms[lock.name()].nonce == 1);
   frozen = {};

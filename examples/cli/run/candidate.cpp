@@ -6,8 +6,6 @@
 
 #include <tenure/elector.hpp>
 
-#include "cli/run/recording_lock.hpp"
-
 namespace cli::wrapper {
 namespace {
 
@@ -39,13 +37,11 @@ tenure::elector_options elector_options_for(const run_options& options, tenure::
 
 struct candidate::state {
   state(const surroundings& around, tenure::any_lock chosen, tenure::observer on_event)
-      : lock{std::move(chosen)},
-        elector{lock, elector_options_for(around.options, std::move(on_event)), renewal_clock{{}, around.timer},
-                tenure::release_on_cancel{}, wait_for_command{command_runs}} {}
+      : elector{std::move(chosen), elector_options_for(around.options, std::move(on_event)),
+                renewal_clock{{}, around.timer}, tenure::release_on_cancel{}, wait_for_command{command_runs}} {}
 
   std::shared_ptr<std::atomic<bool>> command_runs = std::make_shared<std::atomic<bool>>(false);
-  recording_lock lock;
-  tenure::elector<recording_lock, renewal_clock, tenure::release_on_cancel, wait_for_command> elector;
+  tenure::elector<tenure::any_lock, renewal_clock, tenure::release_on_cancel, wait_for_command> elector;
 };
 
 candidate::candidate(const surroundings& around, tenure::any_lock lock, tenure::observer on_event)
@@ -60,15 +56,13 @@ void candidate::join() { state_->elector.join(); }
 
 std::optional<tenure::term> candidate::current_term() const { return state_->elector.current_term(); }
 tenure::election_status candidate::status() const { return state_->elector.status(); }
-std::optional<tenure::record> candidate::last_seen() const { return state_->lock.last_seen(); }
-bool candidate::is_bidding() const { return state_->lock.is_bidding(); }
 
-std::optional<tenure::ended_term> candidate::begin_work(const tenure::term& current) {
+bool candidate::begin_work(const tenure::term& current) {
   // In this order: the policy is asked only after *finish*, so either it sees the flag or we see *finish*.
   state_->command_runs->store(true);
-  if (!current.finishing()) return state_->lock.term_with(current.token());
+  if (!current.finishing()) return true;
   end_work();
-  return std::nullopt;
+  return false;
 }
 
 void candidate::end_work() {

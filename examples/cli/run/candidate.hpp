@@ -4,10 +4,8 @@
 #include <optional>
 
 #include <tenure/election/event.hpp>
-#include <tenure/election/record.hpp>
 #include <tenure/elector/status.hpp>
 #include <tenure/lock/any_lock.hpp>
-#include <tenure/resume/release_term.hpp>
 #include <tenure/term.hpp>
 
 #include "cli/run/surroundings.hpp"
@@ -34,14 +32,10 @@ class candidate {
 
   [[nodiscard]] std::optional<tenure::term> current_term() const;
   [[nodiscard]] tenure::election_status status() const;
-  [[nodiscard]] std::optional<tenure::record> last_seen() const;
 
-  /// A term may be about to begin, whoever the record and the status name.
-  [[nodiscard]] bool is_bidding() const;
-
-  /// Holds back any release, and any later term, until `end_work`, and gives what the keeper needs to release `current`
-  /// in our place. Nothing if the term is finishing, since its release may be under way.
-  [[nodiscard]] std::optional<tenure::ended_term> begin_work(const tenure::term& current);
+  /// Holds back any release, and any later term, until `end_work`. False if the term is finishing, since its release
+  /// may be under way.
+  [[nodiscard]] bool begin_work(const tenure::term& current);
   void end_work();
 
  private:

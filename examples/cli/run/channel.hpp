@@ -42,7 +42,7 @@ struct message_head {
   message_kind kind{};
   int number = 0;
   instant start_by{};
-  tenure::ended_term term{};  ///< With `start`: what to release if `tenure` dies.
+  tenure::term_id term{};  ///< With `start`: what to release if `tenure` dies.
 };
 
 struct message : message_head {

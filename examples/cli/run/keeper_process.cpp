@@ -15,7 +15,6 @@
 
 #include "cli/chosen_lock.hpp"
 #include "cli/run/command_run.hpp"
-#include "cli/run/event_log.hpp"
 
 namespace cli::wrapper {
 namespace {
@@ -106,9 +105,9 @@ class keeper_process {
   surroundings& around_;
   channel to_tenure_;
   process_tree tree_;
-  event_log log_{around_.options.quiet};
+  tenure::log_queue log_ = make_log(around_.options);
   std::optional<command_run> run_;
-  std::optional<tenure::ended_term> term_;  // The latest.
+  std::optional<tenure::term_id> term_;  // The latest.
 };
 
 }  // namespace

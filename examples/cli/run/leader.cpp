@@ -29,7 +29,7 @@ class leader {
       : self_{self}, options_{self.options}, term_{current}, health_{self.options.health, now()} {}
 
   /// The exit code, or nothing to be a standby again.
-  std::optional<int> run(const tenure::ended_term& for_release) {
+  std::optional<int> run(const tenure::term_id& for_release) {
     const std::stop_callback on_finish{term_.finish_token(), &signal_queue::wake};
     const std::stop_callback on_loss{term_.lost_token(), &signal_queue::wake};
     self_.around.timer->follow(term_);
@@ -250,9 +250,9 @@ class leader {
 }  // namespace
 
 std::optional<int> lead(replica& self, const tenure::term& current) noexcept {
-  const auto for_release = self.election.begin_work(current);
-  if (!for_release) return std::nullopt;  // If that has ended the election too, the standby finds out.
-  return leader{self, current}.run(*for_release);
+  // If the term's end has ended the election too, the standby finds out.
+  if (!self.election.begin_work(current)) return std::nullopt;
+  return leader{self, current}.run(current.id());
 }
 
 }  // namespace cli::wrapper

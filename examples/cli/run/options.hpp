@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <tenure/election/timings.hpp>
+#include <tenure/log_queue.hpp>
 
 #include "cli/chosen_lock.hpp"
 
@@ -48,5 +49,13 @@ struct run_options {
 
 /// Campaigns, and runs the command in each term. Gives the exit code. Call it before any thread is started.
 int supervise(const run_options& options);
+
+/// The command shares stderr and may fill it at any moment. Whoever has to kill, release or exit must not wait for
+/// that.
+inline tenure::log_queue make_log(const run_options& options) {
+  return tenure::log_queue{[quiet = options.quiet](const tenure::event& news) {
+    if (!quiet || news.severity() != tenure::severity::info) tenure::log_to_stderr{}(news);
+  }};
+}
 
 }  // namespace cli::wrapper

@@ -12,7 +12,7 @@ namespace cli::wrapper {
 namespace {
 
 /// Leaves out the elector's talk of its work, of which it has none.
-tenure::observer election_log(const event_log& log, std::string identity) {
+tenure::observer election_log(const tenure::log_queue& log, std::string identity) {
   return [log, identity = std::move(identity)](tenure::event news) {
     using enum tenure::event_kind;
     if (news.kind == new_leader && !news.leader.empty() && news.leader != identity) {
@@ -24,7 +24,7 @@ tenure::observer election_log(const event_log& log, std::string identity) {
   };
 }
 
-chosen_lock open_lock(lock_flags flags, const event_log& log) {
+chosen_lock open_lock(lock_flags flags, const tenure::log_queue& log) {
   flags.cluster.on_event = log;
   return chosen_lock{flags};
 }
@@ -39,7 +39,7 @@ int take_turns(replica& self) {
   }
 }
 
-int run_replica(const run_options& options, const event_log& log) {
+int run_replica(const run_options& options, const tenure::log_queue& log) {
   replica self{options, log};
   if (best_child_source() == child_source::none) {
     self.say(tenure::event_kind::warning,
@@ -55,7 +55,7 @@ int run_replica(const run_options& options, const event_log& log) {
 
 }  // namespace
 
-replica::replica(const run_options& given, event_log to)
+replica::replica(const run_options& given, tenure::log_queue to)
     : options{given},
       around{given},
       keeper{around},
@@ -76,7 +76,7 @@ void replica::leave_election() {
 }
 
 int supervise(const run_options& options) {
-  const event_log log{options.quiet};
+  const auto log = make_log(options);
   try {
     const int code = run_replica(options, log);
     log.flush();

@@ -9,7 +9,6 @@
 
 #include "cli/chosen_lock.hpp"
 #include "cli/run/candidate.hpp"
-#include "cli/run/event_log.hpp"
 #include "cli/run/keeper.hpp"
 #include "cli/run/routing.hpp"
 #include "cli/run/surroundings.hpp"
@@ -19,7 +18,7 @@ namespace cli::wrapper {
 /// The parts of `tenure run` that last as long as its process. The first three come before any thread.
 struct replica {
   /// Touches no Lease. Throws `tenure::settings_error`.
-  replica(const run_options& given, event_log to);
+  replica(const run_options& given, tenure::log_queue to);
 
   void say(tenure::event_kind kind, std::string text) const;
 
@@ -30,7 +29,7 @@ struct replica {
   surroundings around;
   wrapper::keeper keeper;
 
-  event_log log;
+  tenure::log_queue log;
   chosen_lock lock;
   candidate election;
   std::atomic<bool> serving = false;  ///< The command runs, and has passed a health check if it has one.

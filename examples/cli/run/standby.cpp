@@ -35,10 +35,9 @@ std::optional<int> take_signals(const surroundings& around) {
 }
 
 /// How long ago a holder's record ran out, if it has by our wall clock.
-std::optional<std::chrono::microseconds> overdue(const std::optional<tenure::record>& seen) {
-  if (!seen || !seen->renew_time || seen->holder.empty()) return std::nullopt;
-  if (seen->mark && seen->mark->state == tenure::mark_state::reserved) return std::nullopt;
-  const auto span = tenure::boot_clock::wall_now() - *seen->renew_time - seen->lease_duration;
+std::optional<std::chrono::microseconds> overdue(const tenure::election_status& standing) {
+  if (!standing.leader_expiry) return std::nullopt;
+  const auto span = tenure::boot_clock::wall_now() - *standing.leader_expiry;
   return span > 0s ? std::optional{span} : std::nullopt;
 }
 
@@ -46,10 +45,9 @@ std::optional<std::chrono::microseconds> overdue(const std::optional<tenure::rec
 /// finds free or expired.
 std::optional<int> give_up(const replica& self, const tenure::election_status& standing, instant patient_until) {
   const auto skew = self.options.wall_clock_skew;
-  const auto late = overdue(self.election.last_seen());
+  const auto late = overdue(standing);
   const bool expired = late && skew && *late >= std::chrono::ceil<std::chrono::microseconds>(*skew);
-  // The bid is asked about last, since the record that we saw may be its own, which a watch showed before the answer.
-  const bool may_win = (!standing.fault && (standing.leader.empty() || expired)) || self.election.is_bidding();
+  const bool may_win = (!standing.fault && (standing.leader.empty() || expired)) || standing.bidding;
   if (may_win && now() < patient_until) return std::nullopt;
 
   std::string why =

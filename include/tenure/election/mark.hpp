@@ -33,15 +33,15 @@ struct term_mark {
   friend bool operator==(const term_mark&, const term_mark&) = default;
 };
 
-namespace detail {
-
-/// Tells one term's records from all others, also from a late attempt to begin it.
+/// Tells one term's records from all others, also from those of the same identity and from a late attempt to begin it.
 struct term_id {
-  std::uint64_t nonce = 0;
-  wall_time began;  ///< The renew time in the write that began the term.
+  std::uint64_t nonce = 0;  ///< That of the term's mark.
+  wall_time began{};        ///< The renew time in the write that began the term.
 
   friend bool operator==(const term_id&, const term_id&) = default;
 };
+
+namespace detail {
 
 inline constexpr std::array<std::string_view, 4> mark_state_names{"held", "step", "reserved", "released"};
 

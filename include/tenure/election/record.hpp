@@ -11,7 +11,7 @@
 
 namespace tenure {
 
-/// What an `annotated_lock` stores beside a record, as text that the lock does not interpret. Each is empty if there is
+/// What a lock stores beside a record, as text that the lock does not interpret. Each is empty if there is
 /// none. Either may be left over from an earlier term, so read the note with `note_of`.
 struct term_annotations {
   std::string note{};      ///< A leader's note, and the term that it belongs to.
@@ -28,7 +28,7 @@ struct record {
   std::optional<wall_time> renew_time{};    ///< When it was last renewed, by the same clock.
   std::int32_t transitions = 0;             ///< How often the leader has changed.
   std::optional<term_mark> mark{};          ///< Nothing if no Tenure replica has left one.
-  term_annotations annotations{};           ///< Only an `annotated_lock` need store these.
+  term_annotations annotations{};           ///< Each write replaces both.
 
   friend bool operator==(const record&, const record&) = default;
 };

@@ -55,7 +55,7 @@ struct elector_options {
   std::function<void(const term&)> before_work{};
 
   /// Published with each term, for standbys and observers to read: UTF-8 of at most `max_note_bytes`, such as an
-  /// address. This and `on_new_note` need a lock that keeps annotations.
+  /// address.
   std::string note{};
   /// The leader's note changed; empty means that there is none. It is called in order with `on_new_leader`, and a note
   /// always belongs to the leader that was named last.
@@ -83,9 +83,6 @@ void validate_skew(std::optional<duration> skew);
 void validate_grace_period(duration grace);
 
 void validate_handover(const handover_options& asked);
-
-/// Throws `settings_error`, which says that `feature` needs them, unless the lock `keeps` annotations.
-void require_annotations(bool keeps, const std::string& feature);
 
 }  // namespace detail
 

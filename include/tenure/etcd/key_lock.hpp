@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include <tenure/elector/detail/precompiled.hpp>
 #include <tenure/lock/concept.hpp>
 
 namespace tenure::detail::etcd {
@@ -20,9 +21,6 @@ class key_lock {
  public:
   /// The key.
   [[nodiscard]] std::string name() const;
-
-  /// It is an `annotated_lock`.
-  [[nodiscard]] static constexpr bool keeps_annotations() noexcept { return true; }
 
   /// A linearizable read of the key.
   void read(duration limit, const read_reply& reply) const;
@@ -45,6 +43,9 @@ class key_lock {
 
 }  // namespace tenure::etcd
 
-#ifndef TENURE_SEPARATE_COMPILATION
+#ifdef TENURE_SEPARATE_COMPILATION
+extern template std::shared_ptr<tenure::detail::election>
+tenure::detail::make_election<tenure::etcd::key_lock, tenure::boot_clock>(tenure::etcd::key_lock&, election_setup&);
+#else
 #include <tenure/etcd/detail/key_lock.ipp>
 #endif

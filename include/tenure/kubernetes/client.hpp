@@ -89,24 +89,9 @@ class client {
   /// Deletes the object.
   [[nodiscard]] response remove(const resource& from, std::string_view name, const call_options& call = {}) const;
 
-  // Where braces fit two overloads, the one that is no template wins. g++ 12 takes even `{.uid = x}` for JSON.
-
   /// The same with preconditions, or a policy for what the object owns.
-  template <class = void>
-  [[nodiscard]] response remove(const resource& from, std::string_view name, const delete_options& how) const {
-    return remove(from, name, how, call_options{});
-  }
-
-  /// The same with options for the call.
   [[nodiscard]] response remove(const resource& from, std::string_view name, const delete_options& how,
-                                const call_options& call) const;
-
-  /// The same with the API's `DeleteOptions`, written out.
-  template <class = void>
-  [[nodiscard]] response remove(const resource& from, std::string_view name, const nlohmann::json& how,
-                                const call_options& call) const {
-    return remove_with(from, name, how, call);
-  }
+                                const call_options& call = {}) const;
 
   /// Deletes every object that the selectors match, and with none, every object. It is not atomic: after a failure,
   /// some may be gone. Needs the right to `deletecollection`.
@@ -122,10 +107,6 @@ class client {
  private:
   friend detail::kube::client_access;
   explicit client(std::shared_ptr<detail::kube::backend> unbound) noexcept;
-
-  static nlohmann::json as_json(const delete_options& how);
-  [[nodiscard]] response remove_with(const resource& from, std::string_view name, const nlohmann::json& how,
-                                     const call_options& call) const;
 
   std::shared_ptr<detail::kube::backend> unbound_;
   std::shared_ptr<detail::kube::backend> backend_;  // The same, or a term's checks in front of it.

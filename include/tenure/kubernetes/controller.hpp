@@ -17,7 +17,7 @@
 
 namespace tenure::detail::kube {
 class controller_core;
-class crew;
+class controller_threads;
 struct controller_access;
 }  // namespace tenure::detail::kube
 
@@ -82,7 +82,7 @@ class controller {
                                          const manager_options& managed) const;
 
   std::shared_ptr<detail::kube::controller_core> core_;
-  std::shared_ptr<detail::kube::crew> crew_;
+  std::shared_ptr<detail::kube::controller_threads> threads_;
 };
 
 /// The metrics of all controllers that share a cache, in Prometheus's text format and under controller-runtime's

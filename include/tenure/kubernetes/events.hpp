@@ -17,7 +17,8 @@ namespace tenure::kubernetes {
 ///
 /// It is best effort: one attempt, on a thread of its own, in bursts of 25 for a Lease and then one in five minutes.
 /// No handover waits for it. The end of an elector or manager, after the release, waits at most a second.
-/// `next` hears of a failure along with the following event. Copies share one queue, and are thread-safe.
+/// `next` hears of a failure along with the following event, at most once a minute.
+/// Copies share one queue, and are thread-safe.
 class event_recorder {
  public:
   /// Sends nothing, and starts no thread.

@@ -8,11 +8,6 @@
 #include <tenure/log.hpp>
 #include <tenure/term.hpp>
 
-// Programs may rely on this header to include these.
-#include <tenure/election/outcome.hpp>
-#include <tenure/elector/options.hpp>
-#include <tenure/elector/overrun.hpp>
-
 namespace tenure {
 namespace detail::kube {
 class label_keeper;

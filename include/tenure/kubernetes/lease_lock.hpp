@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include <tenure/elector/detail/precompiled.hpp>
 #include <tenure/lock/concept.hpp>
 
 namespace tenure::detail::kube {
@@ -44,9 +45,6 @@ class lease_lock {
   /// `namespace/name`.
   [[nodiscard]] std::string name() const;
 
-  /// It is an `annotated_lock`.
-  [[nodiscard]] static constexpr bool keeps_annotations() noexcept { return true; }
-
   /// Needs the right to `get`.
   void read(duration limit, const read_reply& reply) const;
 
@@ -68,10 +66,14 @@ class lease_lock {
   std::shared_ptr<detail::kube::lease_endpoint> lease_;
 };
 
-static_assert(watchable_lock<lease_lock> && annotated_lock<lease_lock>);
+static_assert(watchable_lock<lease_lock>);
 
 }  // namespace tenure::kubernetes
 
-#ifndef TENURE_SEPARATE_COMPILATION
+#ifdef TENURE_SEPARATE_COMPILATION
+extern template std::shared_ptr<tenure::detail::election>
+tenure::detail::make_election<tenure::kubernetes::lease_lock, tenure::boot_clock>(tenure::kubernetes::lease_lock&,
+                                                                                  election_setup&);
+#else
 #include <tenure/kubernetes/detail/lease/lease_lock.ipp>
 #endif

@@ -42,6 +42,7 @@ class object_events {
   bool flush(duration limit = std::chrono::seconds{30}) const;
 
  private:
+  std::string component_;
   std::shared_ptr<detail::kube::event_writer> writer_;
 };
 

@@ -15,7 +15,7 @@
 // What a reconciler is given and what it answers, and the writes that most of them make.
 
 namespace tenure::detail::kube {
-class controller_core;
+struct reconcile_call;
 }  // namespace tenure::detail::kube
 
 namespace tenure::kubernetes {
@@ -89,7 +89,7 @@ class request {
   tenure::term term;        ///< In which this call runs. With shards, that of the key's Lease.
 
  private:
-  friend detail::kube::controller_core;
+  friend detail::kube::reconcile_call;
 
   /// `found` is null if there is no such object.
   request(resource of, object_key named, nlohmann::json found, client bound, kubernetes::cache shared,

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include <tenure/lock/concept.hpp>
@@ -23,6 +25,10 @@ class any_lock {
   any_lock(Lock store)  // NOLINT(google-explicit-constructor)
       : held_{std::make_shared<holder<Lock>>(std::move(store))} {}
 
+  /// Borrows a lock, as in `any_lock{std::ref(store)}`. It must outlive all copies.
+  template <lock Lock>
+  explicit any_lock(std::reference_wrapper<Lock> store) : held_{std::make_shared<holder<Lock&>>(store.get())} {}
+
   /// The held lock's name.
   [[nodiscard]] std::string name() const { return held_->name(); }
 
@@ -36,9 +42,6 @@ class any_lock {
   void replace(const store_version& expected, const record& value, duration limit, const write_reply& reply) {
     held_->replace(expected, value, limit, reply);
   }
-
-  /// Whether the held lock can store a note and a wish for a handover.
-  [[nodiscard]] bool keeps_annotations() const { return held_->keeps_annotations(); }
 
   /// Whether the held lock can be watched. If not, electors and steps poll it.
   [[nodiscard]] bool can_watch() const { return held_->can_watch(); }
@@ -59,17 +62,17 @@ class any_lock {
     virtual void create(const record& value, duration limit, const write_reply& reply) = 0;
     virtual void replace(const store_version& expected, const record& value, duration limit,
                          const write_reply& reply) = 0;
-    [[nodiscard]] virtual bool keeps_annotations() const = 0;
     [[nodiscard]] virtual bool can_watch() const = 0;
     virtual std::shared_ptr<void> watch(const watch_sink& sink) = 0;
   };
 
   template <class Lock>
   class holder final : public interface {
-    static_assert(sizeof(detail::lock_check<Lock>) > 0);
+    using lock_type = std::remove_reference_t<Lock>;
+    static_assert(sizeof(detail::lock_check<lock_type>) > 0);
 
    public:
-    explicit holder(Lock store) : store_{std::move(store)} {}
+    explicit holder(Lock&& store) : store_{std::forward<Lock>(store)} {}
 
     [[nodiscard]] std::string name() const override { return store_.name(); }
     void read(duration limit, const read_reply& reply) override { store_.read(limit, reply); }
@@ -81,10 +84,9 @@ class any_lock {
       store_.replace(expected, value, limit, reply);
     }
 
-    [[nodiscard]] bool keeps_annotations() const override { return tenure::keeps_annotations(store_); }
     [[nodiscard]] bool can_watch() const override { return tenure::can_watch(store_); }
     std::shared_ptr<void> watch(const watch_sink& sink) override {
-      if constexpr (watchable_lock<Lock>) {
+      if constexpr (watchable_lock<lock_type>) {
         return std::make_shared<decltype(store_.watch(sink))>(store_.watch(sink));
       } else {
         sink(failure{errc::rejected, "this kind of lock cannot be watched", false});

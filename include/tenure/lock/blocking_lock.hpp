@@ -31,8 +31,7 @@ namespace tenure {
 ///     read_result read();
 ///     write_result create(const record&);
 ///     write_result replace(const store_version& expected, const record&);
-///     std::string name() const;        // Optional.
-///     bool keeps_annotations() const;  // Optional; see `annotated_lock`.
+///     std::string name() const;  // Optional.
 template <class S>
 concept blocking_store =
     std::move_constructible<S> && requires(S& store, const store_version& version, const record& value) {
@@ -53,8 +52,7 @@ template <blocking_store Store>
 class blocking_lock {
  public:
   /// Takes the store over. Starts no thread.
-  explicit blocking_lock(Store store)
-      : name_{name_of(store)}, annotated_{tenure::keeps_annotations(store)}, queue_{std::make_shared<queue>()} {
+  explicit blocking_lock(Store store) : name_{name_of(store)}, queue_{std::make_shared<queue>()} {
     queue_->store = std::make_unique<Store>(std::move(store));
   }
   blocking_lock(blocking_lock&&) noexcept = default;
@@ -62,7 +60,6 @@ class blocking_lock {
   /// Lets go of this lock's store as the destructor does, and takes over the other's.
   blocking_lock& operator=(blocking_lock other) noexcept {
     std::swap(name_, other.name_);
-    std::swap(annotated_, other.annotated_);
     std::swap(queue_, other.queue_);
     return *this;
   }
@@ -75,9 +72,6 @@ class blocking_lock {
 
   /// The store's name, or `lock` if it has none.
   [[nodiscard]] std::string name() const { return name_; }
-
-  /// What the store says, and false if it says nothing.
-  [[nodiscard]] bool keeps_annotations() const noexcept { return annotated_; }
 
   /// Queues a call of the store's `read`.
   void read(duration limit, const read_reply& reply) {
@@ -188,7 +182,6 @@ class blocking_lock {
   }
 
   std::string name_;
-  bool annotated_;
   std::shared_ptr<queue> queue_;
 };
 

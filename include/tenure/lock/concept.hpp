@@ -27,11 +27,6 @@ template <class L>
 concept has_can_watch = requires(const L& store) {
   { store.can_watch() } -> std::convertible_to<bool>;
 };
-template <class L>
-concept has_keeps_annotations = requires(const L& store) {
-  { store.keeps_annotations() } -> std::convertible_to<bool>;
-};
-
 }  // namespace detail
 
 /// A versioned compare-and-swap register that holds one `record`.
@@ -47,7 +42,7 @@ concept has_keeps_annotations = requires(const L& store) {
 /// Calls on one object come one at a time, though not always from one thread.
 ///
 /// Laws, which `tenure/testing/lock_laws.hpp` checks:
-/// 1. A read returns the latest applied write, field for field, or `absent`. For the annotations, see `annotated_lock`.
+/// 1. A read returns the latest applied write, field for field and with its annotations, or `absent`.
 /// 2. Of several creates, at most one is applied; the rest get `conflict`.
 /// 3. A replace is applied only if the record still has version `expected`. It never creates a record.
 /// 4. Each applied write that changes the record gets a greater version than all before it.
@@ -79,25 +74,6 @@ template <class Lock>
     return store.can_watch();
   } else {
     return watchable_lock<Lock>;
-  }
-}
-
-/// A lock that can also store `record::annotations`, which a leader's note and a planned handover need.
-///
-///     bool keeps_annotations() const;
-///
-/// If that gives true, law 1 covers the annotations: each write replaces both texts, and an empty one removes what was
-/// there. The answer never changes. A lock that wraps another gives `tenure::keeps_annotations(inner)`.
-template <class L>
-concept annotated_lock = lock<L> && detail::has_keeps_annotations<L>;
-
-/// Whether a lock, or a `blocking_store`, says that it stores `record::annotations`.
-template <class Store>
-[[nodiscard]] constexpr bool keeps_annotations([[maybe_unused]] const Store& store) {
-  if constexpr (detail::has_keeps_annotations<Store>) {
-    return store.keeps_annotations();
-  } else {
-    return false;
   }
 }
 

@@ -31,9 +31,6 @@ class file_lock {
   /// The absolute path.
   [[nodiscard]] std::string name() const { return store_.name(); }
 
-  /// It is an `annotated_lock`.
-  [[nodiscard]] static constexpr bool keeps_annotations() noexcept { return true; }
-
   /// Answers with the file's record, or `absent` if there is no file.
   void read(duration limit, const read_reply& reply) { store_.read(limit, reply); }
 

@@ -101,9 +101,6 @@ class memory_lock {
   /// As it was given.
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
 
-  /// It is an `annotated_lock`.
-  [[nodiscard]] static constexpr bool keeps_annotations() noexcept { return true; }
-
   /// Answers with the record, before it returns.
   void read(duration /*limit*/, const read_reply& reply) const { reply(cell_->read()); }
 

@@ -1,32 +1,14 @@
 #pragma once
 
 #include <algorithm>
-#include <cstddef>
-#include <cstdint>
 #include <string>
 #include <string_view>
 
-#include <tenure/detail/text/utf8.hpp>
-#include <tenure/election/duration_text.hpp>
+#include <tenure/manager/detail/prometheus.hpp>
 #include <tenure/manager/health.hpp>
-#include <tenure/text.hpp>
 
 namespace tenure {
 namespace detail {
-
-inline std::string seconds_text(duration span) {
-  return decimal_text(static_cast<std::uint64_t>(std::max(span, duration::zero()).count()), 1'000'000'000);
-}
-
-/// The format wants UTF-8, and has three escapes.
-inline std::string label_value(std::string_view text) {
-  std::string escaped = "\"";
-  for (const char c : is_utf8(text) ? std::string{text} : printable(text)) {
-    if (c == '"' || c == '\\' || c == '\n') escaped += '\\';
-    escaped += c == '\n' ? 'n' : c;
-  }
-  return escaped + '"';
-}
 
 /// A lock's name as `namespace/name`, if it has that form.
 struct lease_name {
@@ -48,36 +30,16 @@ inline std::string lease_labels(const election_status& election) {
   return lease.namespace_name.empty() ? name : name + ",lease_namespace=" + label_value(lease.namespace_name);
 }
 
-inline std::string histogram_lines(const std::string& family, const election_status& election) {
-  const auto labels = lease_labels(election);
-  const auto& latency = election.renewal_latency;
-  std::string text;
-  const auto line = [&](std::string_view suffix, const std::string& more_labels, const std::string& value) {
-    text.append(family).append(suffix).append("{").append(labels).append(more_labels) += "} " + value + '\n';
-  };
-  std::uint64_t total = 0;
-  for (std::size_t i = 0; i < latency.counts.size(); ++i) {
-    const auto bound = i < latency_histogram::bounds.size() ? seconds_text(latency_histogram::bounds.at(i)) : "+Inf";
-    line("_bucket", ",le=" + label_value(bound), std::to_string(total += latency.counts.at(i)));
-  }
-  line("_sum", {}, seconds_text(latency.sum));
-  line("_count", {}, std::to_string(total));
-  return text;
-}
-
 }  // namespace detail
 
 /// The elections' metrics in Prometheus's text format, version 0.0.4.
 [[nodiscard]] inline std::string metrics_text(const health& state) {
   std::string text;
-  const auto announce = [&](const std::string& name, const std::string& type, const std::string& help) {
-    text += "# HELP " + name + ' ' + help + "\n# TYPE " + name + ' ' + type + '\n';
-  };
-  const auto family = [&](const std::string& name, const char* type, const char* help, const auto& value_of) {
-    announce("leader_election_" + name, type, help);
+  const auto family = [&](const std::string& suffix, const char* type, const char* help, const auto& value_of) {
+    const auto name = "leader_election_" + suffix;
+    text += detail::family_header(name, type, help);
     for (const auto& one : state.leases) {
-      text += "leader_election_" + name + '{' + detail::lease_labels(one.election) + "} ";
-      text += value_of(one.election) + '\n';
+      text += detail::sample_line(name, detail::lease_labels(one.election), value_of(one.election));
     }
   };
   using status = const election_status&;
@@ -94,8 +56,12 @@ inline std::string histogram_lines(const std::string& family, const election_sta
          [](status s) { return detail::seconds_text(s.time_left); });
 
   const std::string latency = "leader_election_renewal_duration_seconds";
-  announce(latency, "histogram", "How long the store took to acknowledge a renewal.");
-  for (const auto& one : state.leases) text += detail::histogram_lines(latency, one.election);
+  text += detail::family_header(latency, "histogram", "How long the store took to acknowledge a renewal.");
+  for (const auto& one : state.leases) {
+    const auto& [counts, sum] = one.election.renewal_latency;
+    text += detail::histogram_lines(latency, detail::lease_labels(one.election), latency_histogram::bounds, counts,
+                                    detail::seconds_text(sum));
+  }
   return text;
 }
 

@@ -32,9 +32,8 @@ concept names_watch =
     requires(Lock& store) { store.watch(); } || requires(Lock& store) { store.watch(any_argument{}); } ||
     requires(Lock& store) { store.watch(any_argument{}, any_argument{}); };
 
-/// A `watch` that is overloaded or a template escapes this, and gets a warning at run time.
 template <class Lock>
-concept has_wrong_watch = !watchable_lock<Lock> && requires { &Lock::watch; };
+concept has_wrong_watch = !watchable_lock<Lock> && (names_watch<Lock> || requires { &Lock::watch; });
 
 /// The place of the first requirement that is not met, counting from 1, or 0.
 template <std::same_as<bool>... Met>
@@ -55,7 +54,7 @@ struct lock_check {
   static_assert(fault != 5,
                 "this Lock cannot replace; add replace(const store_version&, const record&, duration, write_reply)");
   static_assert(fault != 6,
-                "this Lock's watch would be ignored; make it watch(watch_sink), returning a movable handle");
+                "this Lock's watch would be ignored; make it a public watch(watch_sink), returning a movable handle");
 };
 
 template <class Clock>

@@ -1,25 +1,18 @@
 #pragma once
 
 #include <chrono>
-#include <cstdint>
+#include <functional>
 #include <stop_token>
 #include <string>
 #include <type_traits>
 #include <utility>
 
-#include <tenure/detail/witness/erased_lock.hpp>
 #include <tenure/election/event.hpp>
+#include <tenure/election/mark.hpp>
 #include <tenure/election/time.hpp>
-#include <tenure/lock/concept.hpp>
+#include <tenure/lock/any_lock.hpp>
 
 namespace tenure {
-
-/// Tells one term from all others, also from those of the same identity. Take both members from one record whose
-/// write was acknowledged during the term, such as the one that began it. An attempt that began no term will not do.
-struct ended_term {
-  std::uint64_t nonce = 0;  ///< The record's `mark->nonce`.
-  wall_time began{};        ///< The record's `renew_time`.
-};
 
 /// For `release_term`.
 struct release_options {
@@ -42,17 +35,18 @@ struct release_result {
 };
 
 namespace detail {
-release_result release_erased(erased_lock store, std::string lease, const ended_term& term, const release_options& how);
+release_result release_through(const any_lock& store, term_id term, const release_options& how);
 }  // namespace detail
 
-/// Releases `term` in its holder's place, by a conditional write, and leaves any other record alone. A rival starts at
-/// once, so call it only with proof that the holder and all of its work have ended. `tenure::witness` has such a proof.
+/// Releases the term with that `term::id()` in its holder's place, by a conditional write, and leaves any other record
+/// alone. A rival starts at once, so call it only with proof that the holder and all of its work have ended.
+/// `tenure::witness` has such a proof.
 ///
 /// It blocks, retries until its time is up, starts no thread, and needs `store` to itself while it runs.
 template <class Lock>
   requires lock<std::remove_reference_t<Lock>>
-release_result release_term(Lock&& store, const ended_term& term, const release_options& how = {}) {
-  return detail::release_erased(detail::erase_lock<std::remove_reference_t<Lock>>(&store), store.name(), term, how);
+release_result release_term(Lock&& store, term_id term, const release_options& how = {}) {
+  return detail::release_through(any_lock{std::ref(store)}, term, how);
 }
 
 }  // namespace tenure

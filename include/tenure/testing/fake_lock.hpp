@@ -11,7 +11,9 @@
 #include <string>
 #include <utility>
 
+#include <tenure/elector/detail/precompiled.hpp>
 #include <tenure/lock/memory_lock.hpp>
+#include <tenure/testing/manual_clock.hpp>
 
 namespace tenure::testing {
 
@@ -111,9 +113,6 @@ class fake_lock {
 
   /// As it was given.
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
-
-  /// It is an `annotated_lock`.
-  [[nodiscard]] static constexpr bool keeps_annotations() noexcept { return true; }
 
   /// Answers before it returns, unless a fault applies.
   void read(duration /*limit*/, const read_reply& reply) const {
@@ -230,3 +229,12 @@ class fake_lock {
 };
 
 }  // namespace tenure::testing
+
+#ifdef TENURE_SEPARATE_COMPILATION
+extern template std::shared_ptr<tenure::detail::election>
+tenure::detail::make_election<tenure::testing::fake_lock, tenure::boot_clock>(tenure::testing::fake_lock&,
+                                                                              election_setup&);
+extern template std::shared_ptr<tenure::detail::election>
+tenure::detail::make_election<tenure::testing::fake_lock, tenure::testing::manual_clock>(tenure::testing::fake_lock&,
+                                                                                         election_setup&);
+#endif

@@ -27,7 +27,7 @@ struct lock_law_settings {
   duration limit = std::chrono::seconds{30};
 };
 
-/// Checks the laws of the `lock` concept, and those of `watchable_lock` and `annotated_lock` where they apply, on a
+/// Checks the laws of the `lock` concept, and those of `watchable_lock` where they apply, on a
 /// healthy store.
 ///
 /// `make()` gives a new lock object on each call, all for one record that does not exist yet and that nobody else

@@ -10,12 +10,9 @@
 #include <vector>
 
 #include <tenure/detail/term/term_state.hpp>
+#include <tenure/elector/detail/precompiled.hpp>
 #include <tenure/elector/overrun.hpp>
 #include <tenure/policy/clock.hpp>
-
-// Programs may rely on this header to include these.
-#include <tenure/election/outcome.hpp>
-#include <tenure/election/store_version.hpp>
 
 namespace tenure::testing {
 
@@ -169,3 +166,7 @@ struct tenure::detail::overrun_recorder<tenure::testing::manual_clock> {
     time.state_->overruns.push_back(late);
   }
 };
+
+#ifdef TENURE_SEPARATE_COMPILATION
+extern template std::shared_ptr<tenure::detail::runtime> tenure::detail::make_runtime(tenure::testing::manual_clock&);
+#endif

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -61,11 +60,7 @@ TENURE_INLINE void thread_pool::unreserve() {
 }
 
 TENURE_INLINE void thread_pool::add_thread() {
-  start_thread("tenure-worker", [self = shared_from_this(), count = threads_] {
-    constexpr std::size_t many = 256;
-    if (count >= many && std::has_single_bit(count)) widen_futex_hash(2 * count);
-    self->serve();
-  }).detach();
+  start_thread("tenure-worker", [self = shared_from_this()] { self->serve(); }).detach();
   ++threads_;
   ++free_;
 }

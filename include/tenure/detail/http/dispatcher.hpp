@@ -281,7 +281,7 @@ class dispatcher {
     const auto in_use = census_.working + census_.handshakes;
     if (in_use < base_connections) return true;
     const auto patience = queue_.first().patience();
-    // It has become slow, and has yet to show how slow.
+    // No answer for a while: the server may have slowed down, so open another connection.
     if (!target_.saturation() && now - std::max(last_answer_, behind_since_) > patience / 16) return true;
     const auto pace = round_trips_.typical() / static_cast<duration::rep>(in_use);
     const bool at_risk = !queue_.first().can_wait() && pace * static_cast<duration::rep>(queue_.size()) > patience / 2;

@@ -136,21 +136,6 @@ inline std::string text_member(const json& object, std::string_view name) {
 /// Never throws for broken UTF-8, which is replaced.
 inline std::string to_text(const json& value) { return value.dump(-1, ' ', false, json::error_handler_t::replace); }
 
-/// Appends `text` as a JSON string, without allocating if `out` has room.
-inline void append_string(std::string& out, std::string_view text) {
-  constexpr std::string_view hex = "0123456789abcdef";
-  out += '"';
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte < ' ' || c == '"' || c == '\\') {
-      out += {'\\', 'u', '0', '0', hex[byte >> 4U], hex[byte & 0xFU]};
-    } else {
-      out += c;
-    }
-  }
-  out += '"';
-}
-
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include <tenure/detail/text/utf8.hpp>
+#include <tenure/detail/text/json_string.hpp>
 #include <tenure/election/time.hpp>
 
 namespace tenure::detail {
@@ -25,32 +25,10 @@ class json_object {
     members_ += string_literal(name) + ':' + value;
   }
 
-  /// Broken UTF-8 becomes U+FFFD, and whatever could steer a terminal is escaped.
   static std::string string_literal(std::string_view text) {
-    std::string out = "\"";
-    while (!text.empty()) {
-      const auto length = utf8_length(text);
-      const auto character = text.substr(0, length == 0 ? 1 : length);
-      text.remove_prefix(character.size());
-      if (length == 0) {
-        out += "\\ufffd";
-      } else if (is_control(character)) {
-        out += escape(character);
-      } else {
-        if (character == "\"" || character == "\\") out += '\\';
-        out += character;
-      }
-    }
-    return out + '"';
-  }
-
-  /// `character` is UTF-8 of at most three bytes.
-  static std::string escape(std::string_view character) {
-    const unsigned lead_bits = character.size() == 1 ? 0x7FU : 0x1FU;
-    unsigned code = static_cast<unsigned char>(character.front()) & lead_bits;
-    for (const char next : character.substr(1)) code = code << 6U | (static_cast<unsigned char>(next) & 0x3FU);
-    constexpr std::string_view hex = "0123456789abcdef";
-    return {'\\', 'u', hex[code >> 12U], hex[code >> 8U & 0xFU], hex[code >> 4U & 0xFU], hex[code & 0xFU]};
+    std::string out;
+    append_string(out, text);
+    return out;
   }
 
   /// Exact, and without floating point, whose decimal mark would follow the locale.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <pthread.h>
-#include <sys/prctl.h>
 #include <csignal>
 
 #include <thread>
@@ -25,17 +24,6 @@ class signals_blocked {
  private:
   sigset_t before_{};
 };
-
-/// Linux 6.17 and later hash a process's sleeping threads into a few lists for each CPU, and each wake-up walks one.
-/// With thousands of threads, waking them all would take quadratic time. This asks for `lists`, a power of two, unless
-/// there are more already. It may take some milliseconds, and other kernels refuse it.
-inline void widen_futex_hash(unsigned long lists) noexcept {
-  constexpr int futex_hash = 78;  // By number, since older headers lack them.
-  constexpr unsigned long set_slots = 1;
-  constexpr unsigned long get_slots = 2;
-  const int present = ::prctl(futex_hash, get_slots, 0UL, 0UL, 0UL);
-  if (present > 0 && std::cmp_less(present, lists)) ::prctl(futex_hash, set_slots, lists, 0UL, 0UL);
-}
 
 /// Starts a thread that takes no signals, SIGPIPE included. `name` is a literal of at most 15 characters.
 template <class Body>

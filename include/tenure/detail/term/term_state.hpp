@@ -17,6 +17,7 @@
 #include <tenure/detail/async/callback_scope.hpp>
 #include <tenure/detail/async/retry.hpp>
 #include <tenure/detail/term/term_writes.hpp>
+#include <tenure/election/mark.hpp>
 #include <tenure/election/store_version.hpp>
 #include <tenure/policy/clock.hpp>
 
@@ -74,6 +75,10 @@ class term_state {
   /// Tell the watchdog after moving it earlier.
   void set_work_deadline(instant deadline) noexcept { work_deadline_.store(deadline, std::memory_order_release); }
   [[nodiscard]] instant work_deadline() const noexcept { return work_deadline_.load(); }
+
+  /// Set it before anyone else knows the term.
+  void set_id(term_id id) noexcept { id_ = id; }
+  [[nodiscard]] term_id id() const noexcept { return id_; }
 
   /// How long work may run after *finish*. Set it before anyone else knows the term.
   void set_grace_period(duration period) noexcept { grace_period_ = period; }
@@ -171,6 +176,7 @@ class term_state {
   const callback_owners owners_;
   std::function<void(const std::string&)> on_revoked_;
   term_writes writes_;
+  term_id id_;
   duration grace_period_ = unbounded;
   std::atomic<instant> valid_until_;
   std::atomic<instant> work_deadline_{never};

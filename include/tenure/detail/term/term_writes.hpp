@@ -10,8 +10,6 @@
 
 namespace tenure::detail {
 
-class term_fence;
-
 /// The writes that one term has sent to other stores, which its release waits for, and the fences that check them.
 /// Unlike a `work_guard`, a write may begin after *finish*, for as long as the work winds down. Thread-safe.
 class term_writes {
@@ -28,14 +26,14 @@ class term_writes {
   /// Refuses further writes, and returns when none can land any more.
   void close_and_wait();
 
-  /// From now on, writes to `server` go through `fence`.
-  void set_fence(const std::string& server, std::shared_ptr<term_fence> fence);
+  /// From now on, writes to `server` go through `fence`, whose type only the client of that server knows.
+  void set_fence(const std::string& server, std::shared_ptr<void> fence);
 
   /// A server for which the term has a fence. Empty if it has none.
   [[nodiscard]] std::string fenced_server() const;
 
   /// Null if the term has no fence for `server`.
-  [[nodiscard]] std::shared_ptr<term_fence> fence_for(const std::string& server) const;
+  [[nodiscard]] std::shared_ptr<void> fence_for(const std::string& server) const;
 
  private:
   mutable std::mutex mutex_;  // Guards all that follows.
@@ -43,7 +41,7 @@ class term_writes {
   std::size_t in_flight_ = 0;
   time_point settled_at_;
   bool closed_ = false;
-  std::map<std::string, std::shared_ptr<term_fence>> fences_;
+  std::map<std::string, std::shared_ptr<void>> fences_;
 };
 
 }  // namespace tenure::detail

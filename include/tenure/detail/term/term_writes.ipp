@@ -30,7 +30,7 @@ TENURE_INLINE void term_writes::close_and_wait() {
   while (std::chrono::steady_clock::now() < settled_at_) none_in_flight_.wait_until(lock, settled_at_);
 }
 
-TENURE_INLINE void term_writes::set_fence(const std::string& server, std::shared_ptr<term_fence> fence) {
+TENURE_INLINE void term_writes::set_fence(const std::string& server, std::shared_ptr<void> fence) {
   const std::lock_guard lock{mutex_};
   fences_[server].swap(fence);
 }
@@ -40,7 +40,7 @@ TENURE_INLINE std::string term_writes::fenced_server() const {
   return fences_.empty() ? std::string{} : fences_.begin()->first;
 }
 
-TENURE_INLINE std::shared_ptr<term_fence> term_writes::fence_for(const std::string& server) const {
+TENURE_INLINE std::shared_ptr<void> term_writes::fence_for(const std::string& server) const {
   const std::lock_guard lock{mutex_};
   const auto found = fences_.find(server);
   return found == fences_.end() ? nullptr : found->second;

@@ -15,8 +15,7 @@
 
 namespace tenure::detail {
 
-TENURE_INLINE release_result release_erased(erased_lock store, std::string lease, const ended_term& term,
-                                            const release_options& how) {
+TENURE_INLINE release_result release_through(const any_lock& store, term_id term, const release_options& how) {
   const instant deadline = after(steady_clock::now(), how.limit);
   const auto alarm = std::make_shared<steady_clock::alarm>(steady_clock{});
   const auto ring = [alarm] { alarm->ring(); };
@@ -27,7 +26,7 @@ TENURE_INLINE release_result release_erased(erased_lock store, std::string lease
     result = {releaser.released() ? release_outcome::released : release_outcome::moved_on, releaser.ending()};
   };
   release_driver driver{{ring, how.on_event ? how.on_event : [](const event& /*unheard*/) {}, keep_result}};
-  driver.holder_died(driver.follow(std::move(lease), {term.nonce, term.began}, std::move(store)), duration::zero());
+  driver.holder_died(driver.follow(store.name(), term, store), duration::zero());
   while (!result && !how.stop.stop_requested() && steady_clock::now() < deadline) {
     alarm->wait_until(std::min(driver.wake_at(), deadline));
     driver.advance();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <exception>
 #include <functional>
 #include <map>
@@ -11,11 +10,11 @@
 #include <string>
 #include <utility>
 
-#include <tenure/detail/async/scoped_thread.hpp>
+#include <tenure/detail/async/repeating_task.hpp>
 #include <tenure/detail/text/exception.hpp>
 #include <tenure/election/detail/jitter.hpp>
 #include <tenure/election/event.hpp>
-#include <tenure/resume/witnessed_lock.hpp>
+#include <tenure/witness.hpp>
 
 namespace tenure::detail {
 
@@ -30,32 +29,27 @@ class rights_checker {
   void add(const std::string& lease, rights_check check) {
     const std::lock_guard guard{mutex_};
     waiting_.insert_or_assign(lease, std::move(check));
-    added_.notify_one();
+    if (task_) task_->wake();
   }
 
   /// Starts the thread, if there is anything to check. Throws `std::system_error`.
   void start() {
     const std::lock_guard guard{mutex_};
-    if (thread_ || waiting_.empty()) return;
-    thread_.emplace("tenure-rights", [this](const std::stop_token& stop) { serve(stop); });
+    if (task_ || waiting_.empty()) return;
+    task_.emplace([this](const std::stop_token& stop) { return check_next(stop); });
   }
 
  private:
-  void serve(const std::stop_token& stop) {
-    using namespace std::chrono_literals;
-    jitter random{0};
-    unsigned failures = 0;
+  repeating_task::pause check_next(const std::stop_token& stop) {
     std::unique_lock guard{mutex_};
-    while (added_.wait(guard, stop, [this] { return !waiting_.empty(); }) && !stop.stop_requested()) {
-      auto next = waiting_.extract(waiting_.begin());
-      guard.unlock();
-      const bool answered = perform(next.key(), next.mapped(), stop);
-      guard.lock();
-      failures = answered ? 0 : failures + 1;
-      if (answered) continue;
-      waiting_.insert(std::move(next));
-      added_.wait_for(guard, stop, random.backoff(failures, 1s, 30s), [] { return false; });
-    }
+    if (waiting_.empty()) return {};
+    auto next = waiting_.extract(waiting_.begin());
+    guard.unlock();
+    failures_ = perform(next.key(), next.mapped(), stop) ? 0 : failures_ + 1;
+    if (failures_ == 0) return {duration::zero()};
+    guard.lock();
+    waiting_.insert(std::move(next));
+    return {random_.backoff(failures_, std::chrono::seconds{1}, std::chrono::seconds{30})};
   }
 
   [[nodiscard]] bool perform(const std::string& lease, const rights_check& check, const std::stop_token& stop) const {
@@ -74,10 +68,11 @@ class rights_checker {
   }
 
   const observer report_;
+  jitter random_{0};  // This and the next are only for the task.
+  unsigned failures_ = 0;
   std::mutex mutex_;  // Guards `waiting_`.
-  std::condition_variable_any added_;
   std::map<std::string, rights_check> waiting_;
-  std::optional<scoped_thread> thread_;  // Last, so that it is joined first.
+  std::optional<repeating_task> task_;  // Last, so that it ends first.
 };
 
 }  // namespace tenure::detail

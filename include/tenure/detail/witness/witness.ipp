@@ -43,11 +43,12 @@ TENURE_INLINE witness_outcome witness::run(const std::stop_token& stop) {
   return detail::witness_loop{path_, find_, options_}.run(stop);
 }
 
-TENURE_INLINE lock_finder witness::only(std::string name, witnessed_lock store) {
-  return [ours = std::move(name), only_lock = std::move(store)](const std::string& noted) {
-    if (noted != ours) throw settings_error{"this witness serves only " + in_quotes(ours)};
-    return only_lock;
-  };
-}
+TENURE_INLINE witness::witness(const std::string& resume_path, const any_lock& store, witness_options options)
+    : witness{resume_path,
+              [store](const std::string& noted) {
+                if (noted != store.name()) throw settings_error{"this witness serves only " + in_quotes(store.name())};
+                return store;
+              },
+              std::move(options)} {}
 
 }  // namespace tenure

@@ -16,6 +16,7 @@
 #include <system_error>
 #include <utility>
 
+#include <tenure/detail/log/event_log.hpp>
 #include <tenure/detail/os/doorbell.hpp>
 #include <tenure/detail/text/exception.hpp>
 #include <tenure/detail/witness/path_watch.hpp>
@@ -23,11 +24,9 @@
 #include <tenure/detail/witness/rights_checker.hpp>
 #include <tenure/detail/witness/watched_file.hpp>
 #include <tenure/election/duration_text.hpp>
-#include <tenure/elector/detail/event_log.hpp>
 #include <tenure/policy/clock.hpp>
-#include <tenure/resume/witness_options.hpp>
-#include <tenure/resume/witnessed_lock.hpp>
 #include <tenure/text.hpp>
+#include <tenure/witness.hpp>
 
 namespace tenure::detail {
 
@@ -180,10 +179,10 @@ class witness_loop {
   }
 
   void follow(const std::string& lease, noted_term& term, witnessed_lock found) {
-    term.key = driver_.follow(lease, term.id, std::move(found.store_));
+    term.key = driver_.follow(lease, term.id, std::move(found.store));
     if (term.dead) return driver_.holder_died(*term.key, options_.delay);
     say(event_kind::info, "following a living leader's term", lease);
-    if (found.check_) rights_.add(lease, std::move(found.check_));
+    if (found.check) rights_.add(lease, std::move(found.check));
   }
 
   [[nodiscard]] bool has_release_before(instant deadline) const {

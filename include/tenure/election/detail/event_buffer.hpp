@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <tenure/election/detail/rate_limits.hpp>
 #include <tenure/election/event.hpp>
 #include <tenure/election/record.hpp>
 
@@ -30,15 +31,9 @@ class event_buffer {
   void remark_on(const record& seen, const std::string& identity, std::chrono::seconds own_duration);
 
  private:
-  struct fault_said {
-    std::string_view operation;
-    errc code;
-    instant at;
-  };
-
   std::vector<event> events_;
   std::string leader_;
-  std::vector<fault_said> faults_;
+  once_a_minute<std::pair<std::string_view, errc>> faults_;
   std::optional<std::pair<std::optional<wall_time>, std::chrono::seconds>> remarked_;
 };
 

@@ -29,10 +29,7 @@ TENURE_INLINE void event_buffer::name_leader(const std::string& leader) {
 }
 
 TENURE_INLINE void event_buffer::report(std::string_view operation, const failure& fault, instant now) {
-  std::erase_if(faults_, [&](const fault_said& said) { return now - said.at >= std::chrono::minutes{1}; });
-  const auto same = [&](const fault_said& said) { return said.operation == operation && said.code == fault.code; };
-  if (std::any_of(faults_.begin(), faults_.end(), same)) return;
-  faults_.push_back({operation, fault.code, now});
+  if (!faults_.allows(now, {operation, fault.code})) return;
   say(event_kind::error, "cannot " + std::string{operation} + ": " + fault.message, {},
       {{"operation", std::string{operation}}});
   events_.back().error = fault;

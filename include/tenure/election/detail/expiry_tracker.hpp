@@ -48,6 +48,12 @@ class expiry_tracker {
 
   [[nodiscard]] bool shows_ended_term() const;
 
+  /// When the holder's record runs out by its own renew time. That is for people, and decides nothing.
+  [[nodiscard]] std::optional<wall_time> stated_expiry() const {
+    if (vacant() || shows_reservation() || !last_->renew_time) return std::nullopt;
+    return *last_->renew_time + last_->lease_duration;
+  }
+
   [[nodiscard]] instant changed_at() const { return changed_at_; }
 
   /// How long after its last write the present holder may count on the lease.

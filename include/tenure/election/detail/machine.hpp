@@ -82,6 +82,10 @@ class machine {
   [[nodiscard]] const std::string& leader() const { return events_.leader(); }
   [[nodiscard]] std::string_view leaders_note() const { return leader().empty() ? std::string_view{} : leaders_note_; }
   [[nodiscard]] bool catching_up() const { return last_read_ == long_ago || watch_.is_first_opening(); }
+  [[nodiscard]] bool bidding() const {
+    return phase_ == phase::standby && awaiting() && request_.kind != request_kind::read;
+  }
+  [[nodiscard]] std::optional<wall_time> stated_expiry() const { return expiry().stated_expiry(); }
   [[nodiscard]] std::int32_t transitions() const { return expiry().transitions(); }
   [[nodiscard]] duration last_round_trip() const { return round_trip_; }
   [[nodiscard]] const std::optional<failure>& fault() const { return fault_; }

@@ -88,7 +88,8 @@ TENURE_INLINE void machine::on_bid_stored(const sent_request& bid) {
   const auto took = now_.steady - bid.sent;
   const auto bought = settings_.timings.renew_deadline;
   if (2 * took < bought || (took < bought && slow_bids_ == most_slow_bids)) return start_term(bid);
-  if (bid.sent < slow_bid_answered_) return;  // It had no chance to find that one's connection open.
+  // A bid that left before the last slow bid was answered needed a handshake of its own, so it proves nothing.
+  if (bid.sent < slow_bid_answered_) return;
   slow_bid_answered_ = now_.steady;
   slow_bids_ = std::min(slow_bids_ + 1, most_slow_bids);
 }

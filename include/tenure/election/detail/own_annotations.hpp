@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include <tenure/election/detail/rate_limits.hpp>
 #include <tenure/election/detail/wish.hpp>
 #include <tenure/election/note.hpp>
 
@@ -43,7 +44,7 @@ class own_annotations {
 
   /// When a write is wanted, if no renewal comes first.
   [[nodiscard]] instant write_at() const {
-    return stored_ == revision_ ? rewrite_at_ : std::min(rewrite_at_, paced_until_);
+    return stored_ == revision_ ? rewrite_at_ : std::min(rewrite_at_, pace_.open_at());
   }
 
   /// A write is sent, and carries the revision that this gives.
@@ -52,7 +53,7 @@ class own_annotations {
       rewrite_at_ = never;
       ++revision_;
     }
-    if (stored_ != revision_) paced_until_ = std::max(paced_until_, now - burst * spacing) + spacing;
+    if (stored_ != revision_) pace_.spend(now);
     return revision_;
   }
 
@@ -62,10 +63,6 @@ class own_annotations {
   [[nodiscard]] bool wish_is_stored() const { return revision_ - stored_ <= revision_ - wish_revision_; }
 
  private:
-  // A note that changes without pause would otherwise be written as fast as the store answers.
-  static constexpr int burst = 20;
-  static constexpr duration spacing = std::chrono::milliseconds{100};
-
   std::string note_;
   std::optional<wish> wish_;
   bool is_slow_ = false;
@@ -73,7 +70,8 @@ class own_annotations {
   std::uint32_t wish_revision_ = 0;
   std::uint32_t stored_ = 0;
   instant rewrite_at_ = never;
-  instant paced_until_ = long_ago;
+  // A note that changes without pause would otherwise be written as fast as the store answers.
+  token_bucket pace_{std::chrono::milliseconds{100}, 21};
 };
 
 }  // namespace tenure::detail

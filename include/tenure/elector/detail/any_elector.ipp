@@ -68,7 +68,6 @@ TENURE_INLINE void any_elector::set_deference(duration wait) const {
 TENURE_INLINE void any_elector::set_note(std::string text) const {
   const auto kept = election_;
   validate_note(text);
-  if (!text.empty()) require_annotations(kept->parts().annotated, "a note");
   kept->parts().commands.set_note(std::move(text));
 }
 
@@ -76,7 +75,6 @@ TENURE_INLINE bool any_elector::hand_over(const handover_options& how) const {
   const auto kept = election_;
   auto& parts = kept->parts();
   validate_handover(how);
-  require_annotations(parts.annotated, "a handover");
   if (!parts.allows_handover || !parts.waits || !parts.releases) {
     throw settings_error{"a handover needs allow_handover, and policies that wait for the work and then release"};
   }

@@ -18,13 +18,6 @@ struct election_parts;
 class term_run;
 class watchdog;
 
-/// What a lock offers for waking standbys.
-enum class watch_support {
-  none,
-  misfit,  ///< It has a `watch` that cannot be used.
-  usable,
-};
-
 /// One election on the driver's thread: feeds the state machine its commands, and carries out what it decides about
 /// the term. `bound_election` adds the calls to the lock and the clock.
 class election : public timed_job, public std::enable_shared_from_this<election> {
@@ -40,7 +33,7 @@ class election : public timed_job, public std::enable_shared_from_this<election>
 
  protected:
   /// Throws `settings_error`.
-  election(const std::string& lease, watch_support watching, election_setup& setup);
+  election(const std::string& lease, bool can_watch, election_setup& setup);
 
   [[nodiscard]] virtual moment read_clock() const = 0;
 
@@ -59,14 +52,11 @@ class election : public timed_job, public std::enable_shared_from_this<election>
   /// The part of `carry_out` that needs no lock. False if the term lapsed before it could be extended.
   [[nodiscard]] bool update_term(const actions& todo, instant now);
 
-  /// The answer to a call of the lock that has just thrown.
-  [[nodiscard]] static failure lock_threw();
-
   /// Takes the place of each turn, once one has been cut short for want of memory. May throw `std::bad_alloc`.
   [[nodiscard]] std::optional<instant> give_up();
 
   machine machine_;
-  std::shared_ptr<inbox> inbox_;
+  const std::shared_ptr<inbox> inbox_ = std::make_shared<inbox>();
   bool out_of_memory_ = false;
 
  private:

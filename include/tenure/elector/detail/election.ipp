@@ -32,7 +32,7 @@ TENURE_INLINE duration stagger_of(std::uint32_t number, duration period) {
 }
 
 /// Checks the options, and fills in the identity.
-TENURE_INLINE machine_settings settle_options(const std::string& lease, watch_support watching, election_setup& setup) {
+TENURE_INLINE machine_settings settle_options(const std::string& lease, bool can_watch, election_setup& setup) {
   auto& options = setup.options;
   if (options.identity.empty()) options.identity = default_identity();
   validate_identity(options.identity);
@@ -40,7 +40,6 @@ TENURE_INLINE machine_settings settle_options(const std::string& lease, watch_su
   validate_grace_period(options.grace_period);
   validate_skew(options.wall_clock_skew);
   validate_note(options.note);
-  if (!options.note.empty() || options.on_new_note) require_annotations(setup.lock_keeps_annotations, "a note");
   if (options.rejoin && !setup.policies.waits) {
     throw settings_error{"rejoin needs a shutdown policy that waits, or two terms' work could overlap"};
   }
@@ -54,25 +53,21 @@ TENURE_INLINE machine_settings settle_options(const std::string& lease, watch_su
           .rejoin = options.rejoin,
           .releases = setup.policies.releases,
           .waits_for_work = setup.policies.waits,
-          .can_watch = watching == watch_support::usable,
+          .can_watch = can_watch,
           .wall_clock_skew = options.wall_clock_skew,
           .predecessor = options.resume ? options.resume->predecessor(lease) : std::nullopt,
           .stagger = stagger_of(number, options.timings.retry_period),
           .seed = random_bits(),
           .note = options.note,
-          .allows_handover = options.allow_handover && setup.lock_keeps_annotations,
+          .allows_handover = options.allow_handover,
           .tries_before_watching = number >= most_early_watches};
 }
 
-TENURE_INLINE election::election(const std::string& lease, watch_support watching, election_setup& setup)
-    : machine_{settle_options(lease, watching, setup)},
+TENURE_INLINE election::election(const std::string& lease, bool can_watch, election_setup& setup)
+    : machine_{settle_options(lease, can_watch, setup)},
       parts_{std::make_shared<election_parts>(lease, setup)},
       release_margin_{(parts_->timings.renew_deadline - parts_->timings.retry_period) / 8},
       watchdog_{std::make_shared<watchdog>(setup.threads, overrun_notice(parts_->timings), parts_->on_overrun.weak())} {
-  if (watching != watch_support::misfit) return;
-  parts_->reports->warn(
-      "this lock's watch does not fit, so the lease is polled, which slows a handover; "
-      "make it a public watch(watch_sink), returning a movable handle");
 }
 
 TENURE_INLINE election::~election() = default;
@@ -82,7 +77,7 @@ TENURE_INLINE std::exception_ptr election::start(std::stop_token stop, work_func
   try {
     parts_->work = revocable{std::move(work)};
     parts_->work_on_caller = work_on_caller;
-    inbox_ = std::make_shared<inbox>([threads = parts_->threads, weak = weak_from_this()] {
+    inbox_->wake_with([threads = parts_->threads, weak = weak_from_this()] {
       if (const auto self = weak.lock()) threads->driver_thread().wake(*self);
     });
     parts_->commands.open(inbox_, std::move(stop));
@@ -238,13 +233,10 @@ TENURE_INLINE void election::report_changes() {
   if (!out_of_memory_) report_note(machine_.leaders_note());
 }
 
-TENURE_INLINE failure election::lock_threw() {
-  return {errc::unavailable, "the lock threw: " + describe(std::current_exception())};
-}
-
 TENURE_INLINE void election::open_term() {
   auto state =
       parts_->threads->open_term(parts_->reports->lease(), machine_.token(), machine_.valid_until(), parts_->owners);
+  state->set_id(machine_.term());
   state->set_grace_period(parts_->grace_period);
   state->on_revoked([weak = std::weak_ptr{parts_}](const std::string& why) {
     const auto parts = weak.lock();
@@ -252,7 +244,7 @@ TENURE_INLINE void election::open_term() {
     parts->reports->warn(why);
     parts->commands.send(command_box::revoked);
   });
-  term_ = std::make_shared<term_run>(parts_, std::move(state), machine_.term());
+  term_ = std::make_shared<term_run>(parts_, std::move(state));
   parts_->commands.begin_term();
   parts_->board.set_work_fault({});
   standing_back_ = false;

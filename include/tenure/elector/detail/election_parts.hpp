@@ -22,8 +22,10 @@ struct election_parts {
   /// Takes the callbacks out of `setup`.
   election_parts(const std::string& lease, election_setup& setup)
       : threads{setup.threads},
-        hooks{setup.hooks},
-        owners{this, hooks ? hooks->group : nullptr, hooks ? hooks->manager : nullptr},
+        owners{this, setup.owners[0], setup.owners[1]},
+        start_is_brief{setup.start_is_brief},
+        on_lost{setup.on_lost},
+        on_drained{setup.on_drained},
         identity{setup.options.identity},
         timings{setup.options.timings},
         grace_period{setup.policies.waits ? setup.options.grace_period : unbounded},
@@ -31,7 +33,6 @@ struct election_parts {
         journal{setup.options.resume},
         releases{setup.policies.releases},
         waits{setup.policies.waits},
-        annotated{setup.lock_keeps_annotations},
         allows_handover{setup.options.allow_handover},
         before_work{std::exchange(setup.options.before_work, nullptr)},
         on_started_leading{std::exchange(setup.options.on_started_leading, nullptr)},
@@ -40,8 +41,7 @@ struct election_parts {
         wind_down{std::exchange(setup.policies.wind_down, nullptr)},
         conclude{std::exchange(setup.policies.conclude, nullptr)},
         board{lease, identity, setup.options.timings.renew_deadline},
-        reports{std::make_shared<reporter>(lease, std::move(setup.options), threads->workers(),
-                                           hooks ? hooks->log : nullptr)} {}
+        reports{std::make_shared<reporter>(lease, std::move(setup.options), threads->workers(), setup.shared_log)} {}
 
   /// Ends a term whose work cannot be started, and says so in the log and the status. May throw `std::bad_alloc`.
   void stand_back(std::string_view why) {
@@ -52,8 +52,10 @@ struct election_parts {
   }
 
   const std::shared_ptr<runtime> threads;
-  const std::shared_ptr<const election_hooks> hooks;
   const callback_owners owners;
+  const bool start_is_brief;
+  const std::function<void()> on_lost;
+  const decltype(election_setup::on_drained) on_drained;
   const std::string identity;
   const tenure::timings timings;
   const duration grace_period;
@@ -61,7 +63,6 @@ struct election_parts {
   const resume_file journal;
   const bool releases;
   const bool waits;
-  const bool annotated;
   const bool allows_handover;
 
   bool work_on_caller = false;  // Set as the election starts, as `work` is.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <type_traits>
@@ -40,23 +41,20 @@ ending_policies erase_policies([[maybe_unused]] Release release, [[maybe_unused]
   return erased;
 }
 
-/// How a manager takes part in one of its elections. The functions are called on workers, and do not throw.
-struct election_hooks {
-  std::shared_ptr<event_log> log{};
-  const void* group = nullptr;  ///< This and the next wait for the election's callbacks.
-  const void* manager = nullptr;
-  std::function<void()> on_lost{};  ///< The term was lost before anything told it to finish.
-  /// The term's work has ended, and the argument will conclude the lease. To put that off, take it and leave it empty.
-  std::function<void(std::function<void()>&)> on_drained{};
-};
-
 /// All that an election is made of, but for its lock.
 struct election_setup {
   std::shared_ptr<runtime> threads{};
   elector_options options{};
   ending_policies policies{};
-  std::shared_ptr<const election_hooks> hooks{};  ///< Null for a bare elector.
-  bool lock_keeps_annotations = false;
+  std::shared_ptr<event_log> shared_log{};  ///< If set, it takes the place of `options.on_event`.
+  std::array<const void*, 2> owners{};      ///< Those that wait for the election's callbacks, beside the election.
+  /// `on_started_leading` returns at once, and finds threads for the work itself. So it is a job, and no work.
+  bool start_is_brief = false;
+
+  // These two are called on workers, and do not throw.
+  std::function<void()> on_lost{};  ///< The term was lost before anything told it to finish.
+  /// The term's work has ended, and the argument will conclude the lease. To put that off, take it and leave it empty.
+  std::function<void(std::function<void()>&)> on_drained = [](std::function<void()>& /*conclude*/) {};
 };
 
 }  // namespace tenure::detail

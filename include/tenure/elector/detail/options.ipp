@@ -40,11 +40,6 @@ TENURE_INLINE void validate_handover(const handover_options& asked) {
   }
 }
 
-TENURE_INLINE void require_annotations(bool keeps, const std::string& feature) {
-  if (keeps) return;
-  throw settings_error{feature + " needs a lock that stores record::annotations, and says so by keeps_annotations()"};
-}
-
 }  // namespace tenure::detail
 
 namespace tenure {

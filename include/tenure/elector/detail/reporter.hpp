@@ -11,8 +11,8 @@
 #include <tenure/detail/async/retry.hpp>
 #include <tenure/detail/async/revocable.hpp>
 #include <tenure/detail/async/strand.hpp>
+#include <tenure/detail/log/event_log.hpp>
 #include <tenure/detail/text/exception.hpp>
-#include <tenure/elector/detail/event_log.hpp>
 #include <tenure/elector/options.hpp>
 
 namespace tenure::detail {

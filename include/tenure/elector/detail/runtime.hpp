@@ -10,6 +10,7 @@
 
 #include <tenure/detail/async/thread_pool.hpp>
 #include <tenure/detail/term/term_state.hpp>
+#include <tenure/elector/detail/precompiled.hpp>
 #include <tenure/elector/detail/release_queue.hpp>
 #include <tenure/elector/detail/timer_thread.hpp>
 #include <tenure/elector/overrun.hpp>

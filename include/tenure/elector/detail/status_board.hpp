@@ -33,6 +33,8 @@ class status_board {
     status_.note = election.leaders_note();
     status_.handed_over = term_ && election.began_by_handover();
     status_.catching_up = election.catching_up();
+    status_.bidding = election.bidding();
+    status_.leader_expiry = election.current_phase() == phase::standby ? election.stated_expiry() : std::nullopt;
     status_.transitions = election.transitions();
     status_.renewal_failures = election.renewal_failures();
     status_.request_failures = election.request_failures();

@@ -24,8 +24,8 @@ namespace tenure::detail {
 ///     from *finish*: the shutdown policy; once all work and writes have ended: the release policy
 class term_run : public std::enable_shared_from_this<term_run> {
  public:
-  term_run(std::shared_ptr<election_parts> parts, std::shared_ptr<term_state> state, term_id id)
-      : parts_{std::move(parts)}, state_{std::move(state)}, id_{id} {
+  term_run(std::shared_ptr<election_parts> parts, std::shared_ptr<term_state> state)
+      : parts_{std::move(parts)}, state_{std::move(state)} {
     state_->set_preparing(parts_->before_work.given());
     const term handle{state_};
     body_guard_ = handle.hold(parts_->work.given() ? "the work function" : "on_started_leading");
@@ -55,7 +55,7 @@ class term_run : public std::enable_shared_from_this<term_run> {
     if (body_withdrawn_ || withdraw_body()) return end_without_workers();
     if (!body_launched_) end_body();
     body_ended_first_ = --before_stop_ == 0;
-    tells_of_loss_ = parts_->waits && parts_->hooks && state_->lost();
+    tells_of_loss_ = parts_->waits && parts_->on_lost && state_->lost();
     if (!body_ended_first_ && !tells_of_loss_ && !parts_->wind_down.given()) return await_drain();
     self_ = shared_from_this();
     parts_->threads->workers()->post_all(std::move(after_finish_));
@@ -85,8 +85,7 @@ class term_run : public std::enable_shared_from_this<term_run> {
       return true;
     }
     auto one = thread_pool::prepare(std::move(body));
-    if (!parts_->hooks || parts_->before_work.given()) return parts_->threads->workers()->try_start(std::move(one));
-    // Otherwise a manager's body only starts the runnables, for which it finds threads itself.
+    if (!parts_->start_is_brief) return parts_->threads->workers()->try_start(std::move(one));
     parts_->threads->workers()->post_all(std::move(one));
     return true;
   }
@@ -97,9 +96,10 @@ class term_run : public std::enable_shared_from_this<term_run> {
     parts_->stand_back(why);
   }
 
-  /// Takes back a manager's body, if it has not begun and the workers have no thread for it.
+  /// Takes back a body that has not begun, if the workers have no thread for it.
   bool withdraw_body() {
-    if (!parts_->hooks || !body_launched_ || body_taken_.load() || parts_->threads->workers()->retry()) return false;
+    if (!parts_->start_is_brief || !body_launched_ || body_taken_.load() || parts_->threads->workers()->retry())
+      return false;
     body_withdrawn_ = !body_taken_.exchange(true);
     return body_withdrawn_;
   }
@@ -156,7 +156,7 @@ class term_run : public std::enable_shared_from_this<term_run> {
     const auto& journal = parts_->journal;
     if (!journal) return;
     try {
-      journal->note(state_->lease(), id_);
+      journal->note(state_->lease(), state_->id());
       parts_->threads->workers()->post([journal] { journal->sync(); });
     } catch (const std::exception&) {
       parts_->reports->warn("a successor will not be able to resume this term: ", std::current_exception());
@@ -227,7 +227,7 @@ class term_run : public std::enable_shared_from_this<term_run> {
   void wind_down() {
     state_->await_tokens();
     if (body_ended_first_) stop_work();
-    if (tells_of_loss_) parts_->hooks->on_lost();
+    if (tells_of_loss_) parts_->on_lost();
     const auto policy = wanted_ ? parts_->wind_down.borrow() : nullptr;
     if (policy) consult_policy([&] { proof_ = (*policy)(running_work{state_}); });
     await_drain();
@@ -243,10 +243,9 @@ class term_run : public std::enable_shared_from_this<term_run> {
   void drained() {
     state_->await_tokens();
     state_->writes().close_and_wait();
-    if (!parts_->hooks) return conclude();
     std::function<void()> next;
     retry_for_memory([&] { next = [self = shared_from_this()] { self->conclude(); }; });
-    parts_->hooks->on_drained(next);
+    parts_->on_drained(next);
     if (next) next();
   }
 
@@ -266,7 +265,6 @@ class term_run : public std::enable_shared_from_this<term_run> {
 
   const std::shared_ptr<election_parts> parts_;
   const std::shared_ptr<term_state> state_;
-  const term_id id_;
   work_guard body_guard_;
   work_guard stop_guard_;                // Until `on_stopped_leading` has returned.
   std::atomic<int> before_stop_{2};      // The body's end, and *finish*.

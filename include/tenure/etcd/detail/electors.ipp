@@ -1,10 +1,10 @@
 #pragma once
 
-// Only separate compilation includes this. `tenure/elector/detail/precompiled.hpp` declares what it instantiates.
+// Only separate compilation includes this. `tenure/elector/detail/precompiled.hpp` says why.
 
 #include <memory>
 
-#include <tenure/elector/detail/precompiled.hpp>
+#include <tenure/elector/detail/bound_election.hpp>
 #include <tenure/etcd/key_lock.hpp>
 
 namespace tenure::detail {

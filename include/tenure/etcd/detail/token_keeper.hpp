@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <tenure/detail/text/json_string.hpp>
 #include <tenure/etcd/detail/account.hpp>
 #include <tenure/etcd/detail/member_client.hpp>
 

@@ -34,7 +34,7 @@ class connection {
     found.route.headers.emplace_back("User-Agent: tenure");
     default_namespace = choose_namespace(options, found);
     server = found.route.server.origin() + found.route.server.path;
-    for (const auto& warning : found.warnings) warn(options.on_event, warning);
+    for (const auto& warning : found.warnings) warn_at_once(options.on_event, warning);
     http::require_tls_support(found.present_route());
     refresher_ = refresher::start(std::move(found), options, routes_);
   }
@@ -71,7 +71,7 @@ class connection {
   http::lane lease_requests;
   http::lane lease_watches{"tenure-watch", http::traffic::streams, routes_};
   http::lane client_requests;
-  http::lane client_watches{"tenure-informer", http::traffic::bulk_streams, routes_};
+  http::lane client_watches{"tenure-objects", http::traffic::bulk_streams, routes_};
 
  private:
   /// Gives the time after which the server is to end it.
@@ -84,6 +84,13 @@ class connection {
     watch.max_bytes = max_object_bytes;
     watch.deadline = deadline_in(std::min<duration>(seconds{15}, lifetime + seconds{5}));
     return lifetime;
+  }
+
+  static void warn_at_once(const observer& listener, const std::string& message) noexcept {
+    try {
+      if (listener) listener(event{.kind = event_kind::warning, .message = message});
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the observer is where this would be reported.
+    }
   }
 
   static void check(const kubernetes::connect_options& options) {

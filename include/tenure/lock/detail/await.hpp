@@ -2,39 +2,36 @@
 
 #include <algorithm>
 #include <chrono>
-#include <condition_variable>
+#include <concepts>
 #include <memory>
-#include <mutex>
-#include <optional>
 #include <utility>
 
-#include <tenure/detail/async/deadline.hpp>
 #include <tenure/election/duration_text.hpp>
 #include <tenure/lock/concept.hpp>
+#include <tenure/policy/clock.hpp>
 
 namespace tenure::detail {
 
 /// Sends one request with `ask(reply)`, and blocks for the answer. A late one is dropped.
 template <class Result, class Ask>
 Result await_answer(duration limit, Ask ask) {
-  struct slot {
-    std::mutex mutex;
-    std::condition_variable filled;
-    std::optional<Result> result;
-  };
   // A lock that gives up at the limit can say why, which is worth a moment more.
-  const auto deadline = deadline_in(limit) + std::chrono::milliseconds{50};
-  const auto answer = std::make_shared<slot>();
-  ask(reply<Result, reply_kind::answer>{[answer](Result result) {
-    const std::lock_guard guard{answer->mutex};
-    if (!answer->result) answer->result = std::move(result);
-    answer->filled.notify_one();
-  }});
-  std::unique_lock guard{answer->mutex};
-  if (answer->filled.wait_until(guard, deadline, [&] { return answer->result.has_value(); })) {
-    return std::move(*answer->result);
+  const instant deadline = after(after(steady_clock::now(), limit), std::chrono::milliseconds{50});
+  const auto alarm = std::make_shared<steady_clock::alarm>(steady_clock{});
+  const auto answers = std::make_shared<inbox>([alarm] { alarm->ring(); });
+  ask(reply<Result, reply_kind::answer>{answers, 1});
+  inbox::mail mail;
+  while (!answers->take(mail, false)) {
+    if (steady_clock::now() >= deadline) {
+      return failure{errc::timed_out, "the store did not answer within " + format_rounded(limit)};
+    }
+    alarm->wait_until(deadline);
   }
-  return failure{errc::timed_out, "the store did not answer within " + format_rounded(limit)};
+  if constexpr (std::same_as<Result, read_result>) {
+    return std::move(mail.read).value();
+  } else {
+    return std::move(mail.writes.front().result);
+  }
 }
 
 template <lock Lock>

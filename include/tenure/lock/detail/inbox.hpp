@@ -5,6 +5,7 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include <tenure/election/detail/machine_io.hpp>
@@ -12,7 +13,7 @@
 
 namespace tenure::detail {
 
-/// Where a lock's answers wait for the driver. Replies share it, so a late one never finds it destroyed.
+/// Where a lock's answers wait for whoever drives it. Replies share it, so a late one never finds it destroyed.
 /// Any thread may put, and one at a time takes.
 class inbox {
  public:
@@ -43,7 +44,10 @@ class inbox {
   };
 
   /// `wake` is called when mail arrives and the reader is not already at work.
-  explicit inbox(std::function<void()> wake);
+  explicit inbox(std::function<void()> wake = nullptr);
+
+  /// For a reader that did not exist when the inbox was made. Call it before anything is put.
+  void wake_with(std::function<void()> wake) { wake_ = std::move(wake); }
 
   void put(std::uint64_t request_id, read_result&& result);
 
@@ -59,11 +63,11 @@ class inbox {
 
  private:
   // A watch is a hint, so reports may be dropped as long as the newest is kept.
-  static constexpr std::size_t most_reports = 64;
+  static constexpr std::size_t most_reports = 256;
 
   void announce(std::unique_lock<std::mutex>& lock);
 
-  const std::function<void()> wake_;
+  std::function<void()> wake_;
   std::mutex mutex_;  // Guards all that follows.
   mail mail_;
   bool has_news_ = false;

@@ -44,12 +44,11 @@ class elected_group final : public group {
                                            const auto self = weak.lock();
                                            return self && is_ready_to_lead();
                                          }},
-                         .hooks = std::make_shared<const election_hooks>(election_hooks{
-                             .log = context().log.events(),
-                             .group = static_cast<group*>(this),
-                             .manager = &context(),
-                             .on_lost = guarded([this] { lost(); }),
-                             .on_drained = guarded([this](std::function<void()>& conclude) { drained(conclude); })})};
+                         .shared_log = context().log,
+                         .owners = {static_cast<group*>(this), &context()},
+                         .start_is_brief = !context().before_work.given(),
+                         .on_lost = guarded([this] { lost(); }),
+                         .on_drained = guarded([this](std::function<void()>& conclude) { drained(conclude); })};
     elector_.emplace(make_election(lease.namespace_name, lease.name, setup));
   }
 

@@ -125,7 +125,7 @@ class group : public std::enable_shared_from_this<group> {
     const bool was_failing = !fault_.empty();
     fault_ = counts_against_us(!why.empty()) ? why : std::string{};
     if (was_failing || fault_.empty()) return;
-    context_->log.say(event_kind::error, [&] { return "the leader of " + name_ + " is not ready, since " + why; });
+    context_->log->say(event_kind::error, [&] { return "the leader of " + name_ + " is not ready, since " + why; });
   }
 
   /// Concludes the Lease, if that was put off until now.
@@ -296,7 +296,7 @@ class group : public std::enable_shared_from_this<group> {
     if (!error) {
       set_ready(one, true);
       const auto message = [&] { return in_quotes(one.what.name) + " has returned"; };
-      context_->log.say(event_kind::info, message, "runnable", one.what.name);
+      context_->log->say(event_kind::info, message, "runnable", one.what.name);
     }
     if (running_ > 0 || stage_ != stage::leader || has_unlaunched()) return;
     spent_ = true;

@@ -37,7 +37,7 @@ class local_group final : public group {
   /// On a worker, without the mutex.
   void drained() {
     const std::lock_guard lock{context().mutex};
-    if (!empty()) context().log.say(event_kind::info, [this] { return "stopped " + name(); });
+    if (!empty()) context().log->say(event_kind::info, [this] { return "stopped " + name(); });
     const auto ended = access::state(present_term());
     end();
     ended->invalidate();
@@ -49,7 +49,7 @@ class local_group final : public group {
     if (!waited) unlaunched_ = first;
     if (launch(*unlaunched_)) return unlaunched_.reset();
     if (!waited) {
-      context().log.say(event_kind::warning, [&] {
+      context().log->say(event_kind::warning, [&] {
         return "no thread can be had for " + in_quotes(first->what.name) + ", which will start once there is one";
       });
     }

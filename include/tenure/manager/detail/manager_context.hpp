@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <cstddef>
 #include <functional>
 #include <map>
 #include <memory>
@@ -10,8 +11,8 @@
 #include <vector>
 
 #include <tenure/detail/async/revocable.hpp>
+#include <tenure/detail/log/event_log.hpp>
 #include <tenure/elector/detail/runtime.hpp>
-#include <tenure/manager/detail/manager_log.hpp>
 #include <tenure/manager/detail/manager_setup.hpp>
 #include <tenure/manager/detail/stop_state.hpp>
 
@@ -23,6 +24,8 @@ using manager_lock = std::unique_lock<std::mutex>;
 
 /// What the parts of one manager share. Its groups keep it alive.
 struct manager_context : std::enable_shared_from_this<manager_context> {
+  static constexpr std::size_t most_waiting_events = 65536;  ///< Enough for the stop of 10,000 elections.
+
   /// Takes the options and the callbacks out of `setup`.
   explicit manager_context(manager_setup& setup)
       : threads{setup.threads},
@@ -31,7 +34,8 @@ struct manager_context : std::enable_shared_from_this<manager_context> {
         on_overrun{std::exchange(setup.options.on_overrun, nullptr)},
         before_work{std::exchange(setup.options.before_work, nullptr)},
         ready_to_lead{std::exchange(setup.options.ready_to_lead, nullptr)},
-        log{setup.options.identity, std::exchange(setup.options.on_event, nullptr), threads->workers()},
+        log{std::make_shared<event_log>(std::exchange(setup.options.on_event, nullptr), threads->workers(),
+                                        most_waiting_events, setup.options.identity)},
         options{std::move(setup.options)},
         waits{setup.waits},
         may_release{setup.plan.releases_at_once} {}
@@ -65,7 +69,7 @@ struct manager_context : std::enable_shared_from_this<manager_context> {
   revocable<overrun_handler> on_overrun;
   revocable<decltype(manager_options::before_work)> before_work;
   revocable<std::function<bool()>> ready_to_lead;
-  const manager_log log;
+  const std::shared_ptr<event_log> log;  ///< Of the manager and all its elections.
 
   const manager_options options;  ///< Without the callbacks.
   const bool waits;
@@ -74,7 +78,7 @@ struct manager_context : std::enable_shared_from_this<manager_context> {
   std::mutex mutex;
   /// Whoever waits on it tests something that takes constant time, for it is signalled several times for each Lease.
   std::condition_variable changed;
-  stop_state stop{*threads, log};
+  stop_state stop{*threads, *log};
   bool may_release;                           ///< False until the stop plan reaches a release that it puts off.
   std::vector<const group*> to_unsteer;       ///< Groups that have stopped, and whose steering is yet to end.
   std::string note = options.note;            ///< For the groups that are yet to be made.

@@ -56,7 +56,7 @@ class start_sequence {
     context_.wait_until(lock, deadline, [this] { return stopping() || groups_.stages_ready(); });
     if (!groups_.stages_ready()) return fail_unready();
     if (stopping() || members->stopped() || members->empty()) return;
-    context_.log.say(event_kind::info, [&] { return "started " + members->name(); });
+    context_.log->say(event_kind::info, [&] { return "started " + members->name(); });
   }
 
   /// A new election waits for whatever was added late, just as the first ones waited for the stages.

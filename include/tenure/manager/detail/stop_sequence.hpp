@@ -54,7 +54,7 @@ class stop_sequence {
     }
     for (const auto& one : groups) context_.changed.wait(lock, [&] { return !one->working(); });
     if (which != stage::leader || groups.empty()) return;
-    context_.log.say(event_kind::info, [] { return "no leader work runs"; });
+    context_.log->say(event_kind::info, [] { return "no leader work runs"; });
   }
 
   void release(manager_lock& lock) const {
@@ -63,7 +63,7 @@ class stop_sequence {
     for (const auto& one : groups) one->release();
     for (const auto& one : groups) context_.changed.wait(lock, [&] { return one->current() == group::state::ended; });
     if (context_.stop.result().unreleased.empty()) return;
-    context_.log.say(event_kind::warning, [this] { return unreleased_text(); });
+    context_.log->say(event_kind::warning, [this] { return unreleased_text(); });
   }
 
   [[nodiscard]] std::string unreleased_text() const {

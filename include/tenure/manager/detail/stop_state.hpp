@@ -10,9 +10,9 @@
 #include <utility>
 
 #include <tenure/detail/async/retry.hpp>
+#include <tenure/detail/log/event_log.hpp>
 #include <tenure/detail/text/exception.hpp>
 #include <tenure/elector/detail/runtime.hpp>
-#include <tenure/manager/detail/manager_log.hpp>
 #include <tenure/manager/options.hpp>
 #include <tenure/text.hpp>
 
@@ -21,7 +21,7 @@ namespace tenure::detail {
 /// Whether a manager is stopping, since when and why, and the outcome so far. Its caller holds the manager's mutex.
 class stop_state {
  public:
-  stop_state(const runtime& clock, const manager_log& log) : clock_{clock}, log_{log} {}
+  stop_state(const runtime& clock, const event_log& log) : clock_{clock}, log_{log} {}
 
   /// `halt` is called as the stop begins, on whichever thread causes it.
   void on_stop(std::function<void()> halt) { halt_ = std::move(halt); }
@@ -73,7 +73,7 @@ class stop_state {
   }
 
   const runtime& clock_;
-  const manager_log& log_;
+  const event_log& log_;
   std::function<void()> halt_;
   std::stop_token token_;
   std::optional<instant> began_at_;

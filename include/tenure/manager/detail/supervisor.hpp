@@ -44,7 +44,7 @@ class supervisor : public std::enable_shared_from_this<supervisor> {
       context_->stop.note_error({}, std::current_exception(), false);
       wind_down(lock);  // Nothing has started, so this waits for nothing.
       lock.unlock();
-      context_->log.events()->flush();
+      context_->log->flush();
     }
   }
 
@@ -67,7 +67,7 @@ class supervisor : public std::enable_shared_from_this<supervisor> {
     ended_changed_.wait(lock, [this] { return ended_; });
     auto result = context_->stop.result();
     lock.unlock();
-    context_->log.events()->flush();
+    context_->log->flush();
     return result;
   }
 
@@ -81,7 +81,7 @@ class supervisor : public std::enable_shared_from_this<supervisor> {
     context_->on_overrun.revoke();
     context_->before_work.revoke();
     context_->ready_to_lead.revoke();
-    context_->log.events()->close();
+    context_->log->close();
   }
 
   [[nodiscard]] tenure::health health() const {
@@ -122,7 +122,7 @@ class supervisor : public std::enable_shared_from_this<supervisor> {
     stopping_.run(lock, starting_.came_up());
     const int code = context_->stop.result().exit_code();
     const auto farewell = [code] { return "the manager ended with code " + std::to_string(code); };
-    context_->log.say(event_kind::ended, farewell, "exit_code", code);
+    context_->log->say(event_kind::ended, farewell, "exit_code", code);
     ended_ = true;
     ended_changed_.notify_all();
   }

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include <tenure/detail/log/event_log.hpp>
 #include <tenure/detail/os/process.hpp>
-#include <tenure/elector/detail/event_log.hpp>
 #include <tenure/elector/detail/timer_thread.hpp>
 #include <tenure/elector/steering.hpp>
 #include <tenure/spread/detail/spreader.hpp>

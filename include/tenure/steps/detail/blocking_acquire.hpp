@@ -6,8 +6,8 @@
 #include <utility>
 
 #include <tenure/detail/os/process.hpp>
+#include <tenure/lock/detail/lock_follower.hpp>
 #include <tenure/steps/detail/acquisition.hpp>
-#include <tenure/steps/detail/lock_follower.hpp>
 #include <tenure/steps/options.hpp>
 
 namespace tenure::detail {

@@ -49,12 +49,11 @@ class law_checker {
   void annotations() {
     auto writer = make_();
     auto reader = make_();
-    if (!keeps_annotations(writer)) return;
     auto value = fresh_record();
     for (const auto& next : awkward_annotations()) {
       value.annotations = next;
       const auto stored = write(writer, value);
-      demand(present(reader) == stored, "law 1: the lock says that it keeps annotations, and a read differs in them");
+      demand(present(reader) == stored, "law 1: a read differs from the write before it in its annotations");
     }
   }
 

@@ -7,7 +7,6 @@
 
 namespace tenure::detail::kube {
 
-using detail::append_string;
 using detail::json;
 using detail::json_builder;
 using detail::json_reader;

@@ -16,24 +16,24 @@
 
 namespace tenure::detail::kube {
 
-inline std::vector<feed*> watching(const cache_state& state, const kubernetes::resource& kind) {
-  auto found = state.feeds_of(kind);
+inline std::vector<informer*> watching(const cache_state& state, const kubernetes::resource& kind) {
+  auto found = state.informers_of(kind);
   if (!found.empty()) return found;
   throw std::logic_error{"the cache does not watch " + printable(api_request{.target = kind}.rbac_name()) +
                          action{.namespace_name = kind.namespace_name}.scope() +
                          "; call cache.watch for it, or read it with the client"};
 }
 
-/// What `look` finds in each feed, by key. Where selections overlap, it takes the newest version.
+/// What `look` finds in each informer, by key. Where selections overlap, it takes the newest version.
 template <class Look>
-std::vector<stored_ptr> gather(const std::vector<feed*>& feeds, Look look) {
+std::vector<stored_ptr> gather(const std::vector<informer*>& informers, Look look) {
   std::vector<stored_ptr> all;
-  for (const feed* each : feeds) {
+  for (const informer* each : informers) {
     const std::vector<stored_ptr> found = each->read(look);
     all.insert(all.end(), found.begin(), found.end());
   }
   std::erase(all, nullptr);
-  if (feeds.size() == 1) return all;
+  if (informers.size() == 1) return all;
   std::ranges::sort(all, [](const stored_ptr& a, const stored_ptr& b) {
     return std::tie(a->key, b->version) < std::tie(b->key, a->version);
   });
@@ -61,15 +61,16 @@ TENURE_INLINE void cache::watch(const selection& what, selection_options how) co
 TENURE_INLINE std::optional<nlohmann::json> cache::get(const resource& kind, const object_key& key) const {
   auto scope = kind;
   if (!key.namespace_name.empty()) scope.namespace_name = key.namespace_name;
-  const auto feeds = detail::kube::watching(*state_, scope);
+  const auto informers = detail::kube::watching(*state_, scope);
   const auto text = to_string(object_key{scope.namespace_name, key.name});
-  const auto found = detail::kube::gather(feeds, [&](const auto& store) { return std::vector{store.find(text)}; });
+  const auto found = detail::kube::gather(informers, [&](const auto& store) { return std::vector{store.find(text)}; });
   if (!found.empty()) {
     if (!found.front()->why_unreadable.empty()) throw std::runtime_error{found.front()->why_unreadable};
     return std::make_optional<nlohmann::json>(found.front()->unpack());
   }
-  if (scope.namespace_name.empty() && feeds.front()->object_shape().namespaced) {
-    throw std::logic_error{"to get " + in_quotes(key.name) + " of " + feeds.front()->name() + ", name its namespace"};
+  if (scope.namespace_name.empty() && informers.front()->object_shape().namespaced) {
+    throw std::logic_error{"to get " + in_quotes(key.name) + " of " + informers.front()->name() +
+                           ", name its namespace"};
   }
   return std::nullopt;
 }
@@ -90,15 +91,15 @@ TENURE_INLINE std::vector<nlohmann::json> cache::list(const selection& which) co
 
 TENURE_INLINE std::vector<nlohmann::json> cache::by_index(const resource& kind, const std::string& index,
                                                           const std::string& value) const {
-  auto feeds = detail::kube::watching(*state_, kind);
-  const auto name = feeds.front()->name();
-  std::erase_if(feeds, [&](const auto* each) { return !each->has_index(index); });
-  if (feeds.empty()) throw std::logic_error{"no watch of " + name + " has the index " + in_quotes(index)};
+  auto informers = detail::kube::watching(*state_, kind);
+  const auto name = informers.front()->name();
+  std::erase_if(informers, [&](const auto* each) { return !each->has_index(index); });
+  if (informers.empty()) throw std::logic_error{"no watch of " + name + " has the index " + in_quotes(index)};
   const auto wanted = detail::kube::index_term(index, value);
   const auto prefix = detail::kube::key_prefix(kind.namespace_name);
   const auto in_index = [&](const auto& store) { return store.indexed(wanted, prefix); };
   std::vector<nlohmann::json> objects;
-  for (const auto& stored : detail::kube::gather(feeds, in_index)) objects.push_back(stored->unpack());
+  for (const auto& stored : detail::kube::gather(informers, in_index)) objects.push_back(stored->unpack());
   return objects;
 }
 

@@ -19,16 +19,16 @@
 #include <tenure/detail/async/callback_scope.hpp>
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/async/scoped_thread.hpp>
-#include <tenure/elector/detail/event_log.hpp>
+#include <tenure/detail/log/event_log.hpp>
 #include <tenure/kubernetes/client.hpp>
-#include <tenure/kubernetes/detail/cache/feed.hpp>
+#include <tenure/kubernetes/detail/cache/informer.hpp>
 #include <tenure/manager/runnable.hpp>
 
 namespace tenure::detail::kube {
 
 class controller_core;
 
-/// What the copies of a cache share: its feeds, which live as long as it does, and its log. Thread-safe.
+/// What the copies of a cache share: its informers, which live as long as it does, and its log. Thread-safe.
 class cache_state {
  public:
   cache_state(kubernetes::client over, std::optional<kubernetes::cluster> of, observer on_event)
@@ -41,43 +41,43 @@ class cache_state {
   [[nodiscard]] const std::optional<kubernetes::cluster>& cluster() const noexcept { return cluster_; }
   void report(event happened) const { log_.report(std::move(happened)); }
 
-  /// The feed of `what`, which is new unless another selects the same. Throws `settings_error`.
-  feed& watch(const kubernetes::selection& what, std::optional<kubernetes::selection_options> how = {}) {
+  /// The informer of `what`, which is new unless another selects the same. Throws `settings_error`.
+  informer& watch(const kubernetes::selection& what, std::optional<kubernetes::selection_options> how = {}) {
     if (what.kind.api_version.empty() || what.kind.plural.empty() || !what.kind.subresource.empty()) {
       throw settings_error{"a watch needs a resource with an api_version and a plural, and without a subresource"};
     }
-    auto made = std::make_unique<feed>(
-        what, feed::hooks{[this](event happened) { report(std::move(happened)); }, [this] { signal_change(); }});
+    auto made = std::make_unique<informer>(
+        what, informer::hooks{[this](event happened) { report(std::move(happened)); }, [this] { signal_change(); }});
     const std::lock_guard lock{mutex_};
-    const auto same = std::ranges::find_if(feeds_, [&](const auto& each) { return each->selects_as(*made); });
-    feed& chosen = same != feeds_.end() ? **same : *made;
+    const auto same = std::ranges::find_if(informers_, [&](const auto& each) { return each->selects_as(*made); });
+    informer& chosen = same != informers_.end() ? **same : *made;
     if (how) chosen.configure(std::move(*how));
-    if (same == feeds_.end()) feeds_.push_back(std::move(made));
+    if (same == informers_.end()) informers_.push_back(std::move(made));
     changed_.notify_all();
     return chosen;
   }
 
   /// In the order in which they were made.
-  [[nodiscard]] std::vector<feed*> feeds() const {
+  [[nodiscard]] std::vector<informer*> informers() const {
     const std::lock_guard lock{mutex_};
-    std::vector<feed*> all;
-    all.reserve(feeds_.size());
-    for (const auto& each : feeds_) all.push_back(each.get());
+    std::vector<informer*> all;
+    all.reserve(informers_.size());
+    for (const auto& each : informers_) all.push_back(each.get());
     return all;
   }
 
   /// Those that can hold objects of `kind`.
-  [[nodiscard]] std::vector<feed*> feeds_of(const kubernetes::resource& kind) const {
-    auto found = feeds();
-    std::erase_if(found, [&](const feed* each) { return !each->overlaps(kind); });
+  [[nodiscard]] std::vector<informer*> informers_of(const kubernetes::resource& kind) const {
+    auto found = informers();
+    std::erase_if(found, [&](const informer* each) { return !each->overlaps(kind); });
     return found;
   }
 
-  /// Brings the feeds of `kind` up to the present: in its namespace or all, and if `name` is set, for that object.
+  /// Brings the informers of `kind` up to the present: in its namespace or all, and if `name` is set, for that object.
   /// Gives the response of a list that failed, or else an empty one.
   [[nodiscard]] kubernetes::response refresh(const kubernetes::resource& kind, const std::string& name,
                                              const kubernetes::call_options& call) const {
-    for (feed* each : feeds_of(kind)) {
+    for (informer* each : informers_of(kind)) {
       auto scope = each->kind();
       if (!kind.namespace_name.empty()) scope.namespace_name = kind.namespace_name;
       auto which = each->which();
@@ -92,7 +92,7 @@ class cache_state {
     return {};
   }
 
-  /// Runs a watch for each feed, also for those that come later, until `stop`. Throws if one cannot go on.
+  /// Runs a watch for each informer, also for those that come later, until `stop`. Throws if one cannot go on.
   /// Once it is ready, it tells `ready` each second why it is not current, or that it is.
   void run(const std::stop_token& stop, const ready_signal& ready, const callback_owners& owners = {}) {
     const running_mark mark{*this};
@@ -101,8 +101,8 @@ class cache_state {
     bool is_ready = false;
     while (true) {
       std::unique_lock lock{mutex_};
-      const auto has_new_feed = [&] { return watches.size() < feeds_.size(); };
-      const auto has_news = [&] { return fault || has_new_feed() || (!is_ready && all_filled(feeds_)); };
+      const auto has_new_informer = [&] { return watches.size() < informers_.size(); };
+      const auto has_news = [&] { return fault || has_new_informer() || (!is_ready && all_filled(informers_)); };
       while (!changed_.wait_until(lock, stop, deadline_in(std::chrono::seconds{1}), has_news) &&
              !stop.stop_requested()) {
         lock.unlock();
@@ -111,7 +111,7 @@ class cache_state {
       }
       if (stop.stop_requested()) return;
       if (fault) std::rethrow_exception(fault);
-      feed* const next = has_new_feed() ? feeds_.at(watches.size()).get() : nullptr;
+      informer* const next = has_new_informer() ? informers_.at(watches.size()).get() : nullptr;
       lock.unlock();
       if (next == nullptr) {
         is_ready = true;
@@ -131,7 +131,7 @@ class cache_state {
   }
 
   /// False after a stop. Throws if nobody runs the cache, or a leader would hold its Lease and do nothing.
-  [[nodiscard]] bool wait_until_filled(const std::vector<feed*>& needed, const std::stop_token& stop) const {
+  [[nodiscard]] bool wait_until_filled(const std::vector<informer*>& needed, const std::stop_token& stop) const {
     constexpr std::chrono::seconds time_to_start{5};
     std::unique_lock lock{mutex_};
     while (!changed_.wait_until(lock, stop, deadline_in(time_to_start),
@@ -156,7 +156,7 @@ class cache_state {
     return controllers_;
   }
 
-  /// Held by whoever drives the feeds, since each may have only one watch.
+  /// Held by whoever drives the informers, since each may have only one watch.
   class running_mark {
    public:
     explicit running_mark(cache_state& of) : of_{of} {
@@ -166,7 +166,7 @@ class cache_state {
     running_mark(const running_mark&) = delete;
     running_mark& operator=(const running_mark&) = delete;
     ~running_mark() {
-      for (feed* each : of_.feeds()) each->stop();
+      for (informer* each : of_.informers()) each->stop();
       const std::lock_guard lock{of_.mutex_};
       of_.is_running_ = false;
     }
@@ -176,20 +176,20 @@ class cache_state {
   };
 
  private:
-  template <class Feeds>
-  static bool all_filled(const Feeds& some) {
+  template <class Informers>
+  static bool all_filled(const Informers& some) {
     return std::ranges::all_of(some, [](const auto& each) { return each->is_filled(); });
   }
 
-  /// A feed that came late, and has never been listed, has its own controller wait for it.
+  /// An informer that came late, and has never been listed, has its own controller wait for it.
   [[nodiscard]] std::string first_fault() const {
-    for (const feed* each : feeds()) {
+    for (const informer* each : informers()) {
       if (auto why = each->is_filled() ? each->fault() : std::string{}; !why.empty()) return why;
     }
     return {};
   }
 
-  void follow(feed& one, const std::stop_token& stop, std::exception_ptr& fault) {
+  void follow(informer& one, const std::stop_token& stop, std::exception_ptr& fault) {
     try {
       reflector{*client_access::backend_of(api_), one.kind(), one.which(), one, stop}.run();
     } catch (...) {
@@ -208,9 +208,9 @@ class cache_state {
   const std::optional<kubernetes::cluster> cluster_;
   event_log log_;
 
-  mutable std::mutex mutex_;  // Guards the rest. It is taken before a feed's.
+  mutable std::mutex mutex_;  // Guards the rest. It is taken before an informer's.
   mutable std::condition_variable_any changed_;
-  std::vector<std::unique_ptr<feed>> feeds_;
+  std::vector<std::unique_ptr<informer>> informers_;
   std::vector<std::weak_ptr<controller_core>> controllers_;
   bool is_running_ = false;
 };

@@ -34,12 +34,12 @@ class own_writes final : public backend {
 
   [[nodiscard]] kubernetes::response send(const api_request& asked) override {
     if (asked.verb == "list" || asked.query.contains("dryRun")) return below_.send(asked);
-    const auto feeds = state_.feeds_of(asked.target);
-    if (feeds.empty()) return below_.send(asked);
+    const auto informers = state_.informers_of(asked.target);
+    if (informers.empty()) return below_.send(asked);
     const auto named = with_generated_name(asked);
     const api_request& request = named ? *named : asked;
     auto reply = below_.send(request);
-    learn(request, reply, feeds);
+    learn(request, reply, informers);
     return reply;
   }
 
@@ -104,7 +104,7 @@ class own_writes final : public backend {
     return request;
   }
 
-  void learn(const api_request& request, const kubernetes::response& reply, const std::vector<feed*>& feeds) {
+  void learn(const api_request& request, const kubernetes::response& reply, const std::vector<informer*>& informers) {
     if (!reply) {
       if (request.is_write() && reply.error->may_have_committed) remember(unsettled_by(request));
       return;
@@ -114,9 +114,9 @@ class own_writes final : public backend {
     const auto removed = is_about_object ? removed_by(request, reply.body) : std::string{};
     if (!removed.empty()) {
       const auto key = to_string(kubernetes::object_key{request.target.namespace_name, request.name});
-      for (feed* each : feeds) each->assume_deleted(key, removed);
+      for (informer* each : informers) each->assume_deleted(key, removed);
     } else if (is_about_object && !metadata_text(reply.body, "uid").empty()) {
-      for (feed* each : feeds) each->assume(reply.body);
+      for (informer* each : informers) each->assume(reply.body);
     } else if (request.is_write()) {
       auto write = unsettled_by(request);
       if (!state_.refresh(write.kind, write.name, {.stop = request.stop})) remember(std::move(write));

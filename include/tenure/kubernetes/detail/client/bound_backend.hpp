@@ -14,8 +14,8 @@
 #include <tenure/kubernetes/detail/client/backend.hpp>
 #include <tenure/kubernetes/detail/client/either_stop.hpp>
 #include <tenure/kubernetes/detail/client/requests.hpp>
-#include <tenure/kubernetes/detail/client/term_fence.hpp>
 #include <tenure/kubernetes/detail/client/write_in_flight.hpp>
+#include <tenure/kubernetes/detail/fence/term_fence.hpp>
 #include <tenure/term.hpp>
 #include <tenure/text.hpp>
 
@@ -36,7 +36,8 @@ class bound_backend final : public backend {
     const auto& writes = access::state(term_)->writes();
     const auto fenced_server = writes.fenced_server();
     if (fenced_server.empty()) return write(request);
-    if (const auto fence = writes.fence_for(server())) return write_through(*fence, request);
+    if (const auto fence = std::static_pointer_cast<term_fence>(writes.fence_for(server())))
+      return write_through(*fence, request);
     return {.error = request.failed(errc::rejected, "the term has a fence for " + printable(fenced_server) +
                                                         ", but none for " + printable(server()) +
                                                         "; pass a fence there too, or use an unbound client")};

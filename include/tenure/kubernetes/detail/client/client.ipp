@@ -15,8 +15,8 @@
 #include <tenure/election/detail/jitter.hpp>
 #include <tenure/kubernetes/client.hpp>
 #include <tenure/kubernetes/detail/client/bound_backend.hpp>
+#include <tenure/kubernetes/detail/client/change_reporter.hpp>
 #include <tenure/kubernetes/detail/client/http_backend.hpp>
-#include <tenure/kubernetes/detail/client/informer.hpp>
 #include <tenure/kubernetes/detail/client/requests.hpp>
 #include <tenure/kubernetes/detail/client/writes.hpp>
 
@@ -154,11 +154,6 @@ TENURE_INLINE response client::remove(const resource& from, std::string_view nam
 
 TENURE_INLINE response client::remove(const resource& from, std::string_view name, const delete_options& how,
                                       const call_options& call) const {
-  return remove_with(from, name, as_json(how), call);
-}
-
-TENURE_INLINE response client::remove_with(const resource& from, std::string_view name, const nlohmann::json& how,
-                                           const call_options& call) const {
   return detail::kube::perform_delete(*backend_, {.verb = "delete", .target = from, .name = std::string{name}}, how,
                                       call);
 }
@@ -166,24 +161,13 @@ TENURE_INLINE response client::remove_with(const resource& from, std::string_vie
 TENURE_INLINE response client::remove_collection(const resource& from, const list_options& which,
                                                  const delete_options& how, const call_options& call) const {
   return detail::kube::perform_delete(*backend_, detail::kube::selecting("deletecollection", from, which, call.stop),
-                                      as_json(how), call);
+                                      how, call);
 }
 
 TENURE_INLINE void client::watch(const resource& what, const list_options& which, std::stop_token stop,
                                  std::function<void(const change&)> on_change) const {
-  detail::kube::informer changes{std::move(on_change), stop};
+  detail::kube::change_reporter changes{std::move(on_change), stop};
   detail::kube::reflector{*unbound_, what, which, changes, std::move(stop)}.run();
-}
-
-TENURE_INLINE nlohmann::json client::as_json(const delete_options& how) {
-  auto options = nlohmann::json::object();
-  if (how.propagation == propagation::background) options["propagationPolicy"] = "Background";
-  if (how.propagation == propagation::foreground) options["propagationPolicy"] = "Foreground";
-  if (how.propagation == propagation::orphan) options["propagationPolicy"] = "Orphan";
-  if (!how.uid.empty()) options["preconditions"]["uid"] = how.uid;
-  if (!how.resource_version.empty()) options["preconditions"]["resourceVersion"] = how.resource_version;
-  if (how.grace_period) options["gracePeriodSeconds"] = how.grace_period->count();
-  return options;
 }
 
 }  // namespace tenure::kubernetes

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include <tenure/detail/text/utf8.hpp>
+#include <tenure/detail/text/json_string.hpp>
 #include <tenure/kubernetes/detail/client/requests.hpp>
 
 // Makes the requests for a client's writes.
@@ -18,27 +18,8 @@ inline constexpr std::string_view apply_content_type = "application/apply-patch+
 
 /// The server reads an applied object as YAML, which refuses or folds some characters that JSON leaves bare.
 inline std::string escaped_for_yaml(std::string_view text) {
-  constexpr std::string_view hex = "0123456789abcdef";
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 5> wide{{{"\u2028", "\\u2028"},
-                                                                               {"\u2029", "\\u2029"},
-                                                                               {"\xEF\xBB\xBF", "\\ufeff"},
-                                                                               {"\xEF\xBF\xBE", "\\ufffe"},
-                                                                               {"\xEF\xBF\xBF", "\\uffff"}}};
   std::string out;
-  out.reserve(text.size());
-  while (!text.empty()) {
-    auto character = text.substr(0, utf8_length(text));
-    text.remove_prefix(character.size());
-    if (is_control(character) && character.size() < 3) {
-      const auto byte = static_cast<unsigned char>(character.back());
-      out += {'\\', 'u', '0', '0', hex[byte >> 4U], hex[byte & 0xFU]};
-      continue;
-    }
-    for (const auto& [bare, escaped] : wide) {
-      if (character == bare) character = escaped;
-    }
-    out += character;
-  }
+  append_escaped(out, text);
   return out;
 }
 
@@ -93,13 +74,17 @@ inline kubernetes::response perform_write(backend& api, api_request request, con
 }
 
 /// The server ignores the query's options when a deletion has a body, so a dry run must be asked for there.
-inline kubernetes::response perform_delete(backend& api, api_request request, json options,
+inline kubernetes::response perform_delete(backend& api, api_request request, const kubernetes::delete_options& how,
                                            const kubernetes::call_options& call) {
-  if (options.is_null()) options = json::object();
-  if (!options.is_object()) return {.error = request.failed(errc::rejected, "the DeleteOptions are not an object")};
+  using kubernetes::propagation;
   // Without these, Kubernetes 1.25 fails to delete a collection. Every API group takes this version.
-  options.emplace("apiVersion", "v1");
-  options.emplace("kind", "DeleteOptions");
+  json options{{"apiVersion", "v1"}, {"kind", "DeleteOptions"}};
+  if (how.propagation == propagation::background) options["propagationPolicy"] = "Background";
+  if (how.propagation == propagation::foreground) options["propagationPolicy"] = "Foreground";
+  if (how.propagation == propagation::orphan) options["propagationPolicy"] = "Orphan";
+  if (!how.uid.empty()) options["preconditions"]["uid"] = how.uid;
+  if (!how.resource_version.empty()) options["preconditions"]["resourceVersion"] = how.resource_version;
+  if (how.grace_period) options["gracePeriodSeconds"] = how.grace_period->count();
   if (call.dry_run) options["dryRun"] = json::array({"All"});
   return perform_write(api, std::move(request), options, call);
 }

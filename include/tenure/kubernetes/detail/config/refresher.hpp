@@ -17,11 +17,11 @@
 #include <tenure/detail/http/background_threads.hpp>
 #include <tenure/detail/http/exchange.hpp>
 #include <tenure/detail/http/route.hpp>
+#include <tenure/detail/log/event_log.hpp>
 #include <tenure/election/detail/jitter.hpp>
 #include <tenure/kubernetes/connect_options.hpp>
 #include <tenure/kubernetes/detail/config/context.hpp>
 #include <tenure/kubernetes/detail/config/profile.hpp>
-#include <tenure/kubernetes/detail/config/warning_queue.hpp>
 
 namespace tenure::detail::kube {
 
@@ -50,15 +50,12 @@ class refresher : public http::worker_signals, public std::enable_shared_from_th
         reload_period_{options.reload_period},
         plugin_limit_{options.plugin_limit},
         routes_{std::move(routes)},
-        warnings_{std::make_shared<warning_queue>(options.on_event)} {
+        log_{options.on_event} {
     profile_.warnings.clear();  // `connect` has reported those.
   }
 
   /// Gives the connection's observer a warning, in order with those about credentials. It does not wait for that.
-  void report(std::string warning) {
-    warnings_->add(std::move(warning));
-    static_cast<void>(warnings_->deliver(shared_from_this()));  // Without a thread now, it goes out with the next.
-  }
+  void report(std::string warning) const { log_.report({.kind = event_kind::warning, .message = std::move(warning)}); }
 
   /// Returns when the plugin's first run has ended in any way, or when `stop` is requested.
   void wait_for_first_run(const std::stop_token& stop) {
@@ -102,7 +99,7 @@ class refresher : public http::worker_signals, public std::enable_shared_from_th
       auto wake_at = deadline_in(first_pause);
       try {
         refresh_what_is_due();
-        if (warnings_->deliver(shared_from_this())) wake_at = std::min(files_due_, plugin_due_);
+        wake_at = std::min(files_due_, plugin_due_);
       } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): memory ran out, so try again after the pause.
       }
       std::array bell_only{bell.interest()};
@@ -153,7 +150,7 @@ class refresher : public http::worker_signals, public std::enable_shared_from_th
       plugin_trouble_.clear();
     }
     profile_ = std::move(*next);
-    for (auto& warning : std::exchange(profile_.warnings, {})) warnings_->add(std::move(warning));
+    for (auto& warning : std::exchange(profile_.warnings, {})) report(std::move(warning));
     if (!profile_.user.exec) end_first_run();
     return true;
   }
@@ -220,7 +217,7 @@ class refresher : public http::worker_signals, public std::enable_shared_from_th
   bool note_trouble(std::string& known, std::string trouble) {
     if (known == trouble) return false;
     known = std::move(trouble);
-    if (!known.empty()) warnings_->add("cannot refresh the credentials: " + known);
+    if (!known.empty()) report("cannot refresh the credentials: " + known);
     return true;
   }
 
@@ -228,7 +225,7 @@ class refresher : public http::worker_signals, public std::enable_shared_from_th
   duration reload_period_;
   duration plugin_limit_;
   std::shared_ptr<http::route_slot> routes_;
-  std::shared_ptr<warning_queue> warnings_;
+  event_log log_;
   jitter jitter_{static_cast<std::uint64_t>(clock::now().time_since_epoch().count())};
 
   clock::time_point files_due_ = deadline_in(reload_period_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -10,16 +11,36 @@
 #include <vector>
 
 #include <tenure/detail/config.hpp>
+#include <tenure/election/duration_text.hpp>
 #include <tenure/kubernetes/controller.hpp>
-#include <tenure/kubernetes/detail/controller/crew.hpp>
+#include <tenure/kubernetes/detail/controller/controller_threads.hpp>
+
+namespace tenure::detail::kube {
+
+/// Throws `settings_error`.
+inline kubernetes::controller_options checked(kubernetes::controller_options options) {
+  constexpr std::size_t most_workers = 4096;
+  if (options.workers == 0 || options.workers > most_workers) {
+    throw settings_error{"the number of workers (" + std::to_string(options.workers) + ") must be between 1 and 4096"};
+  }
+  if (options.resync && *options.resync <= duration::zero()) {
+    throw settings_error{"the resync period (" + format_duration(*options.resync) +
+                         ") must be longer than 0s; for no resync, unset it"};
+  }
+  if (options.shards != 0) static_cast<void>(tenure::shards({}, options.shards));  // It checks the count.
+  return options;
+}
+
+}  // namespace tenure::detail::kube
 
 namespace tenure::kubernetes {
 
 TENURE_INLINE void controller::create(const cache& shared, const selection& own, controller_options options,
                                       std::function<result(request&)> reconcile) {
-  core_ = std::make_shared<detail::kube::controller_core>(shared, own, std::move(options), std::move(reconcile));
+  core_ = std::make_shared<detail::kube::controller_core>(shared, own, detail::kube::checked(std::move(options)),
+                                                          std::move(reconcile));
   core_->subscribe();
-  crew_ = std::make_shared<detail::kube::crew>();
+  threads_ = std::make_shared<detail::kube::controller_threads>();
 }
 
 TENURE_INLINE bool controller::trigger(const object_key& key) const {
@@ -36,7 +57,7 @@ TENURE_INLINE void controller::run(const term& during, const ready_signal& ready
 
 TENURE_INLINE void controller::run_shard(const term& during, std::uint32_t index, const ready_signal& ready) const {
   if (!core_->wait_for_cache(during.finish_token())) return;
-  const detail::kube::crew::shift shift{*crew_, *core_};
+  const detail::kube::controller_threads::user uses_threads{*threads_, *core_};
   const detail::kube::controller_core::leading leads{*core_, index, during};
   core_->replay_recent(index);
   core_->replay(index, during.finish_token());
@@ -60,7 +81,7 @@ TENURE_INLINE std::string controller_metrics(const cache& shared) {
       "# HELP tenure_cache_staleness_seconds How long ago the cache last knew that it had every change of a "
       "selection.\n"
       "# TYPE tenure_cache_staleness_seconds gauge\n";
-  for (const auto* each : detail::kube::cache_access::state_of(shared).feeds()) {
+  for (const auto* each : detail::kube::cache_access::state_of(shared).informers()) {
     using detail::label_value;
     text += "tenure_cache_staleness_seconds{api_version=" + label_value(each->kind().api_version) +
             ",resource=" + label_value(each->kind().plural) +

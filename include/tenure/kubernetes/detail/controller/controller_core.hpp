@@ -5,7 +5,6 @@
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <exception>
 #include <functional>
 #include <list>
@@ -13,7 +12,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <ranges>
 #include <set>
 #include <stdexcept>
 #include <stop_token>
@@ -27,7 +25,9 @@
 #include <tenure/detail/term/work_scope.hpp>
 #include <tenure/election/duration_text.hpp>
 #include <tenure/kubernetes/detail/cache/own_writes.hpp>
+#include <tenure/kubernetes/detail/controller/change_backlog.hpp>
 #include <tenure/kubernetes/detail/controller/metrics.hpp>
+#include <tenure/kubernetes/detail/controller/reconcile_call.hpp>
 #include <tenure/kubernetes/detail/controller/source.hpp>
 #include <tenure/kubernetes/detail/controller/work_queue.hpp>
 #include <tenure/kubernetes/reconcile.hpp>
@@ -40,13 +40,11 @@ namespace tenure::detail::kube {
 /// that this replica leads. A controller without shards has one. Thread-safe; no lock is held while user code runs.
 class controller_core : public std::enable_shared_from_this<controller_core> {
  public:
-  using reconciler = std::function<kubernetes::result(kubernetes::request&)>;
-
   /// Throws `settings_error`.
   controller_core(const kubernetes::cache& shared, const kubernetes::selection& own,
                   kubernetes::controller_options options, reconciler reconcile)
       : cache_{shared},
-        options_{checked(std::move(options))},
+        options_{std::move(options)},
         reconcile_{std::move(reconcile)},
         queue_{options_.queue, random_bits(), std::max<std::uint32_t>(options_.shards, 1)},
         sources_{sources_of(cache(), own, options_)},
@@ -60,12 +58,12 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     cache().enlist(weak_from_this());
     for (const source& each : sources_) {
       listeners_.emplace_back([this, &each](const stored_changes& changes) { hear(each, changes); });
-      each.from->subscribe(std::shared_ptr<const feed::listener>{shared_from_this(), &listeners_.back()});
+      each.from->subscribe(std::shared_ptr<const informer::listener>{shared_from_this(), &listeners_.back()});
     }
   }
 
   [[nodiscard]] cache_state& cache() const noexcept { return cache_access::state_of(cache_); }
-  [[nodiscard]] const feed& own() const { return *sources_.front().from; }
+  [[nodiscard]] const informer& own() const { return *sources_.front().from; }
   [[nodiscard]] const kubernetes::controller_options& options() const noexcept { return options_; }
   [[nodiscard]] std::uint32_t shard_count() const noexcept { return static_cast<std::uint32_t>(shards_.size()); }
 
@@ -83,7 +81,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
 
   /// False after a stop.
   [[nodiscard]] bool wait_for_cache(const std::stop_token& stop) const {
-    std::vector<feed*> needed;
+    std::vector<informer*> needed;
     needed.reserve(sources_.size());
     for (const source& each : sources_) needed.push_back(each.from);
     return cache().wait_until_filled(needed, stop);
@@ -109,11 +107,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   /// It runs no filter or mapping: the dispatcher does, once for all shards, and queues those keys when it has them.
   void replay_recent(std::uint32_t index) {
     std::unique_lock lock{mutex_};
-    unmapped_.clear();
-    for (const notice_ptr& each : recent_.all | std::views::reverse) {
-      if (!each->keys) unmapped_.push_back(each);
-      if (each->keys) add_those_led(*each->keys, priority::recent, index);
-    }
+    add_those_led(backlog_.revisit_recent(), priority::recent, index);
     lock.unlock();
     key_due_.notify_one();
     change_heard_.notify_one();
@@ -151,10 +145,8 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
       replay(std::nullopt, stop);
       return true;
     }
-    const bool is_fresh = !inbox_.all.empty();
-    const notice_ptr next = is_fresh ? inbox_.pop() : unmapped_.front();
-    if (!is_fresh) unmapped_.pop_front();
-    if (next->keys && !is_fresh) return true;  // It was in the inbox too.
+    const auto [next, why] = backlog_.take();
+    if (next->keys && why == priority::recent) return true;  // It was among the fresh ones too.
     if (!next->keys) {
       const term during = shards_.at(*open_shards_.begin()).current.value();
       lock.unlock();
@@ -162,17 +154,9 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
       lock.lock();
       next->keys = std::move(keys);
     }
-    if (add_those_led(*next->keys, is_fresh ? priority::fresh : priority::recent)) key_due_.notify_one();
+    if (add_those_led(*next->keys, why)) key_due_.notify_one();
     return true;
   }
-
-  /// How a call ended.
-  struct attempt {
-    std::string key;
-    kubernetes::result answer{};
-    std::optional<std::string> error{};
-    bool is_routine = false;  ///< The error is a conflict, which a lagging cache brings about.
-  };
 
   /// Reconciles one key. Nothing if none is due.
   std::optional<attempt> work_one() {
@@ -222,33 +206,6 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   }
 
  private:
-  struct notice {
-    const source* from;
-    stored_change change;
-    std::optional<std::vector<std::string>> keys{};  // Once they are known. Guarded by the mutex.
-
-    [[nodiscard]] std::size_t bytes() const {
-      return (change.before ? change.before->packed.size() : 0) + (change.after ? change.after->packed.size() : 0);
-    }
-  };
-
-  using notice_ptr = std::shared_ptr<notice>;
-
-  /// Oldest first, with the size of the objects that they keep alive.
-  struct notices {
-    std::deque<notice_ptr> all{};
-    std::size_t bytes = 0;
-
-    void push(const notice_ptr& next) { bytes += all.emplace_back(next)->bytes(); }
-
-    notice_ptr pop() {
-      notice_ptr first = std::move(all.front());
-      all.pop_front();
-      bytes -= first->bytes();
-      return first;
-    }
-  };
-
   struct shard_state {
     std::optional<term> current;  // Set until its last call has ended.
     bool is_open = false;         // Its keys are queued and taken.
@@ -257,38 +214,17 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     std::map<std::string, std::vector<unsettled_write>> unsettled;  // By the key whose call made them.
   };
 
-  static kubernetes::controller_options checked(kubernetes::controller_options options) {
-    constexpr std::size_t most_workers = 4096;
-    if (options.workers == 0 || options.workers > most_workers) {
-      throw settings_error{"the number of workers (" + std::to_string(options.workers) +
-                           ") must be between 1 and 4096"};
-    }
-    if (options.resync && *options.resync <= duration::zero()) {
-      throw settings_error{"the resync period (" + format_duration(*options.resync) +
-                           ") must be longer than 0s; for no resync, unset it"};
-    }
-    if (options.shards != 0) static_cast<void>(tenure::shards({}, options.shards));  // It checks the count.
-    return options;
-  }
-
   [[nodiscard]] std::uint32_t shard_index(const std::string& key) const { return shard_of(key, shard_count()); }
 
   /// Runs on a watch's thread.
   void hear(const source& from, const stored_changes& changes) {
-    constexpr std::size_t most_recent = 128;
-    constexpr std::size_t most_recent_bytes = 4 * mebibyte;
-    constexpr std::size_t most_waiting_bytes = 64 * mebibyte;
     std::unique_lock lock{mutex_};
     const bool leads = !open_shards_.empty();
     for (const auto& change : changes) {
-      const auto heard = std::make_shared<notice>(notice{&from, change});
-      if (from.is_plain()) heard->keys.emplace(1, change.key());
-      recent_.push(heard);
-      while (recent_.all.size() > most_recent || recent_.bytes > most_recent_bytes) recent_.pop();
+      backlog_.add(from, change, leads);
       if (leads && from.is_plain()) add_if_led(change.key(), priority::fresh);
-      if (leads && !from.is_plain()) inbox_.push(heard);
     }
-    const bool overflows = inbox_.bytes > most_waiting_bytes;
+    const bool overflows = backlog_.overflows();
     if (overflows) drop_changes();
     lock.unlock();
     if (leads && (from.is_plain() || overflows)) key_due_.notify_one();
@@ -297,7 +233,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
 
   /// Needs the lock. A replay reaches every key that the changes would have, except those of deleted objects.
   void drop_changes() {
-    for (const notice_ptr& each : std::exchange(inbox_, {}).all) {
+    for (const auto& each : backlog_.take_all_fresh()) {
       if (!each->from->map) add_if_led(each->change.key(), priority::fresh);
     }
     has_dropped_changes_ = true;
@@ -306,7 +242,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
 
   // The next three need the lock.
 
-  [[nodiscard]] bool has_changes() const { return has_dropped_changes_ || !inbox_.all.empty() || !unmapped_.empty(); }
+  [[nodiscard]] bool has_changes() const { return has_dropped_changes_ || !backlog_.empty(); }
 
   bool add_those_led(const std::vector<std::string>& keys, priority why, std::optional<std::uint32_t> only = {}) {
     bool any = false;
@@ -323,7 +259,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   }
 
   /// The last shard to end waits for the user's functions, so they count as the work of one that is led.
-  [[nodiscard]] std::vector<std::string> keys_for(const notice& heard, const term& during) const {
+  [[nodiscard]] std::vector<std::string> keys_for(const heard_change& heard, const term& during) const {
     const callback_scope scope{access::state(during)->owners()};
     const work_scope working{during};
     return heard.from->keys_for(heard.change, own(), [&](const std::string& what) {
@@ -348,10 +284,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     auto& shard = shards_.at(index);
     shard.is_open = false;
     open_shards_.erase(index);
-    if (open_shards_.empty()) {
-      inbox_ = {};
-      unmapped_.clear();
-    }
+    if (open_shards_.empty()) backlog_.stop_waiting();
     queue_.drop_shard(index);
     shard.calls_ended.wait(lock, [&] { return shard.running == 0; });
     shard.current.reset();
@@ -374,7 +307,9 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     lock.unlock();
     std::optional<attempt> ended;
     // The guard is refused after *finish*, and names the key if the call outlasts the grace period.
-    if (const auto guard = during.hold("the reconciler of " + taken->key)) ended = call(taken->key, during, writes);
+    if (const auto guard = during.hold("the reconciler of " + taken->key)) {
+      ended = reconcile_call{cache_, own(), taken->key, during, writes}.make(reconcile_);
+    }
     lock.lock();
 
     if (auto left = writes->take_unsettled(); !left.empty()) shard.unsettled[taken->key] = std::move(left);
@@ -383,31 +318,6 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     hand_back(*taken, shard.is_open ? ended : std::nullopt);
     if (--shard.running == 0 && !shard.is_open) shard.calls_ended.notify_one();
     return ended ? ended : attempt{taken->key};
-  }
-
-  [[nodiscard]] attempt call(const std::string& key, const term& during,
-                             const std::shared_ptr<own_writes>& writes) const {
-    const callback_scope scope{access::state(during)->owners()};
-    const work_scope working{during};
-    try {
-      if (const auto fault = writes->settle({.stop = during.finish_token()})) {
-        return {.key = key, .error = "the outcome of an earlier write is unknown: " + fault->message};
-      }
-      const auto found = own().read([&](const object_store& store) { return store.find(key); });
-      if (found && !found->why_unreadable.empty()) return {.key = key, .error = found->why_unreadable};
-      const auto slash = key.find('/');
-      kubernetes::request asked{own().kind(),
-                                {slash == std::string::npos ? "" : key.substr(0, slash), key.substr(slash + 1)},
-                                found ? found->unpack() : json{},
-                                client_access::make(writes).bound_to(during),
-                                cache_,
-                                during};
-      return {.key = key, .answer = reconcile_(asked)};
-    } catch (const kubernetes::api_error& failed) {
-      return {.key = key, .error = failed.what(), .is_routine = failed.reply().conflict()};
-    } catch (...) {
-      return {.key = key, .error = describe(std::current_exception())};
-    }
   }
 
   // The next three need the lock.
@@ -449,7 +359,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   const reconciler reconcile_;
   work_queue queue_;  // Guarded by the mutex. It checks its options, and so comes before any watch is asked for.
   const std::vector<source> sources_;
-  std::list<feed::listener> listeners_;
+  std::list<informer::listener> listeners_;
 
   mutable std::mutex mutex_;  // Guards the rest.
   std::condition_variable change_heard_;
@@ -457,9 +367,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   std::function<instant()> now_ = steady_clock::now;
   std::vector<shard_state> shards_;
   std::set<std::uint32_t> open_shards_;
-  notices inbox_;                    // Changes that have not become keys yet.
-  notices recent_;                   // The latest changes, also those heard on standby.
-  std::deque<notice_ptr> unmapped_;  // Those recent ones whose keys a new term still waits for, newest first.
+  change_backlog backlog_;
   bool has_dropped_changes_ = false;
   std::list<instant> running_since_;  // Of each running call, oldest first.
   controller_figures figures_;

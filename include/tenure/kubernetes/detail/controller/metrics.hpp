@@ -11,7 +11,7 @@
 #include <vector>
 
 #include <tenure/election/time.hpp>
-#include <tenure/manager/metrics.hpp>
+#include <tenure/manager/detail/prometheus.hpp>
 
 // Controllers' metrics, with controller-runtime's names, labels and buckets, so that its dashboards work.
 
@@ -30,18 +30,9 @@ class duration_histogram {
   }
 
   [[nodiscard]] std::string lines(const std::string& family, const std::string& labels) const {
-    std::string text;
-    const auto line = [&](const char* suffix, const std::string& more_labels, const std::string& value) {
-      text.append(family).append(suffix).append("{").append(labels).append(more_labels) += "} " + value + '\n';
-    };
-    std::uint64_t total = 0;
-    for (std::size_t i = 0; i < counts_.size(); ++i) {
-      const auto bound = i < bounds_.size() ? seconds_text(bounds_[i] * unit_) : "+Inf";
-      line("_bucket", ",le=" + label_value(bound), std::to_string(total += counts_.at(i)));
-    }
-    line("_sum", {}, sum_text());
-    line("_count", {}, std::to_string(total));
-    return text;
+    std::vector<duration> bounds;
+    for (const std::int64_t each : bounds_) bounds.push_back(each * unit_);
+    return histogram_lines(family, labels, bounds, counts_, sum_text());
   }
 
  private:
@@ -87,22 +78,22 @@ inline std::string controller_metrics_text(const std::vector<controller_figures>
   using figures = controller_figures;
   std::string text;
   const auto family = [&](const std::string& name, const char* type, const char* help, const auto& lines_of) {
-    text += "# HELP " + name + ' ' + help + "\n# TYPE " + name + ' ' + type + '\n';
+    text += family_header(name, type, help);
     for (const figures& one : all) {
       auto labels = "controller=" + label_value(one.name);
       if (name.starts_with("workqueue_")) labels += ",name=" + label_value(one.name);
       text += lines_of(name, labels, one);
     }
   };
-  const auto sample = [](const std::string& name, const std::string& labels, const std::string& value) {
-    return name + '{' + labels + "} " + value + '\n';
-  };
   const auto count = [&](std::uint64_t figures::* value) {
-    return
-        [=](auto& name, auto& labels, const figures& one) { return sample(name, labels, std::to_string(one.*value)); };
+    return [=](auto& name, auto& labels, const figures& one) {
+      return sample_line(name, labels, std::to_string(one.*value));
+    };
   };
   const auto seconds = [&](duration figures::* value) {
-    return [=](auto& name, auto& labels, const figures& one) { return sample(name, labels, seconds_text(one.*value)); };
+    return [=](auto& name, auto& labels, const figures& one) {
+      return sample_line(name, labels, seconds_text(one.*value));
+    };
   };
   const auto buckets = [](duration_histogram figures::* value) {
     return [=](auto& name, auto& labels, const figures& one) { return (one.*value).lines(name, labels); };
@@ -110,9 +101,9 @@ inline std::string controller_metrics_text(const std::vector<controller_figures>
 
   family("controller_runtime_reconcile_total", "counter", "Calls of the reconciler, by their result.",
          [&](const std::string& name, const std::string& labels, const figures& one) {
-           return sample(name, labels + R"(,result="error")", std::to_string(one.errors)) +
-                  sample(name, labels + R"(,result="requeue_after")", std::to_string(one.requeues)) +
-                  sample(name, labels + R"(,result="success")", std::to_string(one.successes));
+           return sample_line(name, labels + R"(,result="error")", std::to_string(one.errors)) +
+                  sample_line(name, labels + R"(,result="requeue_after")", std::to_string(one.requeues)) +
+                  sample_line(name, labels + R"(,result="success")", std::to_string(one.successes));
          });
   family("controller_runtime_reconcile_errors_total", "counter", "Calls that failed.", count(&figures::errors));
   family("controller_runtime_reconcile_time_seconds", "histogram", "How long a call took.",

@@ -16,7 +16,7 @@ namespace tenure::detail::kube {
 /// The text of a key that the user gave, in the controller's namespace if it names none. Whatever the cache cannot hold
 /// would be reconciled as deleted. So this gives nothing for a key in another namespace, and throws
 /// `std::invalid_argument` for one that no object of the kind could have.
-inline std::optional<std::string> key_in(const feed& own, kubernetes::object_key key) {
+inline std::optional<std::string> key_in(const informer& own, kubernetes::object_key key) {
   const auto& home = own.kind().namespace_name;
   if (key.namespace_name.empty()) key.namespace_name = home;
   if (!home.empty() && key.namespace_name != home) return std::nullopt;
@@ -28,9 +28,9 @@ inline std::optional<std::string> key_in(const feed& own, kubernetes::object_key
                               in_quotes(key.name) + " cannot be those of any of " + own.name()};
 }
 
-/// A feed that wakes a controller, and how its changes become the controller's keys.
+/// An informer that wakes a controller, and how its changes become the controller's keys.
 struct source {
-  feed* from = nullptr;
+  informer* from = nullptr;
   kubernetes::filter when{};
   std::function<std::vector<kubernetes::object_key>(json&)> map{};  ///< Empty for the controller's own kind.
 
@@ -40,7 +40,7 @@ struct source {
   /// Runs the user's functions, and throws only through `on_error`. A filter that fails lets the change pass, since
   /// a needless call does less harm than a missing one.
   template <std::invocable<const char*> OnError>
-  [[nodiscard]] std::vector<std::string> keys_for(const stored_change& change, const feed& own,
+  [[nodiscard]] std::vector<std::string> keys_for(const stored_change& change, const informer& own,
                                                   OnError on_error) const {
     if (is_plain()) return {change.key()};
     const auto attempt = [&](const char* what, const auto& step) {
@@ -73,7 +73,7 @@ struct source {
 
 /// The object of `owners` that is the controller of `child`, if there is one. It goes by kind and name, so that an
 /// owner also hears of what an earlier one of the same name left behind.
-inline std::vector<kubernetes::object_key> owner_in(const feed& owners, const json& child) {
+inline std::vector<kubernetes::object_key> owner_in(const informer& owners, const json& child) {
   const auto reference = kubernetes::controller_of(child);
   const auto shape = owners.object_shape();
   if (reference.is_null() || text_member(reference, "kind") != shape.kind ||
@@ -88,7 +88,7 @@ inline std::vector<kubernetes::object_key> owner_in(const feed& owners, const js
 /// The controller's own kind comes first. Throws `settings_error`.
 inline std::vector<source> sources_of(cache_state& shared, const kubernetes::selection& own,
                                       const kubernetes::controller_options& options) {
-  feed* const owners = &shared.watch(own);
+  informer* const owners = &shared.watch(own);
   std::vector<source> all{{owners, options.when}};
   for (const auto& each : options.owns) {
     all.push_back({&shared.watch(each.what), each.when, [owners](json& child) { return owner_in(*owners, child); }});

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <tenure/election/detail/jitter.hpp>
+#include <tenure/election/detail/rate_limits.hpp>
 #include <tenure/election/time.hpp>
 #include <tenure/kubernetes/queue_options.hpp>
 
@@ -74,57 +75,46 @@ class work_queue {
   [[nodiscard]] std::uint64_t adds() const noexcept { return adds_; }
 
  private:
-  enum class lane { fresh, retry, recent, replay };
+  enum class tier { fresh, retry, recent, replay };
   enum class state { idle, delayed, due, out };
 
   struct entry;
   using node = std::pair<const std::string, entry>;
 
-  struct wish {
+  /// When a key is to become due, and among which others.
+  struct slot {
     instant at;
-    lane in;
+    tier in;
   };
 
   struct entry {
     state is = state::idle;
-    lane in = lane::fresh;
+    tier in = tier::fresh;
     unsigned failures = 0;
     instant due_at{};
     std::list<node*>::iterator place{};               // While due.
     std::multimap<instant, node*>::iterator timer{};  // While delayed.
-    std::optional<wish> repeat{};                     // Asked for while out.
+    std::optional<slot> repeat{};                     // Asked for while out.
   };
 
-  class bucket {
-   public:
-    bucket(const std::optional<rate_limit>& limit, const std::string& name);
-    [[nodiscard]] instant open_at() const noexcept { return open_at_; }
-    void spend(instant now) noexcept;
-
-   private:
-    duration interval_{};
-    duration credit_{};  // How far behind the present `open_at_` may fall.
-    instant open_at_ = long_ago;
-  };
-
-  [[nodiscard]] std::list<node*>& keys_in(lane which) { return lanes_.at(static_cast<std::size_t>(which)); }
+  [[nodiscard]] std::list<node*>& keys_in(tier which) { return tiers_.at(static_cast<std::size_t>(which)); }
   [[nodiscard]] std::unordered_map<std::string, entry>& shard_with(const std::string& key);
-  [[nodiscard]] std::optional<lane> choose_lane(instant now);
+  [[nodiscard]] std::optional<tier> choose_tier(instant now);
   [[nodiscard]] node& node_that_is_out(const std::string& key);
-  void schedule(node& which, wish wanted, instant now);
-  void hand_back(node& which, std::optional<wish> wanted, instant now);
+  void schedule(node& which, slot wanted, instant now);
+  void hand_back(node& which, std::optional<slot> wanted, instant now);
   void make_due(node& which);
   void unlink(entry& which);
   void ring_timers(instant now);
 
   queue_options options_;
   jitter jitter_;
-  bucket retries_;
-  bucket overall_;
+  token_bucket retries_;
+  token_bucket overall_;
   std::vector<std::unordered_map<std::string, entry>> shards_;
-  std::array<std::list<node*>, 4> lanes_;
+  std::array<std::list<node*>, 4> tiers_;
   std::multimap<instant, node*> timers_;
-  std::size_t contested_ = 0;  // Keys taken in a row while several lanes had one to give.
+  std::size_t contested_ = 0;  // Keys taken in a row while several tiers had one to give.
   std::uint64_t adds_ = 0;
 };
 

@@ -19,26 +19,22 @@
 
 namespace tenure::detail {
 
-TENURE_INLINE work_queue::bucket::bucket(const std::optional<rate_limit>& limit, const std::string& name) {
-  if (!limit) return;
+/// Throws `settings_error`.
+inline token_bucket bucket_for(const std::optional<rate_limit>& limit, const std::string& name) {
+  if (!limit) return {};
   const bool sound = limit->per_second >= 0.001 && limit->burst >= 1 && limit->burst <= 1'000'000;
   if (!sound) {
     throw settings_error{"the rate limit " + in_quotes(name) +
                          " needs at least 0.001 a second and a burst between 1 and 1000000; for no limit, unset it"};
   }
-  interval_ = std::chrono::round<duration>(std::chrono::duration<double>{1 / limit->per_second});
-  credit_ = interval_ * (limit->burst - 1);
-}
-
-TENURE_INLINE void work_queue::bucket::spend(instant now) noexcept {
-  if (interval_ > duration::zero()) open_at_ = std::max(open_at_, now - credit_) + interval_;
+  return {std::chrono::round<duration>(std::chrono::duration<double>{1 / limit->per_second}), limit->burst};
 }
 
 TENURE_INLINE work_queue::work_queue(const queue_options& options, std::uint64_t seed, std::uint32_t shards)
     : options_{options},
       jitter_{seed},
-      retries_{options.retries, "retries"},
-      overall_{options.overall, "overall"},
+      retries_{bucket_for(options.retries, "retries")},
+      overall_{bucket_for(options.overall, "overall")},
       shards_(shards) {
   if (options.first_backoff <= duration::zero() || options.first_backoff > options.longest_backoff ||
       options.longest_backoff > std::chrono::days{365}) {
@@ -53,8 +49,8 @@ TENURE_INLINE void work_queue::add(const std::string& key, instant now, priority
 }
 
 TENURE_INLINE void work_queue::add_after(const std::string& key, instant now, duration delay, priority why) {
-  const lane for_old = why == priority::recent ? lane::recent : lane::replay;
-  const wish wanted{after(now, std::max(delay, duration::zero())), why == priority::fresh ? lane::fresh : for_old};
+  const tier for_old = why == priority::recent ? tier::recent : tier::replay;
+  const slot wanted{after(now, std::max(delay, duration::zero())), why == priority::fresh ? tier::fresh : for_old};
   if (wanted.at == never) return;
   ring_timers(now);
   schedule(*shard_with(key).try_emplace(key).first, wanted, now);
@@ -62,10 +58,10 @@ TENURE_INLINE void work_queue::add_after(const std::string& key, instant now, du
 
 TENURE_INLINE std::optional<work_queue::item> work_queue::take(instant now) {
   ring_timers(now);
-  const auto chosen = choose_lane(now);
+  const auto chosen = choose_tier(now);
   if (!chosen) return std::nullopt;
   overall_.spend(now);
-  if (chosen == lane::retry) retries_.spend(now);
+  if (chosen == tier::retry) retries_.spend(now);
   auto& [key, taken] = *keys_in(*chosen).front();
   unlink(taken);
   taken.is = state::out;
@@ -78,15 +74,15 @@ TENURE_INLINE void work_queue::again_after(const std::string& key, instant now, 
   auto& which = node_that_is_out(key);
   which.second.failures = 0;
   // Keys that the replay brought keep their low place, or their timers would all crowd out fresh changes at once.
-  const wish wanted{after(now, std::max(delay, duration::zero())),
-                    which.second.in > lane::retry ? lane::replay : lane::fresh};
+  const slot wanted{after(now, std::max(delay, duration::zero())),
+                    which.second.in > tier::retry ? tier::replay : tier::fresh};
   hand_back(which, wanted.at == never ? std::nullopt : std::optional{wanted}, now);
 }
 
 TENURE_INLINE duration work_queue::retry(const std::string& key, instant now) {
   auto& which = node_that_is_out(key);
   const auto pause = jitter_.backoff(++which.second.failures, options_.first_backoff, options_.longest_backoff);
-  hand_back(which, wish{after(now, pause), lane::retry}, now);
+  hand_back(which, slot{after(now, pause), tier::retry}, now);
   return pause;
 }
 
@@ -104,7 +100,7 @@ TENURE_INLINE void work_queue::drop_shard(std::uint32_t index) {
 }
 
 TENURE_INLINE instant work_queue::next_due() const {
-  const auto& [fresh, retries, recent, replay] = lanes_;
+  const auto& [fresh, retries, recent, replay] = tiers_;
   instant next = timers_.empty() ? never : timers_.begin()->first;
   if (!retries.empty()) next = std::min(next, retries_.open_at());
   if (!fresh.empty() || !recent.empty() || !replay.empty()) next = long_ago;
@@ -113,7 +109,7 @@ TENURE_INLINE instant work_queue::next_due() const {
 
 TENURE_INLINE std::size_t work_queue::depth(instant now) {
   ring_timers(now);
-  const auto& [fresh, retries, recent, replay] = lanes_;
+  const auto& [fresh, retries, recent, replay] = tiers_;
   return fresh.size() + retries.size() + recent.size() + replay.size();
 }
 
@@ -121,13 +117,13 @@ TENURE_INLINE std::unordered_map<std::string, work_queue::entry>& work_queue::sh
   return shards_.at(shard_of(key, static_cast<std::uint32_t>(shards_.size())));
 }
 
-TENURE_INLINE std::optional<work_queue::lane> work_queue::choose_lane(instant now) {
+TENURE_INLINE std::optional<work_queue::tier> work_queue::choose_tier(instant now) {
   constexpr std::size_t round = 10;
   if (now < overall_.open_at()) return std::nullopt;
-  std::array<lane, 4> open{};
+  std::array<tier, 4> open{};
   std::size_t count = 0;
-  for (const lane each : {lane::fresh, lane::retry, lane::recent, lane::replay}) {
-    if (!keys_in(each).empty() && (each != lane::retry || now >= retries_.open_at())) open.at(count++) = each;
+  for (const tier each : {tier::fresh, tier::retry, tier::recent, tier::replay}) {
+    if (!keys_in(each).empty() && (each != tier::retry || now >= retries_.open_at())) open.at(count++) = each;
   }
   if (count == 0) return std::nullopt;
   if (count == 1) contested_ = 0;
@@ -144,11 +140,11 @@ TENURE_INLINE work_queue::node& work_queue::node_that_is_out(const std::string& 
   return *found;
 }
 
-TENURE_INLINE void work_queue::schedule(node& which, wish wanted, instant now) {
+TENURE_INLINE void work_queue::schedule(node& which, slot wanted, instant now) {
   entry& it = which.second;
   if (it.is == state::out) {
-    const wish before = it.repeat.value_or(wanted);
-    it.repeat = wish{std::min(before.at, wanted.at), std::min(before.in, wanted.in)};
+    const slot before = it.repeat.value_or(wanted);
+    it.repeat = slot{std::min(before.at, wanted.at), std::min(before.in, wanted.in)};
     return;
   }
   if (it.is == state::due) {
@@ -157,7 +153,7 @@ TENURE_INLINE void work_queue::schedule(node& which, wish wanted, instant now) {
     it.in = wanted.in;
     return;
   }
-  if (it.is == state::delayed && (it.due_at <= wanted.at || (it.in == lane::retry && wanted.in > lane::retry))) {
+  if (it.is == state::delayed && (it.due_at <= wanted.at || (it.in == tier::retry && wanted.in > tier::retry))) {
     return;
   }
   unlink(it);
@@ -168,7 +164,7 @@ TENURE_INLINE void work_queue::schedule(node& which, wish wanted, instant now) {
   it.is = state::delayed;
 }
 
-TENURE_INLINE void work_queue::hand_back(node& which, std::optional<wish> wanted, instant now) {
+TENURE_INLINE void work_queue::hand_back(node& which, std::optional<slot> wanted, instant now) {
   entry& it = which.second;
   it.is = state::idle;
   if (wanted) schedule(which, *wanted, now);

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include <tenure/election/detail/rate_limits.hpp>
 #include <tenure/kubernetes/detail/events/event_document.hpp>
 
 namespace tenure::detail::kube {
@@ -19,7 +20,6 @@ namespace tenure::detail::kube {
 /// Decides which writes stand for the Events that were recorded. It reads no clock, and is not thread-safe.
 class event_aggregator {
  public:
-  using steady_time = std::chrono::steady_clock::time_point;
   using wall_time = std::chrono::system_clock::time_point;
 
   static constexpr std::size_t most_objects = 4096;  ///< Beyond these, the one that was quiet longest is forgotten.
@@ -31,10 +31,11 @@ class event_aggregator {
     bool is_repeat;  ///< An earlier count was handed out, so the Event probably exists.
   };
 
-  explicit event_aggregator(std::string component) : component_{std::move(component)} {}
+  /// Unless it `counts_repeats`, each Event is a new one, so that the right to `create` is enough.
+  explicit event_aggregator(bool counts_repeats = true) : counts_repeats_{counts_repeats} {}
 
   /// `subject` is an ObjectReference.
-  void add(const json& subject, event_text text, steady_time now, wall_time wall_now) {
+  void add(const json& subject, event_text text, instant now, wall_time wall_now) {
     // Names are made from the time, so no two Events may share one.
     last_wall_time_ = std::max(wall_now, last_wall_time_ + wall_time::duration{1});
     history& past = history_of(subject, text.type);
@@ -42,7 +43,7 @@ class event_aggregator {
     found->last_seen = now;
     found->last_wall_time = wall_now;
     ++found->count;
-    if (found->is_queued || queue_.size() == most_queued || !past.budget.spend(now)) return;
+    if (found->is_queued || queue_.size() == most_queued || !past.budget.try_spend(now)) return;
     found->is_queued = true;
     queue_.push_back(found);
   }
@@ -53,7 +54,7 @@ class event_aggregator {
     const auto next = std::move(queue_.front());
     queue_.pop_front();
     next->is_queued = false;
-    auto document = event_document(next->subject, next->text, component_, next->first_wall_time);
+    auto document = event_document(next->subject, next->text, next->first_wall_time);
     document["count"] = next->count;
     document["lastTimestamp"] = event_time(next->last_wall_time);
     return write{std::move(document), std::exchange(next->was_taken, true)};
@@ -67,7 +68,7 @@ class event_aggregator {
     bool is_combined = false;
     wall_time first_wall_time{};
     wall_time last_wall_time{};
-    steady_time last_seen{};
+    instant last_seen{};
     std::size_t count = 0;
     bool is_queued = false;
     bool was_taken = false;
@@ -76,7 +77,7 @@ class event_aggregator {
   /// The Events of one type on one object.
   struct history {
     std::string key;
-    event_budget budget{};
+    token_bucket budget{std::chrono::minutes{5}, 25};
     std::vector<std::shared_ptr<series>> all{};
   };
 
@@ -96,7 +97,7 @@ class event_aggregator {
     return by_last_use_.back();
   }
 
-  std::shared_ptr<series> series_for(history& past, const json& subject, event_text text, steady_time now) {
+  std::shared_ptr<series> series_for(history& past, const json& subject, event_text text, instant now) {
     constexpr std::size_t most_messages = 9;
     constexpr std::size_t most_series = 32;
     constexpr std::chrono::minutes window{10};
@@ -104,7 +105,7 @@ class event_aggregator {
     std::size_t recent_messages = 0;
     std::shared_ptr<series> combined;
     for (const auto& one : past.all) {
-      if (one->text.reason != text.reason) continue;
+      if (!counts_repeats_ || one->text.reason != text.reason) continue;
       if (!one->is_combined && one->text.message == text.message) return one;
       if (now - one->last_seen >= window) continue;
       if (one->is_combined) combined = one;
@@ -123,7 +124,7 @@ class event_aggregator {
     return past.all.emplace_back(std::make_shared<series>(series{subject, std::move(text), combines, last_wall_time_}));
   }
 
-  std::string component_;
+  bool counts_repeats_;
   std::list<history> by_last_use_;
   std::map<std::string, std::list<history>::iterator> index_;
   std::deque<std::shared_ptr<series>> queue_;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <chrono>
@@ -13,23 +12,6 @@
 // What Events on Leases and on users' objects have in common. Both follow client-go.
 
 namespace tenure::detail::kube {
-
-/// Allows a burst of 25 Events on one object, and then one in five minutes.
-class event_budget {
- public:
-  /// False if there is nothing left to spend.
-  [[nodiscard]] bool spend(std::chrono::steady_clock::time_point now) noexcept {
-    constexpr std::chrono::minutes cost{5};
-    constexpr int burst = 25;
-    const auto with_this = std::max(whole_again_at_, now) + cost;
-    if (with_this > now + burst * cost) return false;
-    whole_again_at_ = with_this;
-    return true;
-  }
-
- private:
-  std::chrono::steady_clock::time_point whole_again_at_;
-};
 
 inline std::string event_time(std::chrono::system_clock::time_point at) {
   return format_timestamp(std::chrono::floor<std::chrono::seconds>(at));
@@ -49,18 +31,18 @@ struct event_text {
   std::string type;
   std::string reason;
   std::string message;
+  std::string component;  ///< Who says it.
 };
 
 /// A core Event that happened once. `subject` is an ObjectReference.
-inline json event_document(const json& subject, const event_text& text, const std::string& component,
-                           std::chrono::system_clock::time_point at) {
+inline json event_document(const json& subject, const event_text& text, std::chrono::system_clock::time_point at) {
   json body;
   body["metadata"]["name"] = event_name(text_member(subject, "name"), at);
   body["involvedObject"] = subject;
   body["type"] = text.type;
   body["reason"] = text.reason;
   body["message"] = text.message;
-  body["reportingComponent"] = body["source"]["component"] = component;
+  body["reportingComponent"] = body["source"]["component"] = text.component;
   body["count"] = 1;
   body["firstTimestamp"] = body["lastTimestamp"] = event_time(at);
   return body;

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <cstddef>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <stop_token>
@@ -15,11 +16,12 @@
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/async/retry.hpp>
 #include <tenure/detail/async/thread_pool.hpp>
+#include <tenure/detail/log/event_log.hpp>
 #include <tenure/detail/text/exception.hpp>
 #include <tenure/detail/text/utf8.hpp>
-#include <tenure/elector/detail/event_log.hpp>
 #include <tenure/kubernetes/client.hpp>
 #include <tenure/kubernetes/detail/events/event_aggregator.hpp>
+#include <tenure/policy/clock.hpp>
 #include <tenure/text.hpp>
 
 namespace tenure::detail::kube {
@@ -27,19 +29,26 @@ namespace tenure::detail::kube {
 /// Carries out an `event_aggregator`'s writes, one at a time, on a worker. Thread-safe.
 class event_writer : public std::enable_shared_from_this<event_writer> {
  public:
-  event_writer(kubernetes::client api, std::string component, observer on_event)
-      : api_{std::move(api)}, log_{std::move(on_event), pool_}, events_{std::move(component)} {}
+  /// Gets an Event's ObjectReference on the worker, just before the write, and may add to it.
+  using subject_lookup = std::function<void(json& subject, const kubernetes::call_options&)>;
 
-  void record(const json& object, const char* type, std::string_view reason, std::string_view message) {
+  event_writer(kubernetes::client api, observer on_event, event_aggregator events, subject_lookup look_up = {})
+      : api_{std::move(api)},
+        look_up_{std::move(look_up)},
+        log_{std::move(on_event), pool_},
+        events_{std::move(events)} {}
+
+  void record(const json& object, event_text text) {
     const auto subject = reference_to(object);
     if (!subject.contains("kind") || !subject.contains("name")) {
-      return warn(reason, "its object has no kind or no metadata.name");
+      return warn(text.reason, "its object has no kind or no metadata.name");
     }
     constexpr std::size_t longest_reason = 128;
     constexpr std::size_t longest_message = 1024;
-    event_text text{type, cut_to(longest_reason, reason), cut_to(longest_message, message)};
+    text.reason = cut_to(longest_reason, text.reason);
+    text.message = cut_to(longest_message, text.message);
     const std::lock_guard lock{mutex_};
-    events_.add(subject, std::move(text), std::chrono::steady_clock::now(), std::chrono::system_clock::now());
+    events_.add(subject, std::move(text), steady_clock::now(), std::chrono::system_clock::now());
     if (is_writing_) {
       pool_->retry();  // The worker may still be waiting for a thread.
       return;
@@ -96,7 +105,7 @@ class event_writer : public std::enable_shared_from_this<event_writer> {
 
   void write_all() {
     std::unique_lock lock{mutex_};
-    while (const auto next = events_.take()) {
+    while (auto next = events_.take()) {
       if (closed_.stop_requested()) break;
       lock.unlock();
       const auto reason = text_member(next->document, "reason");
@@ -111,8 +120,9 @@ class event_writer : public std::enable_shared_from_this<event_writer> {
     idle_.notify_all();
   }
 
-  [[nodiscard]] kubernetes::response write(const event_aggregator::write& next) const {
+  [[nodiscard]] kubernetes::response write(event_aggregator::write& next) const {
     const kubernetes::call_options briefly{closed_.get_token(), std::chrono::seconds{5}};
+    if (look_up_) look_up_(next.document["involvedObject"], briefly);
     const json& body = next.document;
     const auto namespace_name = text_member(member(body, "involvedObject"), "namespace");
     const kubernetes::resource events{"v1", "events", namespace_name.empty() ? "default" : namespace_name};
@@ -129,14 +139,14 @@ class event_writer : public std::enable_shared_from_this<event_writer> {
   void warn(std::string_view reason, const std::string& cause) {
     {
       const std::lock_guard lock{mutex_};
-      if (std::chrono::steady_clock::now() < quiet_until_) return;
-      quiet_until_ = deadline_in(std::chrono::minutes{1});
+      if (!warnings_.allows(steady_clock::now())) return;
     }
     log_.report(
         {.kind = event_kind::warning, .message = "cannot record the Event " + in_quotes(reason) + ": " + cause});
   }
 
   const kubernetes::client api_;
+  const subject_lookup look_up_;
   const std::shared_ptr<thread_pool> pool_ = std::make_shared<thread_pool>();
   event_log log_;
   std::stop_source closed_;
@@ -144,7 +154,7 @@ class event_writer : public std::enable_shared_from_this<event_writer> {
   std::condition_variable idle_;
   event_aggregator events_;
   bool is_writing_ = false;
-  std::chrono::steady_clock::time_point quiet_until_;
+  once_a_minute<> warnings_;
 };
 
 }  // namespace tenure::detail::kube

@@ -110,7 +110,7 @@ class harness_state {
  private:
   void poll_watches() {
     for (const auto& cache : caches_) {
-      for (feed* each : cache.first->feeds()) {
+      for (informer* each : cache.first->informers()) {
         each->start();
         const auto watch = watches_.try_emplace(each, server_, each->kind(), each->which(), *each, std::stop_token{});
         // After a 410, the first round only learns that it has to list again.
@@ -141,7 +141,7 @@ class harness_state {
   polled_server server_;
   std::vector<std::shared_ptr<controller_core>> cores_;
   std::map<cache_state*, cache_state::running_mark> caches_;
-  std::map<feed*, reflector> watches_;
+  std::map<informer*, reflector> watches_;
   testing::manual_clock clock_;
   std::uint64_t terms_ = 0;
   std::shared_ptr<term_state> term_;

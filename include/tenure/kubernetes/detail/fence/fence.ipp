@@ -24,7 +24,7 @@ TENURE_INLINE void fence::operator()(const term& begun) const {
     return fence_error{"the term of " + in_quotes(begun.lease()) + " cannot pass the fence: " + why};
   };
   if (begun.token() == fencing_token{}) throw refuse("it has no Lease; turn leader election on, or the fence off");
-  const auto fenced = std::make_shared<detail::kube::fenced_term>(gate_, begun);
+  const std::shared_ptr<detail::kube::term_fence> fenced = std::make_shared<detail::kube::fenced_term>(gate_, begun);
   // First, so that no write of this term goes unchecked, however the rest turns out.
   detail::access::state(begun)->writes().set_fence(gate_->server(), fenced);
   const auto fault = fenced->pass(begun, begun.finish_token(), detail::deadline_in(unbounded));

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include <tenure/kubernetes/detail/client/term_fence.hpp>
 #include <tenure/kubernetes/detail/fence/fence_gate.hpp>
+#include <tenure/kubernetes/detail/fence/term_fence.hpp>
 
 namespace tenure::detail::kube {
 

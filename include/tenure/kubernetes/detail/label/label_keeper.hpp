@@ -11,9 +11,10 @@
 #include <utility>
 
 #include <tenure/detail/async/deadline.hpp>
+#include <tenure/detail/async/repeating_task.hpp>
 #include <tenure/detail/async/scoped_thread.hpp>
+#include <tenure/detail/log/event_log.hpp>
 #include <tenure/election/detail/event_buffer.hpp>
-#include <tenure/elector/detail/event_log.hpp>
 #include <tenure/kubernetes/client.hpp>
 #include <tenure/kubernetes/detail/api/json.hpp>
 #include <tenure/kubernetes/detail/label/label_planner.hpp>
@@ -54,7 +55,7 @@ class label_keeper {
   void lead(const term& current, bool shown) {
     const std::lock_guard lock{mutex_};
     planner_.lead(current, shown);
-    changed_.notify_all();
+    keeper_.wake();
   }
 
   [[nodiscard]] bool wait(duration limit) {
@@ -90,7 +91,7 @@ class label_keeper {
   void withdraw() {
     const std::lock_guard lock{mutex_};
     planner_.withdraw();
-    changed_.notify_all();
+    keeper_.wake();
   }
 
   void watch(const std::stop_token& stop) {
@@ -99,32 +100,23 @@ class label_keeper {
       if (happened.error) return report("watch the leader label", *happened.error);
       const duration pause = planner_.hear(news_of(happened.kind), bearer_in(happened.object).pod);
       if (pause == duration::zero()) return;
-      changed_.notify_all();
+      keeper_.wake();
       changed_.wait_for(lock, stop, pause, [] { return false; });
     });
   }
 
-  void keep(const std::stop_token& stop) {
-    while (!stop.stop_requested()) {
-      std::unique_lock lock{mutex_};
-      const auto request = planner_.next(steady_clock::now());
-      const auto finish = planner_.leading() ? planner_.leading()->finish_token() : std::stop_token{};
-      changed_.notify_all();
-      lock.unlock();
-      request ? carry_out(*request, stop) : rest(finish, stop);
-    }
-  }
-
-  void rest(const std::stop_token& finish, const std::stop_token& stop) {
-    const std::stop_callback on_finish{finish, [this] {
-                                         const std::lock_guard held{mutex_};
-                                         changed_.notify_all();
-                                       }};
-    // Declared after the callback, whose destructor waits for it to run.
+  repeating_task::pause keep(const std::stop_token& stop) {
     std::unique_lock lock{mutex_};
     const instant now = steady_clock::now();
-    const duration span = std::max(planner_.wake_at(), now) - now;
-    changed_.wait_until(lock, stop, deadline_in(span), [this] { return planner_.wake_at() <= steady_clock::now(); });
+    const auto request = planner_.next(now);
+    changed_.notify_all();
+    if (!request) {
+      const auto& leading = planner_.leading();
+      return {std::max(planner_.wake_at(), now) - now, leading ? leading->finish_token() : std::stop_token{}};
+    }
+    lock.unlock();
+    carry_out(*request, stop);
+    return {duration::zero()};
   }
 
   void carry_out(const label_request& request, const std::stop_token& stop) {
@@ -174,8 +166,8 @@ class label_keeper {
   event_buffer events_;
   label_planner<term> planner_;
 
-  scoped_thread keeper_{"tenure-label", [this](const std::stop_token& stop) { keep(stop); }};
-  scoped_thread watcher_{"tenure-pods", [this](const std::stop_token& stop) { watch(stop); }};
+  repeating_task keeper_{[this](const std::stop_token& stop) { return keep(stop); }};
+  scoped_thread watcher_{"tenure-changes", [this](const std::stop_token& stop) { watch(stop); }};
 };
 
 }  // namespace tenure::detail::kube

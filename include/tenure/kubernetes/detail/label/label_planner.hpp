@@ -49,9 +49,9 @@ struct label_reply {
 /// What a watch on the label's bearers reports. `synced` ends a list, and names no Pod.
 enum class label_news : std::uint8_t { added, modified, deleted, synced };
 
-/// Every decision about the leader's label. It works in passes, each from a fresh list, and one is due when the wish
-/// changes or the watch shows something amiss. So a write that lands late is undone like any other.
-/// It reads no clock, starts no thread and opens no socket.
+/// Every decision about the leader's label. It works in passes, each from a fresh list, and one is due when the
+/// desired_state changes or the watch shows something amiss. So a write that lands late is undone like any other. It
+/// reads no clock, starts no thread and opens no socket.
 template <term_handle Term>
 class label_planner {
  public:
@@ -105,7 +105,7 @@ class label_planner {
     return false;
   }
 
-  /// After `next` gave nothing: when to ask again. News, a new wish and the end of `leading()` bring it forward.
+  /// After `next` gave nothing: when to ask again. News, a call of `lead` and the end of `leading()` bring it forward.
   [[nodiscard]] instant wake_at() const { return asked_ != begun_ || has_lapsed() ? long_ago : retry_at_; }
 
   [[nodiscard]] const std::optional<Term>& leading() const { return wanted_.leading; }
@@ -114,15 +114,15 @@ class label_planner {
   [[nodiscard]] bool settled() const { return done_ == asked_ && !has_lapsed(); }
 
  private:
-  struct wish {
+  struct desired_state {
     std::optional<Term> leading{};
     bool shown = false;
 
-    friend bool operator==(const wish&, const wish&) = default;
+    friend bool operator==(const desired_state&, const desired_state&) = default;
   };
 
   struct pass {
-    wish wanted{};  // The pass is dropped if this changes.
+    desired_state wanted{};  // The pass is dropped if this changes.
     label_verb awaited = label_verb::list;
     std::vector<label_bearer> bearers{};
     std::size_t visited = 0;
@@ -160,7 +160,7 @@ class label_planner {
   }
 
   std::string own_pod_;
-  wish wanted_;
+  desired_state wanted_;
   std::optional<pass> pass_;
   std::uint64_t asked_ = 1;  // Passes are numbered. The first is that of start-up.
   std::uint64_t begun_ = 0;

@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include <tenure/detail/text/json_string.hpp>
 #include <tenure/election/record.hpp>
 #include <tenure/election/timestamp.hpp>
 #include <tenure/kubernetes/detail/api/json.hpp>

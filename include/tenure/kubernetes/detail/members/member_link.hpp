@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -9,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include <tenure/detail/async/repeating_task.hpp>
 #include <tenure/detail/async/scoped_thread.hpp>
 #include <tenure/kubernetes/client.hpp>
 #include <tenure/kubernetes/detail/api/json.hpp>
@@ -44,28 +44,28 @@ class member_link {
 
   void watch(const std::stop_token& stop);
 
-  void write(const std::stop_token& stop);
+  repeating_task::pause write(const std::stop_token& stop);
 
   /// The name is this process's alone, so the write needs no condition. Its limit suits the slowest store that a term
   /// survives, and leaves time for another write before the others count this member as dead.
   void store(const std::string& name, const spreading::member& self, const std::stop_token& stop);
 
-  void remove(const std::string& name, const json& delete_options, const std::stop_token& stop);
+  void remove(const std::string& name, const kubernetes::delete_options& how, const std::stop_token& stop);
 
   kubernetes::client api_;
   kubernetes::resource leases_;
   member_format format_;
   spreading::member_sink sink_;
 
-  std::mutex mutex_;  // Guards what the writing thread is to do, and has done: the members up to the threads.
-  std::condition_variable_any changed_;
+  std::string own_name_;  // Only for the writer. Empty until there is a record to remove.
+
+  std::mutex mutex_;  // Guards the next three, which say what the writer is to do.
   std::optional<spreading::member> announcement_;
   std::map<std::string, store_version> evictions_;
   bool leaving_ = false;
-  bool left_ = false;
 
-  scoped_thread watcher_{"tenure-members", [this](const std::stop_token& stop) { watch(stop); }};
-  scoped_thread writer_{"tenure-member", [this](const std::stop_token& stop) { write(stop); }};
+  scoped_thread watcher_{"tenure-changes", [this](const std::stop_token& stop) { watch(stop); }};
+  repeating_task writer_{[this](const std::stop_token& stop) { return write(stop); }};
 };
 
 }  // namespace tenure::detail::kube

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -17,20 +16,21 @@ namespace tenure::detail::kube {
 TENURE_INLINE member_link::~member_link() {
   std::unique_lock lock{mutex_};
   leaving_ = true;
-  changed_.notify_all();
-  changed_.wait_for(lock, std::chrono::seconds{1}, [this] { return left_; });
+  lock.unlock();
+  writer_.wake();
+  writer_.await_idle(std::chrono::seconds{1});
 }
 
 TENURE_INLINE void member_link::announce(const spreading::member& self) {
   const std::lock_guard lock{mutex_};
   announcement_ = self;
-  changed_.notify_all();
+  writer_.wake();
 }
 
 TENURE_INLINE void member_link::evict(const std::string& id, const store_version& version) {
   const std::lock_guard lock{mutex_};
   evictions_[id] = version;
-  changed_.notify_all();
+  writer_.wake();
 }
 
 TENURE_INLINE void member_link::watch(const std::stop_token& stop) {
@@ -47,28 +47,23 @@ TENURE_INLINE void member_link::watch(const std::stop_token& stop) {
   });
 }
 
-TENURE_INLINE void member_link::write(const std::stop_token& stop) {
-  std::string own_name;
+TENURE_INLINE repeating_task::pause member_link::write(const std::stop_token& stop) {
   std::unique_lock lock{mutex_};
-  while (changed_.wait(lock, stop, [this] { return leaving_ || announcement_ || !evictions_.empty(); })) {
-    if (leaving_) break;
-    const auto self = std::exchange(announcement_, std::nullopt);
-    const auto dead = evictions_.empty() ? decltype(evictions_)::node_type{} : evictions_.extract(evictions_.begin());
-    lock.unlock();
-    if (self) {
-      own_name = format_.name_of(self->id);
-      store(own_name, *self, stop);
-    }
-    if (dead) {
-      remove(format_.name_of(dead.key()), {{"preconditions", {{"resourceVersion", dead.mapped().to_string()}}}}, stop);
-    }
-    lock.lock();
-  }
+  const bool leaves = leaving_;
+  const auto self = std::exchange(announcement_, std::nullopt);
+  const auto dead = evictions_.empty() ? decltype(evictions_)::node_type{} : evictions_.extract(evictions_.begin());
   lock.unlock();
-  if (!own_name.empty()) remove(own_name, json::object(), stop);
-  lock.lock();
-  left_ = true;
-  changed_.notify_all();
+  if (leaves) {
+    if (!own_name_.empty()) remove(std::exchange(own_name_, {}), {}, stop);
+    return {};
+  }
+  if (self) {
+    own_name_ = format_.name_of(self->id);
+    store(own_name_, *self, stop);
+  }
+  if (!dead) return {};
+  remove(format_.name_of(dead.key()), {.resource_version = dead.mapped().to_string()}, stop);
+  return {duration::zero()};
 }
 
 TENURE_INLINE void member_link::store(const std::string& name, const spreading::member& self,
@@ -80,9 +75,9 @@ TENURE_INLINE void member_link::store(const std::string& name, const spreading::
   if (reply.error && !reply.conflict()) sink_(*reply.error);
 }
 
-TENURE_INLINE void member_link::remove(const std::string& name, const json& delete_options,
+TENURE_INLINE void member_link::remove(const std::string& name, const kubernetes::delete_options& how,
                                        const std::stop_token& stop) {
-  const auto reply = api_.remove(leases_, name, delete_options, {stop, removal_limit});
+  const auto reply = api_.remove(leases_, name, how, {stop, removal_limit});
   if (reply.error && !reply.not_found() && !reply.conflict()) sink_(*reply.error);
 }
 

@@ -14,25 +14,25 @@ namespace tenure::detail::kube {
 
 /// A controller's threads: its workers, and one that turns changes into keys. All its shards share them, and they run
 /// only while one is led. Thread-safe.
-class crew {
+class controller_threads {
  public:
   /// Keeps the threads running. Throws `std::system_error` if they cannot all be had.
-  class shift {
+  class user {
    public:
-    shift(crew& of, controller_core& core) : of_{of} {
+    user(controller_threads& of, controller_core& core) : of_{of} {
       const std::lock_guard lock{of_.mutex_};
-      if (of_.shifts_ == 0) of_.running_.emplace(core);
-      ++of_.shifts_;
+      if (of_.users_ == 0) of_.running_.emplace(core);
+      ++of_.users_;
     }
-    shift(const shift&) = delete;
-    shift& operator=(const shift&) = delete;
-    ~shift() {
+    user(const user&) = delete;
+    user& operator=(const user&) = delete;
+    ~user() {
       const std::lock_guard lock{of_.mutex_};
-      if (--of_.shifts_ == 0) of_.running_.reset();
+      if (--of_.users_ == 0) of_.running_.reset();
     }
 
    private:
-    crew& of_;
+    controller_threads& of_;
   };
 
  private:
@@ -69,7 +69,7 @@ class crew {
   };
 
   std::mutex mutex_;  // Guards the rest, and is held while threads start and end.
-  std::size_t shifts_ = 0;
+  std::size_t users_ = 0;
   std::optional<threads> running_;
 };
 

@@ -9,7 +9,7 @@
 #include <tenure/kubernetes/resource.hpp>
 #include <tenure/term.hpp>
 
-namespace tenure::detail {
+namespace tenure::detail::kube {
 
 /// What a bound client needs of its term's fence. Thread-safe.
 class term_fence {
@@ -33,4 +33,4 @@ class term_fence {
   [[nodiscard]] virtual bool has_refused(const kubernetes::response& reply) const = 0;
 };
 
-}  // namespace tenure::detail
+}  // namespace tenure::detail::kube

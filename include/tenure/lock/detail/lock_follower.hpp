@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
+#include <iterator>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <utility>
@@ -13,6 +14,7 @@
 
 #include <tenure/lock/concept.hpp>
 #include <tenure/lock/detail/await.hpp>
+#include <tenure/lock/detail/lock_driver.hpp>
 #include <tenure/policy/clock.hpp>
 
 namespace tenure::detail {
@@ -34,15 +36,7 @@ template <lock Lock, clock_policy Clock>
 class lock_follower {
  public:
   lock_follower(Lock& store, Clock time, follow_periods periods)
-      : store_{store}, clock_{std::move(time)}, periods_{periods}, alarm_{clock_} {
-    mail_->bell = &alarm_;
-  }
-  lock_follower(const lock_follower&) = delete;
-  lock_follower& operator=(const lock_follower&) = delete;
-  ~lock_follower() {
-    const std::lock_guard guard{mail_->mutex};
-    mail_->bell = nullptr;
-  }
+      : store_{store}, clock_{std::move(time)}, periods_{periods} {}
 
   read_result read() {
     auto state = await_read(store_, periods_.request_limit);
@@ -58,14 +52,20 @@ class lock_follower {
   /// The next state that the watch reports, or else a read: when one is due, and at `latest` at the latest.
   /// Nothing once `stop` is requested.
   std::optional<read_result> next(instant latest, const std::stop_token& stop) {
-    const std::stop_callback on_stop{stop, [this] { alarm_.ring(); }};
+    const std::stop_callback on_stop{stop, [this] { alarm_->ring(); }};
     const instant began = clock_.now();
-    if (!watch_ && began >= reopen_at_ && tenure::can_watch(store_)) open_watch();
+    if (!is_watching_ && began >= reopen_at_ && tenure::can_watch(store_)) {
+      driver_.open_watch(++watch_id_);
+      is_watching_ = true;
+    }
     while (!stop.stop_requested()) {
-      while (auto report = take_report()) {
-        if (std::holds_alternative<absent>(*report)) return read();  // It has no version, so it may be old news.
-        if (const auto* seen = std::get_if<snapshot>(&*report); seen == nullptr) {
-          watch_.reset();
+      for (collect_reports(); !reports_.empty();) {
+        read_result report = std::move(reports_.front());
+        reports_.pop_front();
+        if (std::holds_alternative<absent>(report)) return read();  // A deletion has no version, so it may be old news.
+        if (const auto* seen = std::get_if<snapshot>(&report); seen == nullptr) {
+          driver_.close_watch();
+          is_watching_ = false;
           reopen_at_ = after(clock_.now(), periods_.check);
         } else if (seen->version > newest_) {
           newest_ = seen->version;
@@ -73,58 +73,43 @@ class lock_follower {
           return report;
         }
       }
-      const instant due = std::min(latest, after(began, pause_.value_or(watch_ ? periods_.check : periods_.poll)));
+      const instant due =
+          std::min(latest, after(began, pause_.value_or(is_watching_ ? periods_.check : periods_.poll)));
       if (clock_.now() >= due) return read();
-      alarm_.wait_until(due);
+      alarm_->wait_until(due);
     }
     return std::nullopt;
   }
 
   /// The records that the watch has reported, and that `next` has not come to.
-  [[nodiscard]] std::vector<snapshot> reported() const {
-    const std::lock_guard guard{mail_->mutex};
+  [[nodiscard]] std::vector<snapshot> reported() {
+    collect_reports();
     std::vector<snapshot> waiting;
-    for (const auto& report : mail_->reports) {
+    for (const auto& report : reports_) {
       if (const auto* seen = std::get_if<snapshot>(&report)) waiting.push_back(*seen);
     }
     return waiting;
   }
 
  private:
-  // Reports may come after the lock_follower is gone.
-  struct mailbox {
-    std::mutex mutex;  // Guards all that follows.
-    std::deque<read_result> reports;
-    typename Clock::alarm* bell = nullptr;
-  };
-
-  void open_watch() {
-    if constexpr (watchable_lock<Lock>) {
-      auto handle = store_.watch(watch_sink{[mail = mail_](read_result report) {
-        constexpr std::size_t most_kept = 256;
-        const std::lock_guard guard{mail->mutex};
-        if (mail->reports.size() == most_kept) mail->reports.pop_back();
-        mail->reports.push_back(std::move(report));
-        if (mail->bell != nullptr) mail->bell->ring();
-      }});
-      watch_ = std::make_shared<decltype(handle)>(std::move(handle));
+  void collect_reports() {
+    for (inbox::mail mail; inbox_->take(mail, false); mail.clear()) {
+      std::ranges::move(mail.reports, std::back_inserter(reports_));
     }
-  }
-
-  std::optional<read_result> take_report() {
-    const std::lock_guard guard{mail_->mutex};
-    if (mail_->reports.empty()) return std::nullopt;
-    auto report = std::move(mail_->reports.front());
-    mail_->reports.pop_front();
-    return report;
   }
 
   Lock& store_;
   Clock clock_;
   follow_periods periods_;
-  typename Clock::alarm alarm_;
-  std::shared_ptr<mailbox> mail_ = std::make_shared<mailbox>();
-  std::shared_ptr<void> watch_;
+  std::shared_ptr<typename Clock::alarm> alarm_ = std::make_shared<typename Clock::alarm>(clock_);
+  // Reports may come after the follower is gone.
+  std::shared_ptr<inbox> inbox_ = std::make_shared<inbox>([weak = std::weak_ptr{alarm_}] {
+    if (const auto alarm = weak.lock()) alarm->ring();
+  });
+  lock_driver<Lock&> driver_{store_, inbox_};
+  std::deque<read_result> reports_;
+  std::uint64_t watch_id_ = 0;
+  bool is_watching_ = false;
   instant reopen_at_ = long_ago;
   std::optional<duration> pause_;  // After a failed read.
   store_version newest_;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include <tenure/detail/async/retry.hpp>
@@ -19,15 +21,30 @@ inline constexpr std::chrono::seconds flush_limit{2};
 /// Gives events to an observer, one at a time and in order, on a worker. Thread-safe.
 class event_log {
  public:
+  /// `identity` is for the events that `say` makes.
   explicit event_log(observer on_event, std::shared_ptr<thread_pool> pool = std::make_shared<thread_pool>(),
-                     std::size_t most_waiting = 1024)
-      : is_default_{on_event.target<log_to_stderr>() != nullptr},
+                     std::size_t most_waiting = 1024, std::string identity = {})
+      : identity_{std::move(identity)},
+        is_default_{on_event.target<log_to_stderr>() != nullptr},
         observer_{std::move(on_event)},
         queue_{std::make_shared<strand>(std::move(pool), most_waiting)} {}
 
   /// Never waits for the observer, and never throws. It sleeps while there is no memory.
   void report(const event& happened) const {
     enqueue(retry_for_memory([&] { return prepare(happened); }));
+  }
+
+  /// As `report`. `message` is a function that gives the text, so that making it waits for memory too.
+  template <std::invocable Message>
+  void say(event_kind kind, const Message& message) const {
+    retry_for_memory([&] { report({.kind = kind, .message = message(), .identity = identity_}); });
+  }
+
+  /// The same with one field.
+  template <std::invocable Message, class Value>
+  void say(event_kind kind, const Message& message, const char* field, const Value& value) const {
+    retry_for_memory(
+        [&] { report({.kind = kind, .message = message(), .identity = identity_, .fields = {{field, value}}}); });
   }
 
   /// This and `enqueue` are the halves of `report`. Neither sleeps, and only this one needs memory.
@@ -59,6 +76,7 @@ class event_log {
   [[nodiscard]] bool runs_here() const { return queue_->runs_here(); }
 
  private:
+  const std::string identity_;
   const bool is_default_;
   revocable<observer> observer_;
   const std::shared_ptr<strand> queue_;

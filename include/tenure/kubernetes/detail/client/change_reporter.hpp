@@ -13,12 +13,12 @@ namespace tenure::detail::kube {
 
 /// Turns a reflector's lists and events into one stream of changes, in which a later list shows as its difference.
 /// Runs on the reflector's thread.
-class informer final : public reflector_sink {
+class change_reporter final : public reflector_sink {
  public:
   using handler = std::function<void(const kubernetes::change&)>;
 
   /// Reports nothing after a stop.
-  informer(handler on_change, std::stop_token stop) : on_change_{std::move(on_change)}, stop_{std::move(stop)} {}
+  change_reporter(handler on_change, std::stop_token stop) : on_change_{std::move(on_change)}, stop_{std::move(stop)} {}
 
   void store_went_back() override {
     for (auto& [key, object] : known_) object.identity["metadata"].erase("resourceVersion");

@@ -15,11 +15,13 @@
 #include <vector>
 
 #include <tenure/detail/text/exception.hpp>
+#include <tenure/election/detail/rate_limits.hpp>
 #include <tenure/election/event.hpp>
 #include <tenure/kubernetes/detail/cache/object_store.hpp>
 #include <tenure/kubernetes/detail/client/reflector.hpp>
 #include <tenure/kubernetes/objects.hpp>
 #include <tenure/kubernetes/selection.hpp>
+#include <tenure/policy/clock.hpp>
 
 namespace tenure::detail::kube {
 
@@ -34,7 +36,7 @@ inline std::string index_term(const std::string& index, const std::string& value
 
 /// One selection of a cache: the objects that its watch brings, and who wants to hear of them.
 /// The sink's members run on the watch's thread, and the others on any.
-class feed final : public reflector_sink {
+class informer final : public reflector_sink {
  public:
   /// Gets the changes after the first list, in order, on the watch's thread. It must not block.
   using listener = std::function<void(const stored_changes&)>;
@@ -45,7 +47,7 @@ class feed final : public reflector_sink {
   };
 
   /// Throws `settings_error`.
-  feed(kubernetes::selection what, hooks to)
+  informer(kubernetes::selection what, hooks to)
       : what_{std::move(what)}, labels_{what_.label_selector}, fields_{what_.field_selector}, hooks_{std::move(to)} {}
 
   [[nodiscard]] const kubernetes::resource& kind() const noexcept { return what_.kind; }
@@ -61,7 +63,7 @@ class feed final : public reflector_sink {
            (home.empty() || other.namespace_name.empty() || home == other.namespace_name);
   }
 
-  [[nodiscard]] bool selects_as(const feed& other) const {
+  [[nodiscard]] bool selects_as(const informer& other) const {
     return overlaps(other.kind()) && kind().namespace_name == other.kind().namespace_name && labels_ == other.labels_ &&
            fields_ == other.fields_;
   }
@@ -227,12 +229,10 @@ class feed final : public reflector_sink {
   }
 
   void failed(const failure& why) override {
-    const auto now = std::chrono::steady_clock::now();
     std::unique_lock lock{mutex_};
-    const bool is_repeat = std::exchange(last_failure_, why.message) == why.message;
+    if (std::exchange(last_failure_, why.message).empty()) failures_ = {};
     lock.unlock();
-    if (is_repeat && now - failure_reported_at_ < std::chrono::minutes{1}) return;
-    failure_reported_at_ = now;
+    if (!failures_.allows(steady_clock::now(), why.message)) return;
     hooks_.report({.kind = event_kind::error, .message = why.message + "; the cache will try again", .error = why});
   }
 
@@ -359,7 +359,7 @@ class feed final : public reflector_sink {
   // Only for the watch's thread.
   std::optional<std::map<std::string, stored_ptr>> listing_;
   bool has_gone_back_ = false;  // And no list has ended since.
-  std::chrono::steady_clock::time_point failure_reported_at_;
+  once_a_minute<std::string> failures_;
 };
 
 }  // namespace tenure::detail::kube
