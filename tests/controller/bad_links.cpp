@@ -201,6 +201,17 @@ TEST_CASE_METHOD(spoilt_site,
   CHECK(eventually([&] { return first.manager.health().ready(); }));
 }
 
+TEST_CASE_METHOD(spoilt_site, "a change shows that a cache is current, though the store's version cannot be had") {
+  proxy.intercept({.target_part = "watch=1", .status = 500});
+  proxy.intercept({.target_part = "tenure-version-probe", .status = 500, .times = 1000});
+  cache.watch(maps);
+  const std::jthread running{[&](const std::stop_token& stop) { cache.run_until(stop); }};
+  const auto staleness = [&] { return sum_of(k8s::controller_metrics(cache), {"tenure_cache_staleness_seconds{"}); };
+  REQUIRE(eventually([&] { return staleness() > 3; }));
+  must(admin.create(maps, config_map("a")));
+  CHECK(eventually([&] { return staleness() < 3; }));
+}
+
 TEST_CASE("after a restore from a backup, a cache and a watch list again") {
   support::control_plane plane;
   const k8s::resource maps{"v1", "configmaps", plane.new_namespace()};

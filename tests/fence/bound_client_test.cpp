@@ -66,6 +66,26 @@ TEST_CASE("a write gets a timeout that fits the grace period, or what is left of
   CHECK(timeout_in(proxy.requests().at(1)) == 24'500ms);
 }
 
+TEST_CASE("a loss during a stop shortens the wait of a call that is under way") {
+  const shop here;
+  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  replica leader{here.as_operator(proxy.port()).lease("x"), {}, {110s, 100s, 20s}, 400s};
+  const auto term = leader.term();
+  const auto work = term.hold();
+  proxy.intercept({.action = support::interference::stall, .times = 100});
+  leader.elector.request_stop();
+  term.wait();
+  auto reply = std::async(std::launch::async, [&] {
+    const tenure::detail::work_scope working{term};
+    return k8s::client{here.as_operator(proxy.port())}.get({"v1", "configmaps", "default"}, "a", {.limit = 1min});
+  });
+  REQUIRE(eventually([&] {
+    return std::ranges::any_of(proxy.requests(), [](const auto& each) { return each.target.ends_with("/a"); });
+  }));
+  leader.time.advance(101s);
+  CHECK_THAT(error_of(reply.get()).message, contains("the time that the stop leaves"));
+}
+
 TEST_CASE("a bound client checks its term at the moment of sending") {
   const shop here;
   support::http_proxy proxy{plane().port(), plane().server_ca()};

@@ -154,6 +154,11 @@ TEST_CASE("no refusal of a write to a Secret shows a value, and each still names
   CHECK(api.patch(secrets, "none", json::object()).not_found());
   proxy.intercept({.status = 413, .body = R"(too large: {"stringData":{"password":"hunter2"}})"});
   check(api.patch(secrets, "a", json::object()), "HTTP 413");
+  const json denial{{"kind", "Status"},
+                    {"reason", "hunter2 is weak"},
+                    {"message", R"(admission webhook "strength" denied the request: hunter2 is weak)"}};
+  proxy.intercept({.status = 403, .body = denial.dump()});
+  check(api.patch(secrets, "a", json::object()), "strength");
 
   if (api.list({"admissionregistration.k8s.io/v1", "validatingadmissionpolicies"}).no_route()) return;  // Before 1.30.
   for (const auto* action : {"Deny", "Warn"}) install_talkative_policy(here, action);

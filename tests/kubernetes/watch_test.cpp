@@ -18,6 +18,7 @@
 
 #include "common.hpp"
 #include "fixture/fault_proxy.hpp"
+#include "fixture/http_proxy.hpp"
 
 namespace kube_test {
 namespace {
@@ -237,6 +238,21 @@ TEST_CASE("a request that is lost has the watches replaced, before they could fi
   CHECK(as<tenure::failure>(fetch(cluster.lease("x"), 2s)).code == tenure::errc::timed_out);
   REQUIRE(eventually([&] { return watch.count(k8s::change_kind::added) == 2; }));
   CHECK(watch.count(k8s::change_kind::error) == 0);
+}
+
+TEST_CASE("a client's lost request takes no working connection from a Lease, for which a new one might hang") {
+  const site here;
+  const k8s::resource maps{"v1", "configmaps", here.name};
+  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::fault_proxy network{proxy.port()};
+  const auto cluster = here.connect({.port = network.port()});
+  as<tenure::absent>(fetch(cluster.lease("x")));
+
+  proxy.intercept({.target_part = "configmaps", .action = support::interference::stall});
+  CHECK(error_of(k8s::client{cluster}.get(maps, "a", {.limit = 1s})).code == tenure::errc::timed_out);
+  const auto connections = network.counts().connections;
+  for (int i = 0; i < 20; ++i) as<tenure::absent>(fetch(cluster.lease("x")));
+  CHECK(network.counts().connections == connections);
 }
 
 TEST_CASE("a program inherits none of libcurl's descriptors, and no other descriptor is changed") {

@@ -1,5 +1,8 @@
 // What a manager does while a runnable that it relies on, such as a cache, has a fault.
 
+#include <future>
+#include <optional>
+
 #include <tenure/manager/detail/unfit_leader.hpp>
 
 #include "bench.hpp"
@@ -29,6 +32,31 @@ struct watched_leader {
   tenure::election_status election{.role = tenure::role::leader, .terms = 1};
   tenure::instant now{1s};
   std::chrono::seconds retry_period = 2s;
+};
+
+template <bool Elects>
+struct faulty_cache {
+  faulty_cache() {
+    replica.add("work", {.steering = [this](tenure::election_handle handle) {
+                  steered.set_value(std::move(handle));
+                  return nullptr;
+                }});
+    replica.manager.add("cache",
+                        [this](const term& during, const ready_signal& ready) {
+                          signal = ready;
+                          ready();
+                          during.wait();
+                        },
+                        {.stage = stage::caches});
+    replica.manager.start();
+    replica.await("work started");
+  }
+
+  void report(const std::string& why) const { tenure::detail::fault_signal::report(signal.value(), why); }
+
+  std::promise<tenure::election_handle> steered;
+  std::optional<ready_signal> signal;
+  basic_pod<> replica{{.leader_election = Elects}};
 };
 
 }  // namespace
@@ -70,24 +98,25 @@ TEST_CASE_METHOD(watched_leader, "a fault that comes with leading does not pass 
   CHECK(run_for(1min).asks == 1);
 }
 
-TEST_CASE("without an election, a runnable's fault fails readiness for as long as it lasts") {
-  gate may_recover;
-  basic_pod<> alone{{.leader_election = false}};
-  alone.add("work");
-  alone.manager.add("cache",
-                    [&](const term& during, const ready_signal& ready) {
-                      ready();
-                      alone.diary.await([](const std::string& line) { return line == "work started"; }, 1);
-                      tenure::detail::fault_signal::report(ready, "it is deaf");
-                      may_recover.wait();
-                      tenure::detail::fault_signal::report(ready, {});
-                      during.wait();
-                    },
-                    {.stage = stage::caches});
-  alone.manager.start();
-  CHECK(eventually([&] { return alone.manager.health().readiness.at(1).reason == "leader: it is deaf"; }));
-  may_recover.open();
-  CHECK(eventually([&] { return alone.manager.health().ready(); }));
+TEST_CASE_METHOD(faulty_cache<false>, "without an election, a fault fails readiness from 20 s until it ends") {
+  report("it is deaf");
+  replica.clock.advance(20s - 1ns);
+  report("it is deaf");
+  CHECK(replica.manager.health().ready());
+  replica.clock.advance(1ns);
+  report("it is deaf");
+  CHECK(replica.manager.health().readiness.at(1).reason == "leader: it is deaf");
+  report({});
+  CHECK(replica.manager.health().ready());
+}
+
+TEST_CASE_METHOD(faulty_cache<true>, "whatever steers an election hears of a fault at once") {
+  const auto handle = steered.get_future().get();
+  CHECK(handle.status().work_fault.empty());
+  report("it is deaf");
+  CHECK_FALSE(handle.status().work_fault.empty());
+  report({});
+  CHECK(handle.status().work_fault.empty());
 }
 
 }  // namespace bench

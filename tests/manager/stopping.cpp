@@ -212,6 +212,26 @@ TEST_CASE("one grace period covers the whole stop, and the overrun names only wh
   obeyed.open();
 }
 
+TEST_CASE("a stage whose turn is yet to come has only what is left of the grace period for its writes") {
+  gate drained;
+  pod a;
+  std::promise<term> task;
+  a.add("slow", {}, &drained);
+  a.manager.add("task",
+                [&](const term& during) {
+                  task.set_value(during);
+                  during.wait();
+                },
+                {.stage = stage::tasks});
+  a.start();
+  a.await("slow started");
+  const auto during = task.get_future().get();
+  a.manager.request_stop();
+  a.clock.advance(10s);
+  CHECK(tenure::detail::access::state(during)->grace_left() == 15s);
+  drained.open();
+}
+
 TEST_CASE("a release that hangs is not charged to the stages after it") {
   gate drained;
   pod a{{.grace_period = 1s}};

@@ -162,6 +162,7 @@ TEST_CASE("only elections that could run now are offered") {
   CHECK(offered({.role = tenure::role::standby}));
   CHECK_FALSE(offered({.role = tenure::role::standby, .fault = tenure::failure{}}));
   CHECK_FALSE(offered({.role = tenure::role::standby, .stalled = true}));
+  CHECK_FALSE(offered({.role = tenure::role::standby, .work_fault = "a cache is not current"}));
   CHECK_FALSE(offered({.role = tenure::role::ended}));
   CHECK(offered({.role = tenure::role::leader, .fault = tenure::failure{}}));
   CHECK_FALSE(offered({.role = tenure::role::finishing}));

@@ -64,7 +64,7 @@ struct election_status {
   latency_histogram renewal_latency{};   ///< How long the acknowledged ones took.
   std::optional<failure> fault{};        ///< Why requests are failing, while they are.
   bool stalled = false;                  ///< The election loop is more than a renew deadline late: fail liveness.
-  /// Why the last term's work could not be started, until a thread can be had again: fail readiness.
+  /// Why this replica is unfit for the work, such as that no thread could be had for it: fail readiness.
   std::string work_fault{};
   std::string note{};        ///< What `leader` has published in its present term; empty for none.
   bool handed_over = false;  ///< Our present term began with another's planned handover.

@@ -16,6 +16,8 @@ namespace tenure::detail::http {
 enum class traffic {
   /// HTTP/1.1, so that a request that stalls takes no other with it.
   requests,
+  /// As `requests`, but no other lane's loss puts its connections in doubt. New ones may hang while these work.
+  lock_requests,
   /// Many quiet streams: HTTP/2 where libcurl and the server have it, so that a connection carries a hundred.
   streams,
   /// A few streams that may be busy: HTTP/1.1, so that none waits behind another's large lines.

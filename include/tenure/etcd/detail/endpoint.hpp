@@ -75,7 +75,7 @@ class endpoint {
   /// Throws `settings_error` if libcurl cannot use `files`.
   endpoint(http::route first, const tls_files& files, std::size_t max_connections)
       : routes_{std::make_shared<http::route_slot>(first)},
-        requests_{"tenure-etcd", http::traffic::requests, routes_, max_connections} {
+        requests_{"tenure-etcd", http::traffic::lock_requests, routes_, max_connections} {
     files.apply_to(first);
     http::require_tls_support(first);
     first.on_refused = [files, weak = std::weak_ptr{routes_}](bool by_server) {

@@ -45,6 +45,8 @@ class key_stream : public std::enable_shared_from_this<key_stream> {
 
  private:
   static constexpr std::chrono::seconds opening_limit{30};
+  /// For a watch that has been quiet: its member may have died, and then another must be found.
+  static constexpr std::chrono::seconds reopening_limit{4};
 
   void follow(const key_state& present) {
     member_ = present.from;
@@ -52,8 +54,8 @@ class key_stream : public std::enable_shared_from_this<key_stream> {
     subscribe();
   }
 
-  void subscribe() {
-    const auto deadline = key_->deadline_in(opening_limit);
+  void subscribe(duration limit = opening_limit) {
+    const auto deadline = key_->deadline_in(limit);
     key_->members().tokens().get(member_, deadline,
                                  [weak = weak_from_this(), deadline](const token_keeper::grant& given) {
                                    const auto self = weak.lock();
@@ -108,7 +110,7 @@ class key_stream : public std::enable_shared_from_this<key_stream> {
   }
 
   void end(const http::response& reply) {
-    if (reply.in_doubt) return subscribe();
+    if (reply.in_doubt) return subscribe(reopening_limit);
     auto& tokens = key_->members().tokens();
     if (std::exchange(token_was_refused_, false) && tokens.has_account() && new_tokens_left_ > 0) {
       --new_tokens_left_;

@@ -24,7 +24,7 @@ class connection {
 
  public:
   explicit connection(const kubernetes::connect_options& options)
-      : lease_requests{"tenure-lease", http::traffic::requests, routes_, options.max_connections},
+      : lease_requests{"tenure-lease", http::traffic::lock_requests, routes_, options.max_connections},
         client_requests{"tenure-client", http::traffic::requests, routes_, options.max_connections},
         watch_period_{options.watch_period} {
     check(options);

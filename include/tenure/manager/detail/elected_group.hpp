@@ -55,7 +55,15 @@ class elected_group final : public group {
 
   [[nodiscard]] bool has_election() const override { return true; }
 
-  [[nodiscard]] election_handle handle() const override { return make_handle(*elector_); }
+  [[nodiscard]] election_handle handle() const override {
+    auto made = make_handle(*elector_);
+    made.status = [this] {
+      auto status = elector_->status();
+      if (status.work_fault.empty() && context().has_faults) status.work_fault = "a cache is not current";
+      return status;
+    };
+    return made;
+  }
 
   void step_down() const override {
     if (!context().waits) throw std::logic_error{"manager: stepping down needs a shutdown policy that waits"};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
@@ -102,6 +103,11 @@ class group : public std::enable_shared_from_this<group> {
     close();
   }
 
+  /// Its turn to stop is yet to come, but what its work begins from now on must fit the grace period.
+  void expect_limit(instant deadline) {
+    if (working()) access::state(*term_)->end_grace_by(std::min(deadline, limit_));
+  }
+
   /// Work that still runs at `deadline` ends the process.
   void limit(instant deadline) {
     if (!working() || deadline >= limit_) return;
@@ -180,8 +186,8 @@ class group : public std::enable_shared_from_this<group> {
   [[nodiscard]] virtual election_status election_standing() const = 0;
   /// Whether the term has been told to end, though it may not show that yet.
   [[nodiscard]] virtual bool told_to_end() const { return false; }
-  /// Whether the fault is to fail readiness by now. Without an election, nobody else could do the work.
-  [[nodiscard]] virtual bool counts_against_us(bool has_fault) { return has_fault && working(); }
+  /// Whether the fault is to fail readiness by now.
+  [[nodiscard]] virtual bool counts_against_us(bool has_fault) = 0;
   /// Whether some runnables still wait for a thread.
   [[nodiscard]] virtual bool has_unlaunched() const { return false; }
 

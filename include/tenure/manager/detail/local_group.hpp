@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <utility>
 
 #include <tenure/manager/detail/group.hpp>
+#include <tenure/manager/detail/unfit_leader.hpp>
 
 namespace tenure::detail {
 
@@ -60,6 +62,12 @@ class local_group final : public group {
     });
   }
 
+  [[nodiscard]] bool counts_against_us(bool has_fault) override {
+    const instant now = context().threads->now();
+    fault_counts_at_ = has_fault && working() ? std::min(fault_counts_at_, after(now, unfit_leader::patience)) : never;
+    return now >= fault_counts_at_;
+  }
+
   [[nodiscard]] bool has_unlaunched() const override { return unlaunched_.has_value(); }
 
   [[nodiscard]] election_status election_standing() const override {
@@ -69,6 +77,7 @@ class local_group final : public group {
 
   std::optional<member_iterator> unlaunched_;  // The first of those that wait for a thread.
   std::shared_ptr<void> retry_;
+  instant fault_counts_at_ = never;
 };
 
 }  // namespace tenure::detail

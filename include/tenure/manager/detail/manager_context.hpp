@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <map>
@@ -54,6 +55,7 @@ struct manager_context : std::enable_shared_from_this<manager_context> {
   void note_fault(const std::string& runnable, const std::string& why) {
     if (!why.empty()) faults[runnable] = why;
     const bool has_news = !why.empty() || faults.erase(runnable) > 0;
+    has_faults = !faults.empty();
     if (has_news && !stop.requested()) on_fault();
   }
 
@@ -69,6 +71,7 @@ struct manager_context : std::enable_shared_from_this<manager_context> {
 
   const manager_options options;  ///< Without the callbacks.
   const bool waits;
+  std::atomic<bool> has_faults{false};  ///< What `faults` says, for those who cannot take the mutex.
 
   /// Guards all below, the groups and their registry. No user's code runs under it.
   std::mutex mutex;

@@ -20,7 +20,9 @@ class stop_sequence {
 
   /// At the moment of the stop, on whichever thread causes it: nothing more starts, and standbys withdraw.
   void halt() const {
+    const instant deadline = after(*context_.stop.began_at(), context_.options.grace_period);
     for (const auto& one : groups_.all()) {
+      one->expect_limit(deadline);
       if (!one->working() || (plan_.leader_first && one->which() == stage::leader)) one->stop();
     }
     context_.changed.notify_all();

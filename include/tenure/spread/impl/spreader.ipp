@@ -92,6 +92,10 @@ TENURE_INLINE bool spreader::is_too_early_for(const std::string& lease, const el
   return now < busy_until_ && status.role != role::leader && !announced_.runs(lease);
 }
 
+inline bool could_lead(const election_status& standby) {
+  return standby.role != role::ended && !standby.stalled && !standby.fault && standby.work_fault.empty();
+}
+
 TENURE_INLINE member spreader::describe(const std::map<std::string, election_status>& elections,
                                         const member_map& others, instant now) const {
   member self{settings_.id, settings_.identity, published_duration(settings_.timings)};
@@ -99,7 +103,7 @@ TENURE_INLINE member spreader::describe(const std::map<std::string, election_sta
     if (is_too_early_for(lease, status, now) && is_led_by_any(others, lease)) continue;
     if (status.role == role::leader) {
       self.leads.insert(lease);
-    } else if (status.role != role::ended && !status.stalled && !status.fault && !led_last_.contains(lease)) {
+    } else if (could_lead(status) && !led_last_.contains(lease)) {
       self.stands_by.insert(lease);
     }
   }

@@ -81,7 +81,7 @@ class term_state {
   /// What is left of the grace period: all of it until *finish*.
   [[nodiscard]] duration grace_left() const;
 
-  /// For a manager, whose stages share one grace period.
+  /// For a manager, whose stages share one grace period. It replaces the deadline that was given before.
   void end_grace_by(instant deadline);
 
   /// How long the library may keep the term's work waiting, from now. It is `unbounded` until *finish*.
@@ -182,6 +182,7 @@ class term_state {
   mutable std::condition_variable drained_;
   instant finished_at_ = never;
   instant grace_ends_ = never;
+  instant shared_grace_ends_ = never;
   stop_signal finish_;
   stop_signal lost_;
   std::list<std::string> holds_;

@@ -78,17 +78,18 @@ TENURE_INLINE void term_state::finish() {
 
 TENURE_INLINE void term_state::end_grace_by(instant deadline) {
   const std::lock_guard lock{mutex_};
-  grace_ends_ = std::min(grace_ends_, deadline);
+  shared_grace_ends_ = deadline;
 }
 
 TENURE_INLINE duration term_state::grace_left() const {
   const std::lock_guard lock{mutex_};
-  return grace_ends_ == never ? grace_period_ : std::max(grace_ends_ - now(), duration::zero());
+  const instant ends = std::min(grace_ends_, shared_grace_ends_);
+  return ends == never ? grace_period_ : std::max(ends - now(), duration::zero());
 }
 
 TENURE_INLINE duration term_state::longest_wait() const {
   const std::lock_guard lock{mutex_};
-  const instant ends = lost() ? std::min(grace_ends_, work_deadline()) : grace_ends_;
+  const instant ends = std::min({grace_ends_, shared_grace_ends_, lost() ? work_deadline() : never});
   if (finished_at_ == never || ends == never) return unbounded;
   const instant last_wait_ends = ends - (ends - finished_at_) / 16;
   return std::max((last_wait_ends - now()) / 2, duration::zero());

@@ -31,8 +31,9 @@ template <class Loop>
 class lane_thread {
  public:
   template <class... Settings>
-  lane_thread(std::shared_ptr<lane_mailbox> mailbox, std::shared_ptr<route_slot> routes, Settings... settings)
-      : mailbox_{std::move(mailbox)}, routes_{std::move(routes)}, loop_{mailbox_->bell, settings...} {}
+  lane_thread(traffic kind, std::shared_ptr<lane_mailbox> mailbox, std::shared_ptr<route_slot> routes,
+              Settings... settings)
+      : kind_{kind}, mailbox_{std::move(mailbox)}, routes_{std::move(routes)}, loop_{mailbox_->bell, settings...} {}
 
   void run() {
     while (!mailbox_->stopping) {
@@ -66,6 +67,7 @@ class lane_thread {
   }
 
   void follow_suspicion() {
+    if (kind_ == traffic::lock_requests) return;
     if (const auto since = routes_->suspect_since(); std::exchange(suspect_since_, since) != since)
       loop_.suspect(since);
   }
@@ -89,6 +91,7 @@ class lane_thread {
     if (!next->cancelled) loop_.add(std::move(next));
   }
 
+  traffic kind_;
   std::shared_ptr<lane_mailbox> mailbox_;
   std::shared_ptr<route_slot> routes_;
   std::shared_ptr<const route> route_;
@@ -148,10 +151,10 @@ TENURE_INLINE lane_mailbox& lane::started() {
   const auto start = [&](auto thread) {
     threads.start(thread_name_, mailbox, [body = std::move(thread)] { body->run(); });
   };
-  if (kind_ == traffic::requests) {
-    start(std::make_shared<lane_thread<request_loop>>(mailbox, routes_, max_connections_));
+  if (kind_ == traffic::requests || kind_ == traffic::lock_requests) {
+    start(std::make_shared<lane_thread<request_loop>>(kind_, mailbox, routes_, max_connections_));
   } else {
-    start(std::make_shared<lane_thread<stream_loop>>(mailbox, routes_, kind_ == traffic::streams));
+    start(std::make_shared<lane_thread<stream_loop>>(kind_, mailbox, routes_, kind_ == traffic::streams));
   }
   mailbox_ = std::move(mailbox);
   return *mailbox_;

@@ -44,6 +44,16 @@ inline std::string safe_phrases(std::string_view text) {
   return kept;
 }
 
+/// A webhook may put any text there.
+inline std::string safe_reason(std::string reason) {
+  constexpr auto known = std::to_array<std::string_view>(
+      {"Unauthorized", "Forbidden", "NotFound", "AlreadyExists", "Conflict", "Gone", "Invalid", "ServerTimeout",
+       "Timeout", "TooManyRequests", "BadRequest", "MethodNotAllowed", "NotAcceptable", "RequestEntityTooLarge",
+       "UnsupportedMediaType", "InternalError", "Expired", "ServiceUnavailable"});
+  if (std::ranges::find(known, reason) == known.end()) reason.clear();
+  return reason;
+}
+
 inline constexpr std::string_view rest_is_withheld = "the rest is withheld, since it may quote the Secret";
 
 /// Leaves in the Status for a write to a Secret only what can hold none of its values.
@@ -54,7 +64,8 @@ inline void withhold_secret_values(int code, json& status) {
       (code == 401 || code == 403 || code == 404 || code == 409 || code == 413 || code == 415 || code == 429);
   if (is_servers_own) return;
 
-  json kept{{"kind", "Status"}, {"status", "Failure"}, {"code", code}, {"reason", member(status, "reason")}};
+  json kept{{"kind", "Status"}, {"status", "Failure"}, {"code", code}};
+  kept["reason"] = safe_reason(text_member(status, "reason"));
   auto message = safe_phrases(said);
   const json& details = member(status, "details");
   for (const char* part : {"name", "kind"}) {

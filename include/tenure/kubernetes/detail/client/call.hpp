@@ -65,7 +65,11 @@ class call {
   http::response answer(const std::stop_token& stop, const term* during = nullptr) {
     const either_stop stop_or_finish{stop, finish_of(during)};
     await_answer(stop_or_finish.token(), give_up_time());
-    const auto end_of_grace = deadline_in(longest_wait(during));
+    auto end_of_grace = deadline_in(longest_wait(during));
+    // A loss that follows leaves less time.
+    const either_stop stop_or_loss{stop, during != nullptr ? during->lost_token() : std::stop_token{}};
+    await_answer(stop_or_loss.token(), std::min(give_up_time(), end_of_grace));
+    end_of_grace = std::min(end_of_grace, deadline_in(longest_wait(during)));
     is_answered_ = await_answer(stop, std::min(give_up_time(), end_of_grace));
     if (is_answered_) return *box_->answer;
     if (stop.stop_requested()) return {.fault = failure{errc::unavailable, "the call was stopped"}};

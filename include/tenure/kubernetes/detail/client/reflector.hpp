@@ -149,7 +149,9 @@ class reflector {
     has_heard_ = false;
     std::optional<failure> bad_line;
     auto end = api_.watch(request, [&](std::string_view text) {
+      const auto before = reached_;
       if (!take_line(request, text, bad_line)) return false;
+      if (reached_ > before) probe_fault_.reset();  // That shows all that a probe could.
       if (!probe_fault_) sink_.current();
       has_heard_ = true;
       return true;

@@ -34,8 +34,9 @@ class retry_pauses {
   [[nodiscard]] bool pause(duration span) {
     resumes_at_ = std::max(resumes_at_, std::chrono::steady_clock::now()) + span;
     const term* const during = api_.term_of_call();
-    if (resumes_at_ >= deadline_ || span > longest_wait(during)) return false;
+    // First, so that a *finish* from now on either limits the pause or cuts it short.
     const either_stop cut_short{stop_, is_finishing() ? std::stop_token{} : finish_of(during)};
+    if (resumes_at_ >= deadline_ || span > longest_wait(during)) return false;
     api_.pause(span, cut_short.token());
     return !stop_.stop_requested();
   }
@@ -125,7 +126,7 @@ inline kubernetes::response perform(backend& api, api_request request) {
     if (wait == duration::zero() || retries == most_retries || pauses.is_finishing() || !pauses.pause(wait))
       return reply;
     // After a loss, the next attempt is what tells a bound client's caller that it is deposed.
-    if (pauses.is_finishing() && !request.during->lost()) return reply;
+    if (request.during != nullptr && request.during->finishing() && !request.during->lost()) return reply;
   }
 }
 
