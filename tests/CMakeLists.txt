@@ -29,4 +29,8 @@ set(tenure_syntax_check ${CMAKE_CXX_COMPILER} -std=c++${CMAKE_CXX_STANDARD} -Wal
                         "-idirafter$<JOIN:${folders},$<SEMICOLON>-idirafter>")
 
 include(support/diagnostics.cmake)
-tenure_add_folders()
+
+# `project` comes before `cluster`, whose folders ask whether `released-contender` exists.
+foreach(kind IN ITEMS support project unit cluster simulation chaos fuzz)
+  add_subdirectory(${kind})
+endforeach()

@@ -14,10 +14,10 @@
 #include <utility>
 #include <vector>
 
-#include "fixture/fault_proxy.hpp"
 #include "plan.hpp"
 #include "probes.hpp"
 #include "report.hpp"
+#include "support/fixture/fault_proxy.hpp"
 #include "testbed.hpp"
 
 // Many Leases under one manager, each with running work: on a slow link, in a spread, and at a stop.

@@ -14,7 +14,7 @@
 #include <system_error>
 
 #include "../cpu_time.hpp"
-#include "fixture/process.hpp"
+#include "support/fixture/process.hpp"
 #include "support/scratch.hpp"
 
 // What Linux tells of a child process.

@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
-#include "fixture/history.hpp"
 #include "plan.hpp"
 #include "samples.hpp"
+#include "support/fixture/history.hpp"
 #include "testbed.hpp"
 
 namespace bench {

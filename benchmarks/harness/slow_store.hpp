@@ -4,9 +4,9 @@
 #include <string>
 #include <thread>
 
-#include "fixture/fault_proxy.hpp"
 #include "replica.hpp"
 #include "report.hpp"
+#include "support/fixture/fault_proxy.hpp"
 
 // The slowest write that a term survives. The trials run side by side, each with a Lease and a proxy of its own.
 

@@ -12,7 +12,7 @@
 #include <tenure/election/timestamp.hpp>
 #include <tenure/policy/clock.hpp>
 
-#include "fixture/control_plane.hpp"
+#include "support/fixture/control_plane.hpp"
 #include "support/scratch.hpp"
 
 namespace bench {

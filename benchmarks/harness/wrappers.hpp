@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "bare_writer.hpp"
-#include "fixture/history.hpp"
 #include "probes.hpp"
 #include "report.hpp"
+#include "support/fixture/history.hpp"
 
 // What `tenure run` adds to an election.
 

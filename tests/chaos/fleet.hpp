@@ -13,11 +13,11 @@
 #include <utility>
 #include <vector>
 
-#include "fixture/control_plane.hpp"
-#include "fixture/fault_proxy.hpp"
-#include "fixture/history.hpp"
 #include "history.hpp"
 #include "logs.hpp"
+#include "support/fixture/control_plane.hpp"
+#include "support/fixture/fault_proxy.hpp"
+#include "support/fixture/history.hpp"
 #include "support/scratch.hpp"
 #include "witnesses.hpp"
 

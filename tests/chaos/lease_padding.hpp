@@ -7,7 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "fixture/control_plane.hpp"
+#include "support/fixture/control_plane.hpp"
 
 namespace chaos {
 

@@ -11,8 +11,8 @@
 
 #include <tenure/election/timestamp.hpp>
 
-#include "fixture/history.hpp"
 #include "history.hpp"
+#include "support/fixture/history.hpp"
 
 // The terms of one process, from what it wrote.
 namespace chaos {

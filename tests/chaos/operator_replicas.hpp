@@ -13,8 +13,8 @@
 #include <nlohmann/json.hpp>
 
 #include "convergence.hpp"
-#include "fixture/control_plane.hpp"
-#include "fixture/fault_proxy.hpp"
+#include "support/fixture/control_plane.hpp"
+#include "support/fixture/fault_proxy.hpp"
 
 namespace chaos {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "fixture/fault_proxy.hpp"
+#include "support/fixture/fault_proxy.hpp"
 
 namespace chaos {
 

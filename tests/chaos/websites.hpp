@@ -11,7 +11,7 @@
 #include <nlohmann/json.hpp>
 
 #include "convergence.hpp"
-#include "fixture/control_plane.hpp"
+#include "support/fixture/control_plane.hpp"
 
 namespace chaos {
 

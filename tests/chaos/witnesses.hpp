@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "fixture/process.hpp"
 #include "history.hpp"
+#include "support/fixture/process.hpp"
 
 namespace chaos {
 

@@ -11,7 +11,7 @@
 #include <tenure/kubernetes/client.hpp>
 #include <tenure/kubernetes/fence_manifests.hpp>
 
-#include "fixture/control_plane.hpp"
+#include "support/fixture/control_plane.hpp"
 #include "writes.hpp"
 
 namespace chaos {

@@ -28,4 +28,4 @@ set_tests_properties(simulation_seeds simulation_search_wide simulation_search_d
 
 tenure_add_test(simulation_scenarios SOURCES scenarios.cpp excuses.cpp witness_scenarios.cpp handover_scenarios.cpp)
 
-add_subdirectory(etcd)
+tenure_add_folders()

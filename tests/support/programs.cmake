@@ -71,10 +71,6 @@ endfunction()
 # Adds each folder below the caller's that has a CMakeLists.txt.
 function(tenure_add_folders)
   file(GLOB lists CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*/CMakeLists.txt)
-  set(first ${lists})
-  list(FILTER first INCLUDE REGEX /release/CMakeLists.txt$)  # Others ask whether its targets exist.
-  list(PREPEND lists ${first})
-  list(REMOVE_DUPLICATES lists)
   foreach(list IN LISTS lists)
     cmake_path(GET list PARENT_PATH folder)
     add_subdirectory(${folder})

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "fixture/process.hpp"
 #include "support/catch.hpp"
+#include "support/fixture/process.hpp"
 #include "support/scratch.hpp"
 
 namespace support {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The errors that the model of etcd gives. tests/etcd/error_replies.cpp holds them against real servers.
+// The errors that the model of etcd gives. tests/cluster/etcd/error_replies.cpp holds them against real servers.
 
 #include <array>
 #include <string>

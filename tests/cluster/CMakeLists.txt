@@ -1,0 +1,1 @@
+tenure_add_folders()

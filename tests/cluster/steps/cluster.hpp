@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+
+#include <nlohmann/json.hpp>
+
+#include "support/catch.hpp"
+#include "support/command.hpp"
+#include "support/fixture/control_plane.hpp"
+#include "support/fixture/http_proxy.hpp"
+
+namespace command {
+
+using nlohmann::json;
+
+/// What a verb did under `-o json`.
+struct answer {
+  int code = 0;
+  json body;
+};
+
+/// A new namespace on the real server, which the command reaches directly or through a proxy.
+struct cluster {
+  support::control_plane& server = support::control_plane::shared();
+  std::string space = server.new_namespace();
+  std::string kubeconfig = server.kubeconfig();
+
+  [[nodiscard]] words connection() const { return {"--kubeconfig", kubeconfig, "--namespace=" + space}; }
+  [[nodiscard]] words line(const words& verb) const { return words{path} + verb + connection(); }
+
+  [[nodiscard]] answer ask(const words& verb) const {
+    const auto ended = support::run(line(verb) + words{"-o", "json"});
+    INFO(ended.err);
+    REQUIRE(json::accept(ended.out));
+    return {ended.code, json::parse(ended.out)};
+  }
+
+  /// The Lease "job", or the server's Status if there is none.
+  [[nodiscard]] json lease() const {
+    return json::parse(server.request("GET", support::lease_path(space, "job")).body);
+  }
+
+  void patch_lease(const json& change) const {
+    REQUIRE(server.request("PATCH", support::lease_path(space, "job"), change.dump()).ok());
+  }
+
+  support::http_proxy go_through_proxy() {
+    support::http_proxy proxy{server.port(), server.server_ca()};
+    kubeconfig = server.kubeconfig({.port = proxy.port()});
+    return proxy;
+  }
+};
+
+}  // namespace command

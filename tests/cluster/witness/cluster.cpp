@@ -1,0 +1,221 @@
+// Witnesses and Leases on a real API server.
+
+#include <csignal>
+
+#include <chrono>
+#include <cstdint>
+#include <list>
+#include <string>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "support/catch.hpp"
+#include "support/fixture/control_plane.hpp"
+#include "support/fixture/fault_proxy.hpp"
+#include "support/fixture/history.hpp"
+#include "support/scratch.hpp"
+
+namespace {
+
+using nlohmann::json;
+using support::contains;
+using support::eventually;
+using support::expect_event;
+using support::process;
+using support::stream;
+using flags = std::vector<std::string>;
+
+constexpr const char* todays = TENURE_BIN_DIR "/contender";
+
+/// A namespace, and the processes of some pods. Whatever happens under an hour's lease was no expiry.
+struct pods {
+  const support::control_plane& cluster = support::control_plane::shared();
+  std::string space = cluster.new_namespace();
+  std::string kubeconfig = "--kubeconfig=" + cluster.kubeconfig({.namespace_name = space});
+  support::scratch volume;
+  std::string resume_flag = "--resume-file=" + volume / "resume";
+  std::list<process> contenders;
+
+  const process& start(const char* program, flags more, const std::string& first_words) {
+    more.insert(more.begin(),
+                {program, kubeconfig, "--name=x", "--lease-duration=1h", "--renew-deadline=5m", "--retry-period=1s"});
+    const auto& started = contenders.emplace_back(more);
+    REQUIRE(started.wait_for_text(stream::err, first_words));
+    return started;
+  }
+
+  const process& leader(const char* program = todays) {
+    const auto& started = start(program, {resume_flag}, "started_leading");
+    expect_event(started, "started");
+    return started;
+  }
+
+  const process& standby(const char* program = todays) { return start(program, {}, "new_leader"); }
+
+  /// Its own namespace is another than the Leases'.
+  [[nodiscard]] process witness(const support::kubeconfig_options& access = {}) const {
+    process started{{TENURE_BIN_DIR "/tenure", "witness", resume_flag, "--kubeconfig", cluster.kubeconfig(access)}};
+    REQUIRE(started.wait_for_text(stream::err, "following"));
+    return started;
+  }
+
+  [[nodiscard]] json lease(const std::string& name = "x") const {
+    return cluster.request("GET", support::lease_path(space, name)).json();
+  }
+
+  [[nodiscard]] std::string holder(const std::string& name = "x") const {
+    return lease(name).value(json::json_pointer{"/spec/holderIdentity"}, "");
+  }
+
+  [[nodiscard]] std::string kubectl(flags arguments) const {
+    arguments.insert(arguments.begin(), {support::require_program("kubectl"), kubeconfig, "--cache-dir", ""});
+    const auto done = support::run(arguments);
+    INFO(done.err);
+    REQUIRE(done.code == 0);
+    return done.out;
+  }
+};
+
+TEST_CASE_METHOD(pods, "a witness with the least rights releases a Lease, and keeps what else it holds") {
+  const auto token = cluster.service_account(space, "witness", {{.verbs = {"get", "watch", "update"}}});
+  const auto& first = leader();
+  const auto beside = witness({.token = token});
+  REQUIRE(cluster.request("PATCH", support::lease_path(space, "x"), R"({"metadata":{"labels":{"a":"b"}}})").ok());
+  const auto& second = standby();
+  first.stop(SIGKILL);
+  CHECK(expect_event(second, "started").token > expect_event(first, "started").token);
+  CHECK(lease()["metadata"]["labels"]["a"] == "b");
+  CHECK(beside.stop(SIGTERM) == 0);
+  CHECK_THAT(beside.err(), !contains("error") && !contains("warning"));
+}
+
+TEST_CASE_METHOD(pods, "each missing right is reported while the leader lives") {
+  const auto [granted, missing] = GENERATE(table<flags, std::string>(
+      {{{"get", "watch"}, "update"}, {{"watch", "update"}, "get"}, {{"get", "update"}, "watch"}}));
+  const auto token = cluster.service_account(space, "witness", {{.verbs = granted}});
+  const auto& first = leader();
+  const auto beside = witness({.token = token});
+  CHECK(beside.wait_for_text(stream::err, "grant \"" + missing + "\" on leases"));
+
+  // It needs no watch to release, and takes up a right that comes late.
+  if (missing != "watch") cluster.grant(space, "witness", {{.verbs = {missing}}});
+  first.stop(SIGKILL);
+  CHECK(beside.wait_for_text(stream::err, " released: "));
+}
+
+TEST_CASE_METHOD(pods, "a witness releases through an outage, and finishes that at SIGTERM") {
+  support::fault_proxy proxy{cluster.port()};
+  const auto& first = leader();
+  const auto beside = witness({.port = proxy.port()});
+  const auto& second = standby();
+  proxy.set(GENERATE(support::fault::refuse, support::fault::black_hole));
+  first.stop(SIGKILL);
+  REQUIRE(beside.wait_for_text(stream::err, "has ended"));
+  REQUIRE(beside.wait_for_text(stream::err, " error: "));
+  beside.signal(SIGTERM);
+  CHECK(second.out().empty());
+  proxy.set(support::fault::none);
+  expect_event(second, "started");
+  CHECK(beside.wait() == 0);
+}
+
+TEST_CASE_METHOD(pods, "all Leases of a dead manager work again") {
+  flags names{"--manager"};
+  for (int i = 1; i < 30; ++i) names.push_back("--name=x" + std::to_string(i));
+  auto noting = names;
+  noting.push_back(resume_flag);
+  const auto& first = start(todays, noting, "started_leading");
+  const auto leads_all = [](const process& one) {
+    return eventually([&] { return support::parse_lines(one.out()).size() == 30; });
+  };
+  REQUIRE(leads_all(first));
+  const auto beside = witness();
+  const auto& second = start(todays, names, "new_leader");
+  first.stop(SIGKILL);
+  CHECK(leads_all(second));
+}
+
+#ifdef TENURE_HAS_RELEASED_CONTENDER
+TEST_CASE_METHOD(pods, "a witness serves a leader of 0.1, and a standby of 0.1 takes its release") {
+  constexpr const char* released = TENURE_BIN_DIR "/released-contender";
+  const auto& first = leader(released);
+  const auto beside = witness();
+  const auto& second = standby(released);
+  first.stop(SIGKILL);
+  expect_event(second, "started");
+  CHECK(second.stop(SIGTERM) == 0);
+
+  // Each version takes the file over from the other, and is witnessed in its turn.
+  for (const char* program : {todays, released, released, todays}) {
+    const auto& next = leader(program);
+    next.stop(SIGKILL);
+    CHECK_THAT(next.err(), !contains("cannot be written"));
+    REQUIRE(eventually([&] { return holder().empty(); }));
+  }
+}
+
+TEST_CASE_METHOD(pods, "a leader of 0.1 resumes while a witness cannot reach the server") {
+  constexpr const char* released = TENURE_BIN_DIR "/released-contender";
+  support::fault_proxy proxy{cluster.port()};
+  proxy.set(support::fault::refuse);
+  const auto& first = leader();
+  const auto beside = witness({.port = proxy.port()});
+  first.stop(SIGKILL);
+  REQUIRE(beside.wait_for_text(stream::err, "has ended"));
+  const auto& second = leader(released);
+  const auto resumed = holder();
+  proxy.set(support::fault::none);
+  CHECK(beside.wait_for_text(stream::err, "the lease has moved on"));
+  CHECK(holder() == resumed);
+  CHECK_THAT(second.err(), !contains("cannot be written"));
+}
+#endif
+
+TEST_CASE_METHOD(pods, "a stock kube-scheduler takes a Lease that a witness has released") {
+  const auto& first = leader();
+  const auto beside = witness();
+  const process scheduler{{support::require_program("kube-scheduler"), kubeconfig, "--secure-port=0",
+                           "--leader-elect-resource-namespace=" + space, "--leader-elect-resource-name=x",
+                           "--leader-elect-lease-duration=1h", "--leader-elect-renew-deadline=30s",
+                           "--leader-elect-retry-period=500ms"}};
+  REQUIRE(scheduler.wait_for_text(stream::err, "attempting to acquire"));
+  first.stop(SIGKILL);
+  CHECK(scheduler.wait_for_text(stream::err, "successfully acquired lease"));
+}
+
+TEST_CASE_METHOD(pods, "the example operator's sidecar is accepted by the server, and releases its Leases") {
+  const std::string example = TENURE_SOURCE_DIR "/examples/operator/";
+  static_cast<void>(kubectl({"apply", "-f", example + "rbac.yaml", "-f", example + "crd.yaml"}));
+  const json pod = json::parse(kubectl({"apply", "--validate=strict", "-o=json", "-f", example + "deployment.yaml"}))
+                       .at(json::json_pointer{"/spec/template/spec"});
+  const json& sidecar = pod.at("initContainers").at(0);
+  CHECK(sidecar.at("restartPolicy") == "Always");
+  CHECK(pod.at("volumes").at(0).contains("emptyDir"));
+
+  // No kubelet runs here. Each container's arguments are run as they are, with a folder in place of the volume.
+  const auto token = cluster.mint_token(space, pod.at("serviceAccountName"));
+  const auto run_container = [&](const json& container) {
+    const json& mount = container.at("volumeMounts").at(0);
+    CHECK(mount.at("name") == pod.at("volumes").at(0).at("name"));
+    const std::string mounted_at = mount.at("mountPath");
+    flags line{TENURE_BIN_DIR "/website-operator"};
+    for (std::string argument : container.at("args")) {
+      const auto at = argument.find(mounted_at);
+      line.push_back(at == std::string::npos ? argument : argument.replace(at, mounted_at.size(), volume.path()));
+    }
+    line.insert(line.end(), {"--kubeconfig=" + cluster.kubeconfig({.token = token, .namespace_name = space}),
+                             "--health-probe-bind-address=0", "--metrics-bind-address=0"});
+    return process{line};
+  };
+  const auto beside = run_container(sidecar);
+  const auto main_container = run_container(pod.at("containers").at(0));
+  REQUIRE(beside.wait_for_text(stream::err, space + "/website-operator info: following"));
+  CHECK_FALSE(holder("website-operator").empty());
+  main_container.stop(SIGKILL);
+  CHECK(beside.stop(SIGTERM) == 0);
+  CHECK(holder("website-operator").empty());
+  CHECK_THAT(beside.err(), !contains("error"));
+}
+
+}  // namespace

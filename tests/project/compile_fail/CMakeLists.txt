@@ -1,0 +1,36 @@
+tenure_add_rejection(bad_policies SOURCE policies.cpp FAULT BAD_POLICIES ONE_ERROR_EACH
+                     MESSAGES "this Lock cannot be moved" "this Lock has no name" "this Lock has no name"
+                              "this Lock cannot read" "this Lock cannot create" "this Lock cannot replace"
+                              "watch would be ignored" "this Clock does not declare itself steady.*use boot_clock"
+                              "this Clock cannot be copied" "this Clock does not tell the time"
+                              "this Clock cannot wake anyone" "does not say whether it releases"
+                              "this Release policy cannot release" "does not say whether it waits"
+                              "this Shutdown policy cannot wait"
+                              "releasing without waiting would start the next leader.*use stop_and_wait, or let_expire")
+tenure_add_rejection(bad_uses SOURCE policies.cpp FAULT BAD_USES ONE_ERROR_EACH
+                     MESSAGES "stepping down would start a new term while the last still works"
+                              "this Clock does not declare itself steady" "this Lock cannot read")
+tenure_add_rejection(release_without_proof SOURCE policies.cpp FAULT RELEASE_WITHOUT_PROOF ONE_ERROR_EACH
+                     MESSAGES "only with proof that its work has ended. pass std::move")
+tenure_add_rejection(copied_or_forged_proof SOURCE policies.cpp FAULT COPIED_PROOF
+                     MESSAGES "deleted[^\n]*work_ended" "(work_ended[^\n]*private|private[^\n]*work_ended)")
+tenure_add_rejection(bad_timings SOURCE policies.cpp FAULT BAD_TIMINGS
+                     MESSAGES "the lease duration must exceed the renew deadline" "must exceed 1.2 retry periods"
+                              "lost work would have no time to end" "each period must be between 1ms and 24h")
+
+tenure_add_rejection(bad_stop_plans SOURCE manager_misuse.cpp FAULT BAD_PLANS ONE_ERROR_EACH
+                     MESSAGES "releases before leader work is waited for.*put plan::release after"
+                              "first stops something that leader work depends on"
+                              "omits a stage. add plan::stop<stage::leader>"
+                              "omits a stage. add plan::stop<stage::tasks>"
+                              "omits a stage. add plan::stop<stage::caches>"
+                              "omits a stage. add plan::stop<stage::webhooks>"
+                              "omits a stage. add plan::stop<stage::probes>"
+                              "never ends its elections" "repeats a step" "something that is not a step"
+                              "this Plan is not a stop plan")
+tenure_add_rejection(bad_manager_parts SOURCE manager_misuse.cpp FAULT BAD_PARTS ONE_ERROR_EACH
+                     MESSAGES "this is not a runnable" "need_leader_election would be ignored"
+                              "leader_election_lease would be ignored" "first policy makes locks"
+                              "this Lock cannot read" "this Lock cannot be moved" "this Clock cannot wake anyone"
+                              "this Release policy cannot release" "does not say whether it waits"
+                              "make them copyable" "releasing without waiting would start the next leader")

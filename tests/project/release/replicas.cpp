@@ -1,0 +1,85 @@
+// A replica of version 0.1 beside one of today, as in a rolling upgrade and its rollback.
+
+#include <csignal>
+
+#include <list>
+#include <string>
+#include <vector>
+
+#include "support/catch.hpp"
+#include "support/fixture/control_plane.hpp"
+#include "support/fixture/history.hpp"
+#include "support/scratch.hpp"
+
+namespace {
+
+using flags = std::vector<std::string>;
+
+constexpr const char* released = TENURE_BIN_DIR "/released-contender";
+constexpr const char* present = TENURE_BIN_DIR "/contender";
+
+/// The lease lasts an hour, so whatever happens within a test's patience was no expiry.
+class replicas {
+ public:
+  explicit replicas(const std::string& store) {
+    if (store == "a lock file") {
+      flags_ = {"--lock-file", folder_ / "lock"};
+    } else {
+      const auto& cluster = support::control_plane::shared();
+      flags_ = {"--kubeconfig", cluster.kubeconfig({.namespace_name = cluster.new_namespace()})};
+    }
+  }
+
+  void share_a_resume_file() { flags_.insert(flags_.end(), {"--resume-file", folder_ / "resume"}); }
+
+  const support::process& start(const char* program) {
+    flags command{program, "--name=x", "--ticks", "--lease-duration=1h", "--renew-deadline=1m", "--retry-period=1s"};
+    command.insert(command.end(), flags_.begin(), flags_.end());
+    return all_.emplace_back(command);
+  }
+
+  void check_history() const {
+    std::vector<std::string> outputs;
+    for (const auto& each : all_) outputs.push_back(each.out());
+    const auto terms = support::terms_in(outputs);
+    CHECK(terms.size() == all_.size());
+    CHECK(support::violations(terms).empty());
+  }
+
+ private:
+  support::scratch folder_;
+  flags flags_;
+  std::list<support::process> all_;
+};
+
+}  // namespace
+
+TEST_CASE("a released replica and today's hand over to each other") {
+  const std::string store = GENERATE("a lock file", "a Lease");
+  CAPTURE(store);
+  replicas rollout{store};
+  const auto* leader = &rollout.start(released);
+  support::expect_event(*leader, "started");
+  for (const char* program : {present, released}) {
+    const auto& standby = rollout.start(program);
+    REQUIRE(standby.wait_for_text(support::stream::err, "new_leader"));
+    CHECK(standby.out().empty());
+    CHECK(leader->stop(SIGTERM) == 0);
+    support::expect_event(standby, "started");
+    leader = &standby;
+  }
+  rollout.check_history();
+}
+
+TEST_CASE("a released replica and today's resume each other's terms") {
+  const std::string store = GENERATE("a lock file", "a Lease");
+  CAPTURE(store);
+  replicas restarts{store};
+  restarts.share_a_resume_file();
+  for (const char* program : {released, present, released}) {
+    const auto& leader = restarts.start(program);
+    support::expect_event(leader, "started");
+    leader.stop(SIGKILL);
+  }
+  restarts.check_history();
+}

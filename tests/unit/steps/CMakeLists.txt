@@ -1,0 +1,1 @@
+tenure_add_test(steps_tests SOURCES any_lock.cpp steps.cpp LABELS threads)
