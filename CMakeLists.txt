@@ -52,7 +52,7 @@ if(TENURE_BUILD_TESTS OR TENURE_BUILD_EXAMPLES OR TENURE_INSTALL_CLI)
     message(FATAL_ERROR "The tests and examples need ${tenure_kubernetes_missing}. tests/run installs all that they "
                         "need; -DTENURE_BUILD_TESTS=OFF -DTENURE_BUILD_EXAMPLES=OFF leaves only the library.")
   endif()
-  include(tests/support/programs.cmake)
+  include(examples/programs.cmake)
   add_subdirectory(examples)
 endif()
 if(TENURE_BUILD_TESTS)
