@@ -102,6 +102,12 @@ TEST_CASE("a Lease's annotations are read as in the sample, and mean nothing onc
                                                               "web-1_77aa"});
 
   const auto path = support::lease_path(here.namespace_name, "x");
+  const auto untouched = cluster.request("GET", path).json();
+  const auto declined = support::run(here.command("handover"));  // The sample's nonce has no tag.
+  CHECK(declined.code == 1);
+  CHECK_THAT(declined.err, contains("it runs Tenure 0.1"));
+  CHECK(cluster.request("GET", path).json() == untouched);
+
   const auto as_of_a_slow_leader = R"({"metadata":{"annotations":{"tenure/handover":"v1 slow nonce=81"}}})";
   REQUIRE(cluster.request("PATCH", path, as_of_a_slow_leader).ok());
   CHECK(tenure::detail::shows_slow_leader(tenure::steps::status(lease).lease.value().value));

@@ -137,7 +137,7 @@ TEST_CASE_METHOD(pods, "all Leases of a dead manager work again") {
 }
 
 #ifdef TENURE_HAS_RELEASED_CONTENDER
-TEST_CASE_METHOD(pods, "a witness serves a leader of 0.1, and a standby of 0.1 takes its release") {
+TEST_CASE_METHOD(pods, "a witness serves a released leader, and a released standby takes its release") {
   constexpr const char* released = TENURE_BIN_DIR "/released-contender";
   const auto& first = leader(released);
   const auto beside = witness();
@@ -155,7 +155,7 @@ TEST_CASE_METHOD(pods, "a witness serves a leader of 0.1, and a standby of 0.1 t
   }
 }
 
-TEST_CASE_METHOD(pods, "a leader of 0.1 resumes while a witness cannot reach the server") {
+TEST_CASE_METHOD(pods, "a released leader resumes while a witness cannot reach the server") {
   constexpr const char* released = TENURE_BIN_DIR "/released-contender";
   support::fault_proxy proxy{cluster.port()};
   proxy.set(support::fault::refuse);

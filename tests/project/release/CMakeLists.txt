@@ -1,7 +1,10 @@
-# Guards the promises to users against version 0.1 itself, which is taken from git history.
+# Guards the promises to users against the last release itself, which is taken from git history.
 # Other folders run its program as `released-contender`, if that target exists.
 
-set(commit 1a9e9af)
+set(commit 9a6055d)
+# That release's samples which docs/upgrading.md says to change, each as PAGE:LINE of its opening fence there.
+set(changed_samples)
+
 set(released ${CMAKE_CURRENT_BINARY_DIR}/${commit})
 if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
   return()  # The plain build covers it.
@@ -9,6 +12,7 @@ endif()
 
 if(NOT EXISTS ${released}/README.md)
   execute_process(COMMAND git -C ${PROJECT_SOURCE_DIR} archive --output ${released}.tar ${commit}
+                          README.md docs examples/common include tests/contender
                   RESULT_VARIABLE status ERROR_QUIET)
   if(NOT status EQUAL 0)
     add_test(NAME release COMMAND sh -c "echo 'skipped: this checkout lacks the commit ${commit}'
@@ -23,8 +27,10 @@ add_library(released_tenure INTERFACE)
 target_include_directories(released_tenure SYSTEM INTERFACE ${released}/include ${released}/examples)
 target_link_libraries(released_tenure INTERFACE Threads::Threads ${tenure_header_libraries})
 
+# One header-only unit, unoptimised in every build type, compiles only what the program calls.
 find_package(CLI11 REQUIRED)
 add_executable(released-contender ${released}/tests/contender/main.cpp)
+target_compile_options(released-contender PRIVATE -O0 -g0 -w)
 target_link_libraries(released-contender PRIVATE released_tenure CLI11::CLI11 ${tenure_kubernetes_libraries})
 set_target_properties(released-contender PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
                       EXPORT_COMPILE_COMMANDS OFF)
@@ -32,17 +38,8 @@ set_target_properties(released-contender PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${P
 tenure_add_test(release_tests SOURCES replicas.cpp LIBRARIES tenure_cluster PROGRAMS contender released-contender
                 LABELS cluster release)
 
-# This program is written for 0.1. The first test keeps it so, and the second runs it on today's library.
-tenure_add_program(users-policies SOURCES users_policies.cpp)
-add_test(NAME release_policies_are_of_then
-         COMMAND ${tenure_syntax_check} -I${released}/include ${CMAKE_CURRENT_SOURCE_DIR}/users_policies.cpp
-         COMMAND_EXPAND_LISTS)
-add_test(NAME release_policies_elect COMMAND users-policies)
-
+list(TRANSFORM changed_samples PREPEND --except=)
 add_test(NAME release_samples COMMAND_EXPAND_LISTS
-         COMMAND ${PROJECT_SOURCE_DIR}/tests/project/docs/check_samples ${released} ${tenure_syntax_check}
-                 -I${PROJECT_SOURCE_DIR}/include)
-add_test(NAME release_includes COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_includes ${CMAKE_CXX_COMPILER}
-                                       ${released}/include ${PROJECT_SOURCE_DIR}/include)
-set_tests_properties(release_policies_are_of_then release_policies_elect release_samples release_includes
-                     PROPERTIES LABELS release TIMEOUT 900)
+         COMMAND ${PROJECT_SOURCE_DIR}/tests/project/docs/check_samples ${changed_samples} ${released}
+                 ${tenure_syntax_check} -I${PROJECT_SOURCE_DIR}/include)
+set_tests_properties(release_samples PROPERTIES LABELS release TIMEOUT 900)

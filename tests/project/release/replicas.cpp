@@ -1,4 +1,4 @@
-// A replica of version 0.1 beside one of today, as in a rolling upgrade and its rollback.
+// A replica of the last release beside one of today, as in a rolling upgrade and its rollback.
 
 #include <csignal>
 
