@@ -17,7 +17,7 @@
 #include "plan.hpp"
 #include "probes.hpp"
 #include "report.hpp"
-#include "support/fixture/fault_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 #include "testbed.hpp"
 
 // Many Leases under one manager, each with running work: on a slow link, in a spread, and at a stop.
@@ -109,7 +109,7 @@ inline void measure_memory_with_work(const testbed& bed, const plan& size, repor
 
 /// The round trip grows once all the Leases are held.
 inline void measure_round_trip(const lease_set& leases, duration round_trip, const plan& size, report& out) {
-  support::fault_proxy link{leases.bed.cluster().port()};
+  support::proxy link{leases.bed.cluster().port()};
   const managed_load run{leases, link.port()};
   run.await_terms(leases.count);
   link.set_latency(round_trip / 2);
@@ -129,7 +129,7 @@ inline void measure_round_trip(const lease_set& leases, duration round_trip, con
 inline void measure_join(const testbed& bed, const plan& size, report& out) {
   constexpr duration round_trip = 50ms;
   const lease_set leases{bed, size.many_leases, size.steady};
-  support::fault_proxy link{leases.bed.cluster().port()};
+  support::proxy link{leases.bed.cluster().port()};
   link.set_latency(round_trip / 2);
   const managed_load first{leases, link.port(), {"group"}};
   first.await_terms(leases.count);

@@ -6,7 +6,7 @@
 
 #include "replica.hpp"
 #include "report.hpp"
-#include "support/fixture/fault_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 // The slowest write that a term survives. The trials run side by side, each with a Lease and a proxy of its own.
 
@@ -29,7 +29,7 @@ class slowed_leader {
 
  private:
   duration round_trip_;
-  support::fault_proxy proxy_;
+  support::proxy proxy_;
   replica leader_;
 };
 

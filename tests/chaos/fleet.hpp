@@ -16,8 +16,8 @@
 #include "history.hpp"
 #include "logs.hpp"
 #include "support/fixture/control_plane.hpp"
-#include "support/fixture/fault_proxy.hpp"
 #include "support/fixture/history.hpp"
+#include "support/fixture/proxy.hpp"
 #include "support/scratch.hpp"
 #include "witnesses.hpp"
 
@@ -29,7 +29,7 @@ class fleet {
   /// The contenders run as the account that has `writer_token`.
   fleet(const support::control_plane& cluster, const std::string& writer_token) {
     for (lane who = 0; who < candidates; ++who) {
-      auto& added = members_.emplace_back(member{support::fault_proxy{cluster.port()}});
+      auto& added = members_.emplace_back(member{support::proxy{cluster.port()}});
       const auto token = who == scheduler_lane ? "" : writer_token;
       const auto kubeconfig = "--kubeconfig=" + cluster.kubeconfig({token, added.proxy.port()});
       added.command = who == scheduler_lane ? scheduler_command(kubeconfig) : contender_command(who, kubeconfig);
@@ -42,7 +42,7 @@ class fleet {
   }
 
   [[nodiscard]] moment now() const { return support::monotonic_now() - origin_; }
-  [[nodiscard]] support::fault_proxy& proxy(lane who) { return members_.at(who).proxy; }
+  [[nodiscard]] support::proxy& proxy(lane who) { return members_.at(who).proxy; }
   [[nodiscard]] const support::process& process(lane who) const { return *members_.at(who).process; }
 
   [[nodiscard]] witnesses& sidecars() { return witnesses_; }
@@ -98,7 +98,7 @@ class fleet {
 
  private:
   struct member {
-    support::fault_proxy proxy;
+    support::proxy proxy;
     std::vector<std::string> command{};
     std::optional<support::process> process{};
     moment born{};

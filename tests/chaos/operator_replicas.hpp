@@ -14,7 +14,7 @@
 
 #include "convergence.hpp"
 #include "support/fixture/control_plane.hpp"
-#include "support/fixture/fault_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace chaos {
 
@@ -35,7 +35,7 @@ class operator_replicas {
       : cluster_{cluster}, lease_path_{support::lease_path(home, "website-operator")}, now_{std::move(now)} {
     const auto token = cluster.mint_token(home, "website-operator");
     for (const lane who : operator_lanes) {
-      auto& added = members_.emplace(who, member{support::fault_proxy{cluster.port()}}).first->second;
+      auto& added = members_.emplace(who, member{support::proxy{cluster.port()}}).first->second;
       added.command = {TENURE_OPERATOR,
                        "--kubeconfig=" + cluster.kubeconfig({token, added.proxy.port(), home}),
                        "--leader-elect-identity=" + identity_of(who),
@@ -50,7 +50,7 @@ class operator_replicas {
     }
   }
 
-  [[nodiscard]] support::fault_proxy& proxy(lane who) { return members_.at(who).proxy; }
+  [[nodiscard]] support::proxy& proxy(lane who) { return members_.at(who).proxy; }
   [[nodiscard]] const support::process& process(lane who) const { return *members_.at(who).process; }
 
   /// Ends the present process of `who`. It is `ending` until `supervise` has replaced it.
@@ -92,7 +92,7 @@ class operator_replicas {
 
  private:
   struct member {
-    support::fault_proxy proxy;
+    support::proxy proxy;
     std::vector<std::string> command{};
     std::optional<support::process> process{};
     int signal_sent = 0;

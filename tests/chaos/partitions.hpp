@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "support/fixture/fault_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace chaos {
 

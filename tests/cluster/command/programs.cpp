@@ -15,8 +15,8 @@
 #include <vector>
 
 #include "support/fixture/control_plane.hpp"
-#include "support/fixture/fault_proxy.hpp"
 #include "support/fixture/port.hpp"
+#include "support/fixture/proxy.hpp"
 #include "unit/command/host.hpp"
 
 using namespace command;
@@ -180,7 +180,7 @@ process start_replica(const site& at, const std::string& line, const words& sett
 }
 
 /// Gives the exit code that the leader should have.
-std::optional<int> strike(incident what, const process& leader, support::fault_proxy& link) {
+std::optional<int> strike(incident what, const process& leader, support::proxy& link) {
   switch (what) {
     case incident::stop: leader.signal(SIGTERM); return std::nullopt;
     case incident::overrun: leader.signal(SIGTERM); return 70;
@@ -195,7 +195,7 @@ template <class Subject>
 void trial(incident what) {
   const auto& server = support::control_plane::shared();
   const auto space = server.new_namespace();
-  support::fault_proxy link{server.port()};
+  support::proxy link{server.port()};
   site at;
   at.stubborn = what != incident::stop;
   Subject subject{at};

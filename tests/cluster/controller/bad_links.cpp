@@ -9,8 +9,7 @@
 #include <tenure/manager/probes.hpp>
 
 #include "on_cluster.hpp"
-#include "support/fixture/fault_proxy.hpp"
-#include "support/fixture/http_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 #include "support/promtool.hpp"
 
 namespace widgets {
@@ -23,7 +22,7 @@ struct spoilt_site {
   const k8s::resource secrets{"v1", "secrets", maps.namespace_name};
   const k8s::cluster direct = connect_to(plane, {.namespace_name = maps.namespace_name});
   const k8s::client admin{direct};
-  support::http_proxy proxy{plane.port(), plane.server_ca()};
+  support::proxy proxy{plane.port(), plane.server_ca()};
   const k8s::cluster spoilt = connect_to(plane, {.port = proxy.port()});
   journal log;
   const k8s::cache cache{spoilt, {.on_event = log.observer()}};
@@ -54,7 +53,7 @@ struct recording_replica {
     return sum_of(k8s::controller_metrics(cache), {"tenure_cache_staleness_seconds{", R"(resource="configmaps")"});
   }
 
-  support::http_proxy proxy;
+  support::proxy proxy;
   journal log;
   journal calls;
   k8s::cache cache;
@@ -154,7 +153,7 @@ TEST_CASE("a write that a webhook holds up for longer than its term allows names
   const auto& plane = support::control_plane::shared();
   const k8s::resource maps{"v1", "configmaps", plane.new_namespace()};
   const auto cluster = connect_to(plane, {.namespace_name = maps.namespace_name});
-  support::fault_proxy webhook{plane.port()};
+  support::proxy webhook{plane.port()};
   webhook.set(support::fault::black_hole);
   auto configuration = R"({"webhooks": [{"name": "down.example.com", "failurePolicy": "Ignore", "sideEffects": "None",
       "admissionReviewVersions": ["v1"],

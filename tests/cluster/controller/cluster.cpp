@@ -7,7 +7,7 @@
 #include <tenure/manager.hpp>
 
 #include "on_cluster.hpp"
-#include "support/fixture/fault_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 #include "unit/controller/laws.hpp"
 #include "unit/controller/overlaps.hpp"
 
@@ -53,7 +53,7 @@ TEST_CASE("a cache names a missing CRD and a missing right, and fills once they 
 
 TEST_CASE("a reconciler sees its own writes though its watches are dead") {
   real_workshop w;
-  support::fault_proxy network{w.plane.port()};
+  support::proxy network{w.plane.port()};
   const k8s::cache cache{connect_to(w.plane, {.port = network.port()}), {.on_event = w.log.observer()}};
   const k8s::resource pods{"v1", "pods", w.home};
   cache.watch(w.maps, {.keep_managed_fields = true});

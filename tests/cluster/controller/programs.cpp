@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "on_cluster.hpp"
-#include "support/fixture/fault_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 #include "support/scratch.hpp"
 
 namespace widgets {
@@ -22,7 +22,7 @@ struct website_pod {
     REQUIRE(process.wait_for_text(support::stream::err, "campaigning"));
   }
 
-  support::fault_proxy network;
+  support::proxy network;
   support::process process;
 };
 

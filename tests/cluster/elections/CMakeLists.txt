@@ -4,5 +4,5 @@ tenure_warn(stuck_resolver)
 
 tenure_add_test(election_tests SOURCES contenders.cpp LIBRARIES tenure_cluster PROGRAMS contender stuck_resolver
                 LABELS cluster)
-tenure_add_test(slow_store_tests SOURCES slow_store.cpp LIBRARIES tenure_http_proxy tenure_cluster PROGRAMS contender tenure-cli
+tenure_add_test(slow_store_tests SOURCES slow_store.cpp LIBRARIES tenure_cluster PROGRAMS contender tenure-cli
                 LABELS cluster)

@@ -11,8 +11,8 @@
 
 #include "support/catch.hpp"
 #include "support/fixture/control_plane.hpp"
-#include "support/fixture/fault_proxy.hpp"
 #include "support/fixture/history.hpp"
+#include "support/fixture/proxy.hpp"
 #include "support/scratch.hpp"
 
 namespace {
@@ -135,7 +135,7 @@ TEST_CASE("a leader whose renewals hang has ended its work before a rival starts
   // Side by side, since each takes a lease duration.
   struct trial {
     arena a;
-    support::fault_proxy proxy{a.cluster.port()};
+    support::proxy proxy{a.cluster.port()};
   };
   std::list<trial> trials;
   for (const auto fault : {support::fault::unreachable, support::fault::black_hole, support::fault::drop_replies}) {
@@ -155,7 +155,7 @@ TEST_CASE("a leader whose renewals hang has ended its work before a rival starts
 TEST_CASE("lost work that will not stop ends the process before a rival starts") {
   arena a;
   a.use_short_lease();
-  support::fault_proxy proxy{a.cluster.port()};
+  support::proxy proxy{a.cluster.port()};
   const auto& deaf = a.leader("deaf", {"--drain=1h"}, proxy.port());
   const auto& rival = a.standby("rival");
   proxy.set(support::fault::black_hole);
@@ -198,7 +198,7 @@ TEST_CASE("a Lease deleted or cleared under its leader is waited out, and tokens
 
 TEST_CASE("a term outlives metadata edits and reset connections, and keeps the metadata") {
   arena a;
-  support::fault_proxy proxy{a.cluster.port()};
+  support::proxy proxy{a.cluster.port()};
   const auto& leader = a.leader("a", {}, proxy.port());
   const json edit = json::parse(R"({"labels": {"team": "x"}, "annotations": {"note": "y"}, "finalizers": ["a.io/z"]})");
   REQUIRE(a.cluster.request("PATCH", a.lease, json{{"metadata", edit}}.dump()).ok());
@@ -216,7 +216,7 @@ TEST_CASE("a term outlives metadata edits and reset connections, and keeps the m
 TEST_CASE("after a long outage a contender rejoins with a new token") {
   arena a;
   a.use_short_lease();
-  support::fault_proxy proxy{a.cluster.port()};
+  support::proxy proxy{a.cluster.port()};
   const auto& leader = a.leader("a", {"--rejoin"}, proxy.port());
   proxy.set(support::fault::refuse);
   const auto lost = expect_event(leader, "stopped");
@@ -281,7 +281,7 @@ TEST_CASE("a stock kube-scheduler and a contender wait for each other, and hand 
 
 TEST_CASE("bad settings exit with 2 and name the setting, before any request") {
   const auto& cluster = support::control_plane::shared();
-  const support::fault_proxy proxy{cluster.port()};
+  const support::proxy proxy{cluster.port()};
   const auto kubeconfig = cluster.kubeconfig({.port = proxy.port()});
   const auto refuses = [&](flags given, const std::string& named) {
     given.insert(given.begin(), {contender, "--kubeconfig", kubeconfig});

@@ -11,9 +11,8 @@
 
 #include "support/catch.hpp"
 #include "support/fixture/control_plane.hpp"
-#include "support/fixture/fault_proxy.hpp"
 #include "support/fixture/history.hpp"
-#include "support/fixture/http_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace {
 
@@ -26,7 +25,7 @@ constexpr std::chrono::milliseconds slow_round_trip = 4100ms;
 struct distant_contender {
   const support::control_plane& cluster = support::control_plane::shared();
   std::string space = cluster.new_namespace();
-  support::fault_proxy proxy{cluster.port()};
+  support::proxy proxy{cluster.port()};
   std::string token{};  ///< Empty for the administrator's certificate.
 
   [[nodiscard]] support::process start(bool through_proxy = true) const {
@@ -70,9 +69,9 @@ std::string take_over_on_a_slow_store() {
 /// doubt, and so the second bid waits for a connection too.
 std::string take_over_while_a_poll_is_under_way() {
   distant_contender place;
-  support::http_proxy gate{place.cluster.port(), place.cluster.server_ca()};
+  support::proxy gate{place.cluster.port(), place.cluster.server_ca()};
   gate.intercept({.target_part = "watch=1", .action = support::interference::hold});
-  place.proxy = support::fault_proxy{gate.port()};
+  place.proxy = support::proxy{gate.port()};
   place.token = place.cluster.service_account(place.space, "app");
   const auto first = place.start(false);
   support::expect_event(first, "started");

@@ -15,7 +15,7 @@
 
 #include "support/catch.hpp"
 #include "support/fixture/etcd_cluster.hpp"
-#include "support/fixture/fault_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 #include "support/scratch.hpp"
 
 namespace {
@@ -88,7 +88,7 @@ struct secure_cluster {
   support::etcd_cluster servers{3, ca};
 };
 
-std::string through(const support::fault_proxy& proxy, const std::string& scheme = "https") {
+std::string through(const support::proxy& proxy, const std::string& scheme = "https") {
   return scheme + "://127.0.0.1:" + std::to_string(proxy.port());
 }
 
@@ -163,7 +163,7 @@ TEST_CASE("somebody else's etcd value is reported, ends a watch, and is not over
 
 TEST_CASE("a write whose connection breaks after it committed is never called a conflict") {
   const by_hand stored{plain_server(), "/broken"};
-  support::fault_proxy proxy{plain_server().port()};
+  support::proxy proxy{plain_server().port()};
   auto subject = etcd::connect({{through(proxy, "http")}}).key(stored.key);
   const auto version = std::get<written>(await_create(subject, {"first"}, patience)).version;
   proxy.drop_replies_on_open_connections();
@@ -176,8 +176,8 @@ TEST_CASE("a write whose connection breaks after it committed is never called a 
 }
 
 TEST_CASE("a request does not follow an open one to a silent etcd endpoint") {
-  support::fault_proxy silent{plain_server().port()};
-  support::fault_proxy healthy{plain_server().port()};
+  support::proxy silent{plain_server().port()};
+  support::proxy healthy{plain_server().port()};
   healthy.set(support::fault::refuse);
   auto subject = etcd::connect({{through(silent, "http"), through(healthy, "http")}}).key("/silent");
   REQUIRE(await_read(subject, patience) == read_result{absent{}});
@@ -245,8 +245,8 @@ TEST_CASE_METHOD(secure_cluster, "over TLS the etcd lock keeps the laws, verifie
 TEST_CASE_METHOD(secure_cluster, "a leader on etcd keeps its term and hands over while the cluster loses a member") {
   // Both electors start out on the member that will be lost, which also leads the cluster: the worst case.
   const auto lost = raft_leader();
-  support::fault_proxy second{servers.port((lost + 1) % 3)};
-  support::fault_proxy third{servers.port((lost + 2) % 3)};
+  support::proxy second{servers.port((lost + 1) % 3)};
+  support::proxy third{servers.port((lost + 2) % 3)};
   for (auto* proxy : {&second, &third}) proxy->set(support::fault::refuse);
   elector_options settings{.on_event = {}};
   settings.timings = {120s, 15s, 200ms};  // Within `patience`, only a release can hand over.
@@ -278,7 +278,7 @@ TEST_CASE_METHOD(secure_cluster, "a leader on etcd keeps its term and hands over
 
 TEST_CASE_METHOD(secure_cluster, "a renewal that hangs on a frozen member costs no term, nor does its late answer") {
   const auto frozen = (raft_leader() + 1) % 3;
-  support::fault_proxy other{servers.port((frozen + 1) % 3)};
+  support::proxy other{servers.port((frozen + 1) % 3)};
   other.set(support::fault::refuse);
   elector_options settings{.on_event = {}};
   settings.timings = {30s, 20s, 200ms};

@@ -1,5 +1,5 @@
 tenure_add_test(fence_test
                 SOURCES bound_client_test.cpp fence_test.cpp failure_test.cpp ledger_test.cpp manifests_test.cpp
                         starvation_test.cpp
-                LIBRARIES tenure_shortage tenure::kubernetes_compiled tenure_cluster tenure_http_proxy PROGRAMS contender tenure-cli
+                LIBRARIES tenure_shortage tenure::kubernetes_compiled tenure_cluster PROGRAMS contender tenure-cli
                 LABELS cluster threads)

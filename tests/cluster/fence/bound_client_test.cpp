@@ -7,7 +7,7 @@
 #include <tenure/manager.hpp>
 
 #include "common.hpp"
-#include "support/fixture/fault_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace kube_test {
 
@@ -22,7 +22,7 @@ inline tenure::duration timeout_in(const support::seen_request& request) {
 
 TEST_CASE("a bound client writes through a graceful drain, and afterwards only reads") {
   const shop here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   replica leader{here.as_operator().lease("x"), {}, {15s, 10s, 2s}};
   const auto term = leader.term();
   const auto api = k8s::client{here.as_operator(proxy.port())}.bound_to(term);
@@ -52,7 +52,7 @@ TEST_CASE("a bound client writes through a graceful drain, and afterwards only r
 
 TEST_CASE("a write gets a timeout that fits the grace period, or what is left of it") {
   const shop here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   replica leader{here.as_operator().lease("x"), {}, {150s, 100s, 20s}, 40s};
   const auto term = leader.term();
   const auto api = k8s::client{here.as_operator(proxy.port())}.bound_to(term);
@@ -68,8 +68,8 @@ TEST_CASE("a write gets a timeout that fits the grace period, or what is left of
 
 TEST_CASE("a bound client checks its term at the moment of sending") {
   const shop here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
-  support::fault_proxy network{proxy.port()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy network{proxy.port()};
   const replica leader{here.as_operator().lease("x")};
   const auto term = leader.term();
   const auto api = k8s::client{here.as_operator(network.port())}.bound_to(term);
@@ -106,8 +106,8 @@ TEST_CASE("a bound client checks its term at the moment of sending") {
 
 TEST_CASE("a write that waited for a connection gets a timeout that still fits its term") {
   const shop here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
-  support::fault_proxy network{proxy.port()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy network{proxy.port()};
   const replica leader{here.as_operator().lease("x"), {}, {90s, 60s, 25s}};
   const auto api = k8s::client{here.as_operator(network.port())}.bound_to(leader.term());
   network.set(support::fault::stall);
@@ -122,7 +122,7 @@ TEST_CASE("a write that waited for a connection gets a timeout that still fits i
 
 TEST_CASE("the release waits for a write in flight") {
   const shop here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   replica leader{here.as_operator().lease("x")};
   const auto term = leader.term();
   const auto api = k8s::client{here.as_operator(proxy.port())}.bound_to(term);
@@ -153,7 +153,7 @@ TEST_CASE("the release waits for a write in flight") {
 
 TEST_CASE("a manager without a Lease waits for its writes too") {
   const shop here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   const k8s::client api{here.as_operator(proxy.port())};
   proxy.intercept({.action = support::interference::hold});
   tenure::manager manager{here.cluster, {.leader_election = false, .grace_period = patience, .on_event = {}}};
@@ -170,7 +170,7 @@ TEST_CASE("a manager without a Lease waits for its writes too") {
 
 TEST_CASE("a loss ends the calls that are waiting, and refuses later ones") {
   const shop here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   replica leader{here.as_operator().lease("x")};
   const auto term = leader.term();
   const auto api = k8s::client{here.as_operator(proxy.port())}.bound_to(term);

@@ -11,7 +11,7 @@
 #include <tenure/testing/manual_clock.hpp>
 
 #include "cluster/kubernetes/common.hpp"
-#include "support/fixture/http_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace kube_test {
 
@@ -123,7 +123,7 @@ struct fenced_shop : shop {
 };
 
 /// Waits until the proxy has met all that it was told to intercept.
-inline void await_interceptions(const support::http_proxy& proxy) {
+inline void await_interceptions(const support::proxy& proxy) {
   REQUIRE(eventually([&] { return proxy.interceptions_left() == 0; }));
 }
 

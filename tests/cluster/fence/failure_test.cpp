@@ -74,7 +74,7 @@ TEST_CASE("a fence that is not in force starts no work, lets the Lease go, and n
   }
   SECTION("a user that is no ServiceAccount") { expect(here.cluster, R"(runs as "admin")", "as a ServiceAccount"); }
   SECTION("a server that is too old") {
-    support::http_proxy proxy{plane().port(), plane().server_ca()};
+    support::proxy proxy{plane().port(), plane().server_ca()};
     proxy.intercept({.target_part = "/apis/admissionregistration.k8s.io/v1",
                      .status = 200,
                      .body = R"({"kind": "APIResourceList", "resources": [{"name": "mutatingwebhookconfigurations"}]})",
@@ -162,7 +162,7 @@ TEST_CASE("a term that goes on though it failed at the fence sends no write unti
 
 TEST_CASE("a fenced term sends no write to a server URL that it has no fence for") {
   const fenced_shop here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   const replica leader{here.own.lease("x"), here.fence};
   const auto elsewhere = k8s::client{here.as_operator(proxy.port())}.bound_to(leader.term());
   CHECK_THAT(error_of(here.write(elsewhere, "unchecked")).message, contains("pass a fence there too"));
@@ -172,7 +172,7 @@ TEST_CASE("a fenced term sends no write to a server URL that it has no fence for
 
 TEST_CASE("a fence with a long limit waits for a slow answer") {
   const fenced_shop here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   proxy.intercept({.method = "GET", .action = support::interference::hold});
   const replica leader{here.own.lease("x"), k8s::fence{here.as_operator(proxy.port()), {10min, patience}}};
   await_interceptions(proxy);
@@ -211,7 +211,7 @@ TEST_CASE("a valid term rides out a wiped ledger and a restarted server, also wh
 
 TEST_CASE("a server whose caches lag is waited for") {
   const fenced_shop here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   const auto far = here.as_operator(proxy.port());
   const auto stale =
       status_saying(GENERATE("ValidatingAdmissionPolicy denied request: tenure-fence: not the present term",

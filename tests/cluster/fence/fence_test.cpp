@@ -6,8 +6,8 @@
 #include <tenure/manager.hpp>
 
 #include "common.hpp"
-#include "support/fixture/fault_proxy.hpp"
 #include "support/fixture/history.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace kube_test {
 
@@ -110,7 +110,7 @@ inline void race_late_writes(int fenced_trials) {
   const bool is_fenced = GENERATE(true, false);
   CAPTURE(is_held, is_fenced);
   const fenced_shop here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   const auto far = here.as_operator(proxy.port());
   const before_work old_gate = is_fenced ? fenced_shop::fence_of(far) : before_work{};
   const before_work new_gate = is_fenced ? here.fence : before_work{};
@@ -154,7 +154,7 @@ TEST_CASE("a term that finds a later one in the ledger ends at once, and starts 
 
 TEST_CASE("a term that is frozen while it enters does not replace a later one") {
   const fenced_shop here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   proxy.intercept({.method = "PATCH", .action = support::interference::hold});
   replica old{here.own.lease("x"), fenced_shop::fence_of(here.as_operator(proxy.port()))};
   await_interceptions(proxy);
@@ -235,8 +235,8 @@ TEST_CASE("a narrowed fence checks only its resources") {
 TEST_CASE("a manager's terms enter together on a slow link, before any of their work") {
   constexpr std::size_t leases = 64;
   const fenced_shop here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
-  support::fault_proxy network{proxy.port()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy network{proxy.port()};
   network.set_latency(25ms);
   const auto far = here.as_operator(network.port());
   const replica proof_that_it_is_in_force{here.own.lease("first"), here.fence};
@@ -277,7 +277,7 @@ TEST_CASE("a manager's terms enter together on a slow link, before any of their 
 TEST_CASE("the entries of Leases that are gone do not pile up") {
   const fenced_shop here;
   const bool may_list = GENERATE(true, false);
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   if (!may_list) proxy.intercept({.target_part = "/leases?", .status = 403, .times = 1000});
   const auto fence = fenced_shop::fence_of(here.as_operator(proxy.port()));
   const replica lasting{here.own.lease("lasting"), fence};

@@ -13,7 +13,7 @@
 #include <tenure/steps.hpp>
 
 #include "site.hpp"
-#include "support/fixture/fault_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace handover_test {
 
@@ -48,7 +48,7 @@ TEST_CASE("the command moves a leader to the standby that it names, and back") {
 }
 
 TEST_CASE("a handover goes through when everybody is on a slow link") {
-  support::fault_proxy link{support::control_plane::shared().port()};
+  support::proxy link{support::control_plane::shared().port()};
   link.set_latency(std::chrono::milliseconds{250});
   site here{"a Lease", link.port()};
   here.start("a");

@@ -3,11 +3,11 @@ tenure_add_program(kubernetes-exit SOURCES exit_program.cpp LIBRARIES tenure::ku
 tenure_add_test(kubernetes_test
                 SOURCES settings_test.cpp lease_test.cpp client_test.cpp kubeconfig_test.cpp network_test.cpp
                         plugin_test.cpp reply_test.cpp outage_test.cpp refusal_test.cpp
-                LIBRARIES tenure::kubernetes_compiled tenure_cluster tenure_http_proxy PROGRAMS kubernetes-exit
+                LIBRARIES tenure::kubernetes_compiled tenure_cluster PROGRAMS kubernetes-exit
                 LABELS cluster threads)
 
 tenure_add_test(transport_test SOURCES trust_test.cpp link_test.cpp watch_test.cpp
-                LIBRARIES tenure::kubernetes_compiled tenure_cluster tenure_http_proxy ${CMAKE_DL_LIBS}
+                LIBRARIES tenure::kubernetes_compiled tenure_cluster ${CMAKE_DL_LIBS}
                 PROGRAMS kubernetes-exit LABELS cluster threads)
 # Once is enough, and a sanitizer would report on a libcurl that is not the project's to mend.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

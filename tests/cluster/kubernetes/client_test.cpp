@@ -9,8 +9,7 @@
 #include <tenure/kubernetes/object_events.hpp>
 
 #include "common.hpp"
-#include "support/fixture/fault_proxy.hpp"
-#include "support/fixture/http_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace kube_test {
 
@@ -83,7 +82,7 @@ TEST_CASE("a list is read page by page, and a user's text stays text") {
 
 TEST_CASE("calls that hang hold up no Lease, and end on a stop or at their limit") {
   const site here;
-  support::fault_proxy proxy{plane().port()};
+  support::proxy proxy{plane().port()};
   const auto cluster = here.connect({.port = proxy.port()});
   const k8s::client api{cluster};
   const k8s::resource maps{"v1", "configmaps", here.name};
@@ -114,7 +113,7 @@ TEST_CASE("a watch says when it is synced, and lists again when its version is g
   const k8s::resource maps{"v1", "configmaps", here.name};
   for (const auto* name : {"changed", "gone", "remade", "same"}) body_of(api.create(maps, config_map(name)));
 
-  support::fault_proxy proxy{plane().port()};
+  support::proxy proxy{plane().port()};
   const collected<std::string> log;
   const collected<k8s::change> errors;
   const std::jthread watcher{
@@ -240,7 +239,7 @@ TEST_CASE("a client deletes on conditions, with a policy, and by selector") {
 
 TEST_CASE("a modification starts again after a conflict, and writes nothing if it changes nothing") {
   const site here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   const k8s::client api{here.connect({.port = proxy.port()})};
   const k8s::resource maps{"v1", "configmaps", here.name};
   body_of(api.create(maps, config_map("a")));
@@ -441,7 +440,7 @@ TEST_CASE("Events on a user's objects are stored, and never block") {
   const k8s::resource stored{"v1", "events", here.name};
   const auto object = body_of(admin.create({"v1", "configmaps", here.name}, config_map("a")));
   const auto token = plane().service_account(here.name, "shop", {{"", {"events"}, {"create", "patch"}}});
-  support::fault_proxy proxy{plane().port()};
+  support::proxy proxy{plane().port()};
   const collected<tenure::event> warnings;
   const k8s::object_events events{k8s::client{here.connect({token, proxy.port()})}, "shop", warnings};
   const auto only_event = [&] {

@@ -1,7 +1,7 @@
 // Kubeconfig files, beside kubectl on the same files.
 
 #include "setup.hpp"
-#include "support/fixture/http_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace kube_test {
 
@@ -207,7 +207,7 @@ TEST_CASE("the server's certificate is verified as kubectl verifies it") {
 
 TEST_CASE("a server's path is put before every request") {
   const clean_environment here;
-  const support::http_proxy proxy{plane().port(), plane().server_ca()};
+  const support::proxy proxy{plane().port(), plane().server_ca()};
   const auto server = "https://127.0.0.1:" + std::to_string(proxy.port()) + "/k8s/clusters/c-1/";
   const auto file = here.files.write("config", config_text(server_entry({{"server", server}}), admin_entry()));
   kubectl_whoami({.kubeconfig = file});

@@ -7,7 +7,7 @@
 #include <tenure/testing/lock_laws.hpp>
 
 #include "common.hpp"
-#include "support/fixture/fault_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace kube_test {
 
@@ -84,7 +84,7 @@ TEST_CASE("a renewal is one request, which needs only the right to update") {
 
 TEST_CASE("a write whose reply is lost may have committed, and its connections are given up") {
   const site here;
-  support::fault_proxy proxy{plane().port()};
+  support::proxy proxy{plane().port()};
   const auto cluster = here.connect({.port = proxy.port()});
   const auto lease = cluster.lease("lost");
   const auto version = as<written>(create(lease, held_by("a"))).version;
@@ -134,7 +134,7 @@ TEST_CASE("a write that was never sent has not committed, and its error names th
 TEST_CASE(
     "a watch goes on past the server's timeout, and one that goes silent fails and takes its connection with it") {
   const site here;
-  support::fault_proxy proxy{plane().port()};
+  support::proxy proxy{plane().port()};
   const auto version = as<written>(create(here.cluster.lease("watched"), held_by("a"))).version;
   static_cast<void>(plane().new_namespace());  // Now etcd is ahead of the server's cache of Leases.
   const collected<tenure::read_result> seen;
@@ -173,7 +173,7 @@ TEST_CASE("large events reach every watch on a shared connection") {
 TEST_CASE("many Leases share a few connections, which close with the cluster") {
   constexpr std::size_t count = 250;
   const site here;
-  const support::fault_proxy proxy{plane().port()};
+  const support::proxy proxy{plane().port()};
   {
     // On a starved machine the server is slow, and a larger pool would rightly grow.
     const auto cluster = here.connect({.port = proxy.port()}, {.max_connections = 16});

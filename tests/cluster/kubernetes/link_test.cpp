@@ -13,8 +13,7 @@
 #include <tenure/detail/http/lane.hpp>
 
 #include "setup.hpp"
-#include "support/fixture/fault_proxy.hpp"
-#include "support/fixture/http_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace kube_test {
 
@@ -41,7 +40,7 @@ namespace kube_test {
 namespace http = tenure::detail::http;
 
 /// Leaves a cluster with `count` idle connections through `proxy`.
-void open_connections(support::fault_proxy& proxy, const k8s::cluster& cluster, std::size_t count) {
+void open_connections(support::proxy& proxy, const k8s::cluster& cluster, std::size_t count) {
   const collected<tenure::read_result> answers;
   proxy.set(support::fault::stall);
   for (std::size_t i = 0; i < count; ++i) cluster.lease("none").read(patience, tenure::read_reply{answers});
@@ -62,7 +61,7 @@ struct named_server {
   }
 
   const clean_environment environment;
-  support::fault_proxy proxy{plane().port()};
+  support::proxy proxy{plane().port()};
   const json entry{{"server", "https://api.invalid:" + std::to_string(proxy.port())}, {"tls-server-name", "localhost"}};
   const k8s::cluster cluster =
       k8s::connect({.kubeconfig = environment.files.write("config", config_text(server_entry(entry), admin_entry())),
@@ -105,7 +104,7 @@ TEST_CASE("a lookup that hangs delays no request on an open connection") {
 
 TEST_CASE("a second write beside one on a dead connection takes a new connection") {
   const site here;
-  support::fault_proxy proxy{plane().port()};
+  support::proxy proxy{plane().port()};
   const auto cluster = here.connect({.port = proxy.port()});
   const auto lease = cluster.lease("x");
   open_connections(proxy, cluster, 4);
@@ -123,7 +122,7 @@ TEST_CASE("a second write beside one on a dead connection takes a new connection
 
 TEST_CASE("of two writes in flight, the one that was applied is what the next write builds on") {
   const site here;
-  support::fault_proxy proxy{plane().port()};
+  support::proxy proxy{plane().port()};
   const auto token = plane().service_account(here.name, "writer", {{.verbs = {"create", "update"}}});
   const auto lease = here.connect({.token = token, .port = proxy.port()}).lease("x");
   const auto marked = [](std::uint64_t nonce) {
@@ -158,7 +157,7 @@ TEST_CASE("a lock that has not seen the expected version reads first, and overwr
 
 TEST_CASE("a write that waits for a connection is superseded, and never sent") {
   const site here;
-  support::fault_proxy proxy{plane().port()};
+  support::proxy proxy{plane().port()};
   const auto cluster = here.connect({.port = proxy.port()}, {.max_connections = 2});
   const auto lease = cluster.lease("x");
   const auto version = as<tenure::written>(create(lease, held_by("a"))).version;
@@ -181,7 +180,7 @@ TEST_CASE("a write that waits for a connection is superseded, and never sent") {
 TEST_CASE("on a slow link the pool grows up to its bound, and every connection is kept") {
   constexpr std::size_t count = 160;
   const site here;
-  support::fault_proxy proxy{plane().port()};
+  support::proxy proxy{plane().port()};
   proxy.set_latency(260ms);  // A new connection takes over a second to answer, and an open one half of that.
   const auto cluster = here.connect({.port = proxy.port()}, {.max_connections = 40});
   const collected<tenure::read_result> answers;
@@ -195,8 +194,8 @@ TEST_CASE("watches work over HTTP/2 and over HTTP/1.1, and end with their handle
   constexpr std::size_t count = 40;
   const bool through_http1 = GENERATE(false, true);
   const site here;
-  const support::http_proxy http1{plane().port(), plane().server_ca()};
-  const support::fault_proxy proxy{through_http1 ? http1.port() : plane().port()};
+  const support::proxy http1{plane().port(), plane().server_ca()};
+  const support::proxy proxy{through_http1 ? http1.port() : plane().port()};
   const auto lease = here.connect({.port = proxy.port()}).lease("x");
   const auto version = as<tenure::written>(create(here.cluster.lease("x"), held_by("a"))).version;
   const collected<tenure::read_result> seen;
@@ -215,7 +214,7 @@ TEST_CASE("watches work over HTTP/2 and over HTTP/1.1, and end with their handle
 TEST_CASE("watches that the server does not answer are sent a few at a time, and all in the end") {
   constexpr std::size_t count = 80;
   const clean_environment here;
-  support::fault_proxy silent{plane().port()};
+  support::proxy silent{plane().port()};
   silent.set(support::fault::black_hole);
   // Plain HTTP, because a watch is given up after 15 s in the queue, and a busy machine needs that for 80 handshakes.
   const auto server = "http://127.0.0.1:" + std::to_string(silent.port());
@@ -231,7 +230,7 @@ TEST_CASE("watches that the server does not answer are sent a few at a time, and
 }
 
 TEST_CASE("the time that a watch waits to be sent does not shorten its life") {
-  support::fault_proxy proxy{plane().port()};
+  support::proxy proxy{plane().port()};
   proxy.set(support::fault::stall);
   http::lane lane{"test", http::traffic::streams,
                   std::make_shared<http::route_slot>(

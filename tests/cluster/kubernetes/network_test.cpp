@@ -1,8 +1,9 @@
 // Pods, rotation and proxies, on a real API server.
 
+#include <system_error>
+
 #include "setup.hpp"
-#include "support/fixture/fault_proxy.hpp"
-#include "tunnel.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace kube_test {
 
@@ -37,9 +38,11 @@ TEST_CASE("a pod connects with its service account") {
 }
 
 TEST_CASE("a pod connects to an IPv6 address, and checks the certificate against it") {
-  const tunnel six{tunnel::greeting::none_on_ipv6, plane().port()};
-  if (six.port() == 0) {
-    support::skip("this machine has no ::1");
+  support::proxy six{plane().port()};
+  try {
+    six.move_to("::1");
+  } catch (const std::system_error& error) {
+    support::skip(std::string{"this machine has no ::1: "} + error.what());
     return;
   }
   pod inside{"::1", six.port()};
@@ -78,7 +81,7 @@ TEST_CASE("a term outlives its certificate authority") {
   };
   serve(first);
   support::control_plane own{{"--tls-sni-cert-key=" + served / "cert.pem" + ',' + served / "key.pem"}};
-  support::fault_proxy proxy{own.port()};
+  support::proxy proxy{own.port()};
   pod inside{"localhost", proxy.port()};
   inside.mount(own.admin_token(), "default", first);
   const candidate leader{inside.connect({.reload_period = 1h}).lease("rotating")};
@@ -116,20 +119,20 @@ TEST_CASE("proxy-url is used even for loopback, and errors name the proxy") {
     return k8s::connect_options{
         .kubeconfig = here.files.write("config", config_text(server_entry({{"proxy-url", proxy}}), admin_entry()))};
   };
-  const tunnel web{tunnel::greeting::connect, plane().port()};
+  const support::proxy web{plane().port(), support::greeting::connect};
   agreed_user(through("http://me:p%40ss@" + web.address()));
-  REQUIRE(web.greetings.size() >= 2);
-  CHECK_THAT(web.greetings.at(web.greetings.size() - 1),
+  REQUIRE(web.greetings().size() >= 2);
+  CHECK_THAT(web.greetings().at(web.greetings().size() - 1),
              contains("CONNECT 127.0.0.1:" + std::to_string(plane().port())) &&
                  contains("Proxy-Authorization: Basic " + base64("me:p@ss")) && !contains(plane().admin_token()));
-  const tunnel socks{tunnel::greeting::socks5, plane().port()};
+  const support::proxy socks{plane().port(), support::greeting::socks5};
   agreed_user(through("socks5://" + socks.address()));
-  const auto before = socks.greetings.size();  // Some builds of kubectl connect twice.
+  const auto before = socks.greetings().size();  // Some builds of kubectl connect twice.
   review_self(k8s::connect(through("socks5://" + socks.address())));
   CHECK(before >= 2);
-  CHECK(socks.greetings.size() == before + 1);
+  CHECK(socks.greetings().size() == before + 1);
 
-  const tunnel refusing{tunnel::greeting::connect, 0};
+  const support::proxy refusing{plane().port(), support::greeting::refused_connect};
   const support::reserved_port closed;
   for (const auto& [address, cause] : {std::pair{refusing.address(), "the proxy answered HTTP 407"},
                                        {closed.address(), "cannot connect to the proxy"}}) {
@@ -140,11 +143,11 @@ TEST_CASE("proxy-url is used even for loopback, and errors name the proxy") {
 
 TEST_CASE("HTTPS_PROXY is used unless NO_PROXY or loopback rules it out") {
   clean_environment here;
-  const tunnel web{tunnel::greeting::connect, plane().port()};
+  const support::proxy web{plane().port(), support::greeting::connect};
   here.set("HTTPS_PROXY", web.address());
   here.set("https_proxy", "ftp://ignored");
   agreed_user({.kubeconfig = plane().kubeconfig()});
-  CHECK(web.greetings.size() == 0);
+  CHECK(web.greetings().size() == 0);
 
   // 0.0.0.0 reaches this machine's loopback, and does not count as it.
   const json elsewhere{{"server", "https://0.0.0.0:" + std::to_string(plane().port())},
@@ -153,21 +156,21 @@ TEST_CASE("HTTPS_PROXY is used unless NO_PROXY or loopback rules it out") {
       .kubeconfig = here.files.write("config", config_text(server_entry(elsewhere), admin_entry()))};
   here.set("NO_PROXY", "a.test, 0.0.0.0/8");
   agreed_user(options);
-  CHECK(web.greetings.size() == 0);
+  CHECK(web.greetings().size() == 0);
   here.set("NO_PROXY", "10.0.0.0/8");
   agreed_user(options);
-  CHECK_THAT(web.greetings.at(web.greetings.size() - 1), contains("CONNECT 0.0.0.0:"));
+  CHECK_THAT(web.greetings().at(web.greetings().size() - 1), contains("CONNECT 0.0.0.0:"));
 }
 
 TEST_CASE("a plain-HTTP server gets no credentials") {
   const clean_environment here;
-  const tunnel plain{tunnel::greeting::plain_server, 0};
+  const support::proxy plain{plane().port(), support::greeting::plain_server};
   const collected<tenure::event> warnings;
   for (const auto& user : {json{{"token", "SECRET"}}, json{{"username", "me"}, {"password", "SECRET"}}}) {
     const auto file = here.files.write("config", config_text({{"server", "http://" + plain.address()}}, user));
     const auto lease = k8s::connect({.kubeconfig = file, .on_event = warnings}).lease("x");
     CHECK_THAT(as<tenure::failure>(fetch(lease)).message, contains("HTTP 418"));
-    CHECK_THAT(plain.greetings.all().back(), contains("GET /apis/") && !contains("Authorization"));
+    CHECK_THAT(plain.greetings().back(), contains("GET /apis/") && !contains("Authorization"));
   }
   CHECK_THAT(warnings.at(1).message, contains("no credentials are sent"));
 }

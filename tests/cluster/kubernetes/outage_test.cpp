@@ -5,7 +5,7 @@
 #include <tenure/testing/manual_clock.hpp>
 
 #include "setup.hpp"
-#include "support/fixture/fault_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace kube_test {
 
@@ -111,7 +111,7 @@ struct counted_lease {
 
 TEST_CASE("the tolerant preset rides out a minute without the API") {
   const site here;
-  support::fault_proxy proxy{plane().port()};
+  support::proxy proxy{plane().port()};
   const counted_lease lease{here.connect({.port = proxy.port()}).lease("x")};
   const tenure::testing::manual_clock time;
   tenure::elector elector{lease, {.timings = tenure::presets::tolerant, .on_event = {}}, time};

@@ -3,7 +3,7 @@
 #include <tenure/kubernetes/reconcile.hpp>
 
 #include "common.hpp"
-#include "support/fixture/http_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace kube_test {
 namespace {
@@ -36,7 +36,7 @@ void install_talkative_policy(const site& here, const std::string& action) {
 
 TEST_CASE("an eviction that a budget refuses comes back at once") {
   const site here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   const k8s::client api{here.connect({.port = proxy.port()})};
   const k8s::resource budgets{"policy/v1", "poddisruptionbudgets", here.name};
   auto pod = sample_deployment(json::object())["spec"]["template"];
@@ -102,7 +102,7 @@ TEST_CASE("a condition is stored on a kind whose conditions have no observedGene
 
 TEST_CASE("each warning is logged once, also a Lease's, and however a proxy has joined them") {
   const site here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   const collected<tenure::event> log;
   const auto cluster = here.connect({.port = proxy.port()}, {.on_event = log});
   as<tenure::written>(create(here.cluster.lease("x"), held_by("a")));
@@ -120,7 +120,7 @@ TEST_CASE("each warning is logged once, also a Lease's, and however a proxy has 
 
 TEST_CASE("no refusal of a write to a Secret shows a value, and each still names its cause") {
   const site here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   const collected<tenure::event> log;
   const k8s::client api{here.connect({.port = proxy.port()}, {.on_event = log})};
   const k8s::resource secrets{"v1", "secrets", here.name};

@@ -1,13 +1,13 @@
 // Replies that a gateway or a sick server gives, put in front of a real one.
 
 #include "setup.hpp"
-#include "support/fixture/http_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace kube_test {
 
 struct fronted {
   site here;
-  support::http_proxy proxy{plane().port(), plane().server_ca()};
+  support::proxy proxy{plane().port(), plane().server_ca()};
   k8s::cluster cluster = here.connect({.port = proxy.port()});
 };
 

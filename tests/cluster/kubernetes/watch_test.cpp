@@ -17,7 +17,7 @@
 #include <tenure/spread.hpp>
 
 #include "common.hpp"
-#include "support/fixture/fault_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace kube_test {
 namespace {
@@ -69,7 +69,7 @@ struct secure_etcd {
   const support::authority ca;
   const support::key_pair client = ca.issue_client("");
   const support::etcd_cluster server{1, ca};
-  support::fault_proxy proxy{server.port()};
+  support::proxy proxy{server.port()};
   const tenure::etcd::cluster cluster = tenure::etcd::connect(
       {{"https://127.0.0.1:" + std::to_string(proxy.port())}, ca.file(), client.certificate, client.key});
 };
@@ -192,7 +192,7 @@ TEST_CASE_METHOD(secure_etcd, "a watch whose connection has died in silence is r
   const k8s::client admin{here.cluster};
   const k8s::resource maps{"v1", "configmaps", here.name};
   // Each has connections of its own, so that none is warned by another.
-  support::fault_proxy network{plane().port()};
+  support::proxy network{plane().port()};
   const k8s::client api{here.connect({.port = network.port()})};
   const map_watch watch{api, maps};
   const collected<tenure::read_result> leases;
@@ -225,7 +225,7 @@ TEST_CASE_METHOD(secure_etcd, "a watch whose connection has died in silence is r
 TEST_CASE("a request that is lost has the watches replaced, before they could find out for themselves") {
   const site here;
   const k8s::resource maps{"v1", "configmaps", here.name};
-  support::fault_proxy network{plane().port()};
+  support::proxy network{plane().port()};
   const auto cluster = here.connect({.port = network.port()});
   const map_watch watch{k8s::client{cluster}, maps};
   body_of(k8s::client{here.cluster}.create(maps, map_of("a")));

@@ -1,2 +1,2 @@
 tenure_add_test(listing_tests SOURCES library.cpp command.cpp etcd.cpp
-                LIBRARIES tenure::kubernetes_compiled tenure_http_proxy PROGRAMS tenure-cli LABELS cluster)
+                LIBRARIES tenure::kubernetes_compiled tenure_cluster PROGRAMS tenure-cli LABELS cluster)

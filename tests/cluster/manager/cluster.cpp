@@ -14,7 +14,7 @@
 
 #include "support/catch.hpp"
 #include "support/fixture/control_plane.hpp"
-#include "support/fixture/fault_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace {
 
@@ -119,7 +119,7 @@ TEST_CASE("normal stop: the Lease is held while the work winds down, and release
 
 TEST_CASE("renewal failure: every leader runnable has ended before run returns") {
   const site at;
-  support::fault_proxy network{at.plane.port()};
+  support::proxy network{at.plane.port()};
   std::atomic<int> started{0};
   std::atomic<int> ended{0};
   tenure::manager manager{at.connect(network.port()), {.lease = "main", .identity = "a", .timings = {60s, 4s, 1s}}};
@@ -156,7 +156,7 @@ TEST_CASE("a term is recorded in Events, as client-go records it") {
 
 TEST_CASE("Events that cannot be recorded hold up no handover, and are reported") {
   const site at;
-  support::fault_proxy network{at.plane.port()};
+  support::proxy network{at.plane.port()};
   const auto fault = GENERATE(support::fault::black_hole, support::fault::refuse);
   network.set(fault);
   std::atomic<bool> reported{false};
@@ -242,7 +242,7 @@ TEST_CASE("the example operator reconciles, and hands over in order, with only i
 
 TEST_CASE("the example operator exits cleanly, with no Lease, while its cache never syncs") {
   const site at;
-  support::fault_proxy network{at.plane.port()};
+  support::proxy network{at.plane.port()};
   network.set(support::fault::black_hole);
   const operator_pod a{at, deploy(at), "a", network.port()};
   REQUIRE(a.comes_to_pass("/healthz"));

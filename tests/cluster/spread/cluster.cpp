@@ -18,8 +18,8 @@
 #include <tenure/spread.hpp>
 
 #include "cluster/kubernetes/common.hpp"
-#include "support/fixture/fault_proxy.hpp"
 #include "support/fixture/history.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace {
 
@@ -281,7 +281,7 @@ TEST_CASE("the label is removed at start-up, waits for the work, and is removed 
 
 TEST_CASE("a new leader first takes the label from a predecessor that is cut off") {
   const pod_site here;
-  support::fault_proxy network{plane().port()};
+  support::proxy network{plane().port()};
   auto old_label = here.label("b", network.port());
   leadership before;
   old_label.show(before.term());
@@ -309,7 +309,7 @@ TEST_CASE("a new leader first takes the label from a predecessor that is cut off
 
 TEST_CASE("the label is set through a link whose round trip exceeds a request's usual limit") {
   const pod_site here;
-  support::fault_proxy network{plane().port()};
+  support::proxy network{plane().port()};
   auto label = here.label("a", network.port());
   REQUIRE(label.wait(patience));
   network.set_latency(1600ms);

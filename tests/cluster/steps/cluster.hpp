@@ -7,7 +7,7 @@
 #include "support/catch.hpp"
 #include "support/command.hpp"
 #include "support/fixture/control_plane.hpp"
-#include "support/fixture/http_proxy.hpp"
+#include "support/fixture/proxy.hpp"
 
 namespace command {
 
@@ -44,8 +44,8 @@ struct cluster {
     REQUIRE(server.request("PATCH", support::lease_path(space, "job"), change.dump()).ok());
   }
 
-  support::http_proxy go_through_proxy() {
-    support::http_proxy proxy{server.port(), server.server_ca()};
+  support::proxy go_through_proxy() {
+    support::proxy proxy{server.port(), server.server_ca()};
     kubeconfig = server.kubeconfig({.port = proxy.port()});
     return proxy;
   }

@@ -12,8 +12,8 @@
 
 #include "support/catch.hpp"
 #include "support/fixture/control_plane.hpp"
-#include "support/fixture/fault_proxy.hpp"
 #include "support/fixture/history.hpp"
+#include "support/fixture/proxy.hpp"
 #include "support/scratch.hpp"
 
 namespace {
@@ -105,7 +105,7 @@ TEST_CASE_METHOD(pods, "each missing right is reported while the leader lives") 
 }
 
 TEST_CASE_METHOD(pods, "a witness releases through an outage, and finishes that at SIGTERM") {
-  support::fault_proxy proxy{cluster.port()};
+  support::proxy proxy{cluster.port()};
   const auto& first = leader();
   const auto beside = witness({.port = proxy.port()});
   const auto& second = standby();
@@ -157,7 +157,7 @@ TEST_CASE_METHOD(pods, "a witness serves a released leader, and a released stand
 
 TEST_CASE_METHOD(pods, "a released leader resumes while a witness cannot reach the server") {
   constexpr const char* released = TENURE_BIN_DIR "/released-contender";
-  support::fault_proxy proxy{cluster.port()};
+  support::proxy proxy{cluster.port()};
   proxy.set(support::fault::refuse);
   const auto& first = leader();
   const auto beside = witness({.port = proxy.port()});
