@@ -60,7 +60,7 @@ std::string descendants_of(const std::string& id) {
 
 /// What two replicas share. The wrapped program is found behind a script that notes in the file `writes` when it
 /// starts, and whether any process in the file `old` still exists then.
-struct site {
+struct shared_host {
   support::scratch folder;
   support::reserved_port port;
   std::string search_path = folder / "bin" + ":" TENURE_BIN_DIR ":" + std::getenv("PATH");
@@ -113,21 +113,21 @@ struct site {
 
 template <bool JobControl>
 struct script_subject {
-  explicit script_subject(site& at) {
+  explicit script_subject(shared_host& at) {
     const std::string step = at.writer();
     const auto script =
         JobControl ? "set -m; " + step + " & " + step + " & wait" : "timeout 180 " + step + "; echo done";
     at.install("job", "bash " + at.folder.write("script", script));
   }
   static std::string line() { return "tenure run job -- job"; }
-  static void load(const site& at) {
+  static void load(const shared_host& at) {
     expect(eventually([&] { return at.has_written("write"); }), "nothing was written");
   }
-  static void verify(const site& /*at*/) {}
+  static void verify(const shared_host& /*at*/) {}
 };
 
 struct redis_subject {
-  explicit redis_subject(site& at) {
+  explicit redis_subject(shared_host& at) {
     at.search_path += ':' + home_of("redis-server");
     fs::create_directory(at.folder / "data");
     at.install("redis-server",
@@ -136,18 +136,18 @@ struct redis_subject {
   static std::string line() { return manual_sample("tenure run cache"); }
 
   /// A child that saves slowly is at work, and a stubborn server saves as slowly when it is told to stop.
-  static void load(const site& at) {
+  static void load(const shared_host& at) {
     const std::string client = "redis-cli -p $PORT ";
     at.await_answer(client + "set answer 42", "OK\n");
     at.ask(client + "config set rdb-key-save-delay 180000000 appendfsync always; " + client + "set answer 42");
     at.await_answer(client + "bgsave", "Background saving started\n");
     if (!at.stubborn) at.ask(client + "config set rdb-key-save-delay 0");
   }
-  static void verify(const site& at) { at.await_answer("redis-cli -p $PORT get answer", "42\n"); }
+  static void verify(const shared_host& at) { at.await_answer("redis-cli -p $PORT get answer", "42\n"); }
 };
 
 struct postgres_subject {
-  explicit postgres_subject(site& at) {
+  explicit postgres_subject(shared_host& at) {
     const std::string as_user = ::geteuid() == 0 ? "setpriv --reuid=65534 --regid=65534 --clear-groups " : "";
     const auto home = home_of("postgres");
     at.search_path = at.folder / "bin" + ':' + home + ':' + at.search_path;
@@ -159,14 +159,14 @@ struct postgres_subject {
   static std::string line() { return manual_sample("tenure run db"); }
 
   /// The client's transaction stays open in a statement that keeps writing, and would commit after it.
-  void load(const site& at) {
+  void load(const shared_host& at) {
     at.await_answer("psql -Xc 'create table orders (id int); insert into orders values (1)' -q && echo made", "made\n");
     client.emplace(words{"env", "psql", "-X", "-c", "begin", "-c", "insert into orders values (2)", "-c",
                          "copy (select 1) to program '" + at.writer() + "'", "-c", "commit"},
                    support::process_options{.environment = at.variables()});
     expect(eventually([&] { return at.has_written("write"); }), "the client wrote nothing: " + client->err());
   }
-  void verify(const site& at) const {
+  void verify(const shared_host& at) const {
     at.await_answer("psql -XAtc 'select id from orders'", "1\n");
     expect(client->wait().value_or(0) != 0, "the old client was not cut off");
   }
@@ -174,7 +174,7 @@ struct postgres_subject {
   std::optional<process> client;
 };
 
-process start_replica(const site& at, const std::string& line, const words& settings) {
+process start_replica(const shared_host& at, const std::string& line, const words& settings) {
   const words patient{"TENURE_RUN_HEALTH_PERIOD=2s", "TENURE_RUN_HEALTH_TIMEOUT=1m"};
   return process{{"sh", "-c", "exec " + line}, {.environment = at.variables() + patient + settings, .directory = "/"}};
 }
@@ -196,7 +196,7 @@ void trial(incident what) {
   const auto& server = support::control_plane::shared();
   const auto space = server.new_namespace();
   support::proxy link{server.port()};
-  site at;
+  shared_host at;
   at.stubborn = what != incident::stop;
   Subject subject{at};
 
@@ -271,7 +271,7 @@ TEST_CASE("no process of a database writes once the successor has started") {
 }
 
 TEST_CASE("a Redis that daemonizes is named, or with --wait-for-daemons is wrapped") {
-  site at;
+  shared_host at;
   const redis_subject redis{at};
   const std::string server = " -- redis-server --port $PORT --dir $DATA --pidfile $DATA/pid --daemonize yes";
   const words lock{"TENURE_RUN_LOCK_FILE=" + at.folder / "lock"};

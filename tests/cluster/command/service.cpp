@@ -17,7 +17,7 @@ using namespace command;
 
 namespace {
 
-struct service : cluster {
+struct service : command_site {
   support::scratch folder;
   std::string pods = "/api/v1/namespaces/" + space + "/pods";
 

@@ -16,14 +16,12 @@ namespace widgets {
 namespace {
 
 /// A namespace, and a cache of its ConfigMaps behind a proxy that can spoil requests. Leases go past the proxy.
-struct spoilt_site {
-  const support::control_plane& plane = support::control_plane::shared();
-  const k8s::resource maps{"v1", "configmaps", plane.new_namespace()};
-  const k8s::resource secrets{"v1", "secrets", maps.namespace_name};
-  const k8s::cluster direct = connect_to(plane, {.namespace_name = maps.namespace_name});
-  const k8s::client admin{direct};
-  support::proxy proxy{plane.port(), plane.server_ca()};
-  const k8s::cluster spoilt = connect_to(plane, {.port = proxy.port()});
+struct spoilt_site : support::site {
+  const k8s::resource maps{"v1", "configmaps", space};
+  const k8s::resource secrets{"v1", "secrets", space};
+  const k8s::client admin{cluster};
+  support::proxy proxy{server.port(), server.server_ca()};
+  const k8s::cluster spoilt = connect_to(server, {.port = proxy.port()});
   journal log;
   const k8s::cache cache{spoilt, {.on_event = log.observer()}};
 };
@@ -31,9 +29,9 @@ struct spoilt_site {
 /// A replica whose controller only writes down its calls.
 struct recording_replica {
   recording_replica(const spoilt_site& site, const std::string& identity)
-      : proxy{site.plane.port(), site.plane.server_ca()},
-        cache{connect_to(site.plane, {.port = proxy.port()}), {.on_event = {}}},
-        manager{site.direct,
+      : proxy{site.server.port(), site.server.server_ca()},
+        cache{connect_to(site.server, {.port = proxy.port()}), {.on_event = {}}},
+        manager{site.cluster,
                 {.lease = "main", .identity = identity, .timings = {20s, 15s, 500ms}, .on_event = log.observer()}} {
     manager.add("cache", cache);
     manager.add("maps", k8s::controller{cache, site.maps, {}, [this](k8s::request& r) { calls.add(r.key.name); }});
@@ -103,12 +101,12 @@ TEST_CASE_METHOD(spoilt_site,
     must(unbound.get(secrets, "a"));
     return std::vector<k8s::object_key>{};
   };
-  tenure::manager leader{direct, options};
+  tenure::manager leader{cluster, options};
   leader.add("cache", cache);
   const auto group = leader.add("maps", k8s::controller{cache, maps, {.watches = {{secrets, map}}}, waiting.call});
   leader.start();
   REQUIRE(eventually([&] { return leader.health().leading(); }));
-  tenure::manager standby{direct, options};
+  tenure::manager standby{cluster, options};
   standby.add("idle", [](const tenure::term& during) { during.wait(); });
   standby.start();
 
@@ -131,7 +129,7 @@ TEST_CASE_METHOD(spoilt_site, "a create with generateName whose outcome is unkno
   cache.watch(secrets);
   must(admin.create(maps, config_map("a")));
   std::atomic<bool> has_child{false};
-  tenure::manager manager{direct, {.lease = "main", .on_event = {}}};
+  tenure::manager manager{cluster, {.lease = "main", .on_event = {}}};
   manager.add("cache", cache);
   manager.add("maps", k8s::controller{cache, maps, {}, [&](k8s::request& r) {
                                         const json child{{"metadata", {{"generateName", std::string(70, 'x')}}}};

@@ -14,15 +14,12 @@
 namespace widgets {
 namespace {
 
-struct real_workshop {
+struct real_workshop : support::site {
   real_workshop() { install_kind(api, "widgets", "Widget"); }
 
-  const support::control_plane& plane = support::control_plane::shared();
-  std::string home = plane.new_namespace();
-  k8s::cluster cluster = connect_to(plane, {.namespace_name = home});
   k8s::client api{cluster};
-  k8s::resource kind{widget_kind.api_version, "widgets", home};
-  k8s::resource maps{"v1", "configmaps", home};
+  k8s::resource kind{widget_kind.api_version, "widgets", space};
+  k8s::resource maps{"v1", "configmaps", space};
   journal log;
 };
 
@@ -30,21 +27,22 @@ struct real_workshop {
 
 TEST_CASE("a real API server keeps the laws of the fake one") {
   const real_workshop w;
-  check_api_laws(w.api, w.home);
+  check_api_laws(w.api, w.space);
 }
 
 TEST_CASE("a cache names a missing CRD and a missing right, and fills once they are there") {
   real_workshop w;
-  const auto token = w.plane.service_account(w.home, "reader", {{"test.example.com", {"gadgets"}, {"list", "watch"}}});
-  const k8s::cache cache{connect_to(w.plane, {token}), {.on_event = w.log.observer()}};
-  cache.watch(k8s::resource{"test.example.com/v1", "gadgets", w.home});
+  const auto token =
+      w.server.service_account(w.space, "reader", {{"test.example.com", {"gadgets"}, {"list", "watch"}}});
+  const k8s::cache cache{connect_to(w.server, {token}), {.on_event = w.log.observer()}};
+  cache.watch(k8s::resource{"test.example.com/v1", "gadgets", w.space});
   cache.watch(w.maps);
   must(w.api.create(w.maps, config_map("m")));
   std::atomic<bool> is_ready{false};
   const std::jthread running{
       [&](const std::stop_token& stop) { cache.run_until(stop, tenure::ready_signal{[&] { is_ready = true; }}); }};
   CHECK(eventually([&] { return w.log.has("that it is installed") && w.log.has(R"(grant "list" on configmaps)"); }));
-  w.plane.grant(w.home, "reader", {{"", {"configmaps"}, {"list", "watch"}}});
+  w.server.grant(w.space, "reader", {{"", {"configmaps"}, {"list", "watch"}}});
   CHECK_FALSE(is_ready);
   install_kind(w.api, "gadgets", "Gadget");
   REQUIRE(eventually([&] { return is_ready.load(); }));
@@ -53,12 +51,12 @@ TEST_CASE("a cache names a missing CRD and a missing right, and fills once they 
 
 TEST_CASE("a reconciler sees its own writes though its watches are dead") {
   real_workshop w;
-  support::proxy network{w.plane.port()};
-  const k8s::cache cache{connect_to(w.plane, {.port = network.port()}), {.on_event = w.log.observer()}};
-  const k8s::resource pods{"v1", "pods", w.home};
+  support::proxy network{w.server.port()};
+  const k8s::cache cache{connect_to(w.server, {.port = network.port()}), {.on_event = w.log.observer()}};
+  const k8s::resource pods{"v1", "pods", w.space};
   cache.watch(w.maps, {.keep_managed_fields = true});
   cache.watch(pods);
-  w.plane.service_account(w.home, "default");
+  w.server.service_account(w.space, "default");
   must(w.api.create(w.kind, widget("a")));
   std::atomic<bool> is_armed{false};
   const auto expect = [&](bool holds, const char* what) { w.log.add(std::string{holds ? "ok: " : "WRONG: "} + what); };
@@ -95,7 +93,7 @@ TEST_CASE("a reconciler sees its own writes though its watches are dead") {
   network.silence_open_connections();
   must(w.api.create(w.maps, config_map("unheard")));
   is_armed = true;
-  controller.trigger({w.home, "a"});
+  controller.trigger({w.space, "a"});
   const bool has_ended = eventually([&] { return w.log.has("ok: the last finalizer") || w.log.has("WRONG"); });
   const bool was_right = has_ended && !w.log.has("WRONG");
   CAPTURE(w.log.take());
@@ -143,7 +141,7 @@ TEST_CASE("one option spreads shards over the replicas, with no key in two place
   CHECK(eventually([&] { return running.is_spread(names.size(), 2); }));
   CHECK(running.count() == 0);
   replicas.clear();
-  const auto leases = must(w.api.list({"coordination.k8s.io/v1", "leases", w.home}))["items"];
+  const auto leases = must(w.api.list({"coordination.k8s.io/v1", "leases", w.space}))["items"];
   CHECK(names_of(leases) == texts{"busy-0", "busy-1", "busy-2", "busy-3"});
 }
 

@@ -7,6 +7,7 @@
 #include <tenure/kubernetes.hpp>
 
 #include "support/fixture/control_plane.hpp"
+#include "support/site.hpp"
 #include "unit/controller/widgets.hpp"
 
 namespace widgets {

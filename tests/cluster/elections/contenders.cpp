@@ -14,6 +14,7 @@
 #include "support/fixture/history.hpp"
 #include "support/fixture/proxy.hpp"
 #include "support/scratch.hpp"
+#include "support/site.hpp"
 
 namespace {
 
@@ -28,9 +29,7 @@ constexpr auto short_lease = 6s;
 constexpr const char* contender = TENURE_BIN_DIR "/contender";
 
 /// One Lease in a namespace of its own, and the contenders for it.
-struct arena {
-  const support::control_plane& cluster = support::control_plane::shared();
-  std::string space = cluster.new_namespace();
+struct arena : support::site {
   std::string lease = support::lease_path(space, "x");
   /// Whatever happens under an hour's lease within a test's patience was no expiry.
   flags timings{"--lease-duration=1h", "--renew-deadline=1m", "--retry-period=1s"};
@@ -40,7 +39,7 @@ struct arena {
 
   const process& start(const std::string& identity, flags more = {}, std::uint16_t port = 0) {
     more.insert(more.begin(), {contender, "--name=x", "--identity", identity, "--ticks", "--kubeconfig",
-                               cluster.kubeconfig({.port = port, .namespace_name = space})});
+                               write_kubeconfig({.port = port})});
     more.insert(more.end(), timings.begin(), timings.end());
     return all.emplace_back(more);
   }
@@ -57,8 +56,7 @@ struct arena {
     return started;
   }
 
-  [[nodiscard]] json read() const { return cluster.request("GET", lease).json(); }
-  [[nodiscard]] std::string holder() const { return read()["spec"]["holderIdentity"]; }
+  [[nodiscard]] json read() const { return stored("x"); }
 
   void await_renewals(int count) const {
     for (int i = 0; i < count; ++i) {
@@ -95,7 +93,7 @@ TEST_CASE("SIGTERM hands over, without overlap and without waiting for expiry") 
   CHECK(a.read()["spec"]["leaseTransitions"] == 4);
   CHECK(a.standby("idle").stop(SIGTERM) == 0);
   CHECK(leader->stop(SIGINT) == 0);
-  CHECK(a.holder().empty());
+  CHECK(a.holder("x").empty());
   a.check_history(5);
 }
 
@@ -125,7 +123,7 @@ TEST_CASE("a leader that is killed or frozen is waited out") {
   second.thaw();
   const auto code = second.wait();
   CHECK((code == 70 || code == 75));
-  CHECK(a.holder() == "third");
+  CHECK(a.holder("x") == "third");
   for (const auto& line : support::parse_lines(second.out())) {
     if (line.event == "tick") REQUIRE(line.at < expect_event(third, "started").at);
   }
@@ -135,7 +133,7 @@ TEST_CASE("a leader whose renewals hang has ended its work before a rival starts
   // Side by side, since each takes a lease duration.
   struct trial {
     arena a;
-    support::proxy proxy{a.cluster.port()};
+    support::proxy proxy{a.server.port()};
   };
   std::list<trial> trials;
   for (const auto fault : {support::fault::unreachable, support::fault::black_hole, support::fault::drop_replies}) {
@@ -155,7 +153,7 @@ TEST_CASE("a leader whose renewals hang has ended its work before a rival starts
 TEST_CASE("lost work that will not stop ends the process before a rival starts") {
   arena a;
   a.use_short_lease();
-  support::proxy proxy{a.cluster.port()};
+  support::proxy proxy{a.server.port()};
   const auto& deaf = a.leader("deaf", {"--drain=1h"}, proxy.port());
   const auto& rival = a.standby("rival");
   proxy.set(support::fault::black_hole);
@@ -184,13 +182,13 @@ TEST_CASE("a Lease deleted or cleared under its leader is waited out, and tokens
   const auto& first = a.leader("first", {"--drain=500ms"});
   const auto& second = a.standby("second", {"--drain=500ms"});
   const auto deleted = support::monotonic_now();
-  REQUIRE(a.cluster.request("DELETE", a.lease).ok());
+  REQUIRE(a.server.request("DELETE", a.lease).ok());
   CHECK(first.wait() == 75);
   CHECK(expect_event(second, "started").at > deleted + short_lease);
 
   const auto& third = a.standby("third");
   const auto cleared = support::monotonic_now();
-  REQUIRE(a.cluster.request("PATCH", a.lease, R"({"spec": {"holderIdentity": ""}})").ok());
+  REQUIRE(a.server.request("PATCH", a.lease, R"({"spec": {"holderIdentity": ""}})").ok());
   CHECK(second.wait() == 75);
   CHECK(expect_event(third, "started").at > cleared + short_lease);
   a.check_history(3);
@@ -198,10 +196,10 @@ TEST_CASE("a Lease deleted or cleared under its leader is waited out, and tokens
 
 TEST_CASE("a term outlives metadata edits and reset connections, and keeps the metadata") {
   arena a;
-  support::proxy proxy{a.cluster.port()};
+  support::proxy proxy{a.server.port()};
   const auto& leader = a.leader("a", {}, proxy.port());
   const json edit = json::parse(R"({"labels": {"team": "x"}, "annotations": {"note": "y"}, "finalizers": ["a.io/z"]})");
-  REQUIRE(a.cluster.request("PATCH", a.lease, json{{"metadata", edit}}.dump()).ok());
+  REQUIRE(a.server.request("PATCH", a.lease, json{{"metadata", edit}}.dump()).ok());
   a.await_renewals(1);
   proxy.reset_open_connections();
   a.await_renewals(1);
@@ -216,7 +214,7 @@ TEST_CASE("a term outlives metadata edits and reset connections, and keeps the m
 TEST_CASE("after a long outage a contender rejoins with a new token") {
   arena a;
   a.use_short_lease();
-  support::proxy proxy{a.cluster.port()};
+  support::proxy proxy{a.server.port()};
   const auto& leader = a.leader("a", {"--rejoin"}, proxy.port());
   proxy.set(support::fault::refuse);
   const auto lost = expect_event(leader, "stopped");
@@ -252,9 +250,9 @@ TEST_CASE("under the manager, each Lease is handed over or resumed, and one loss
   CHECK(resumed.stop(SIGTERM) == 0);
   leads_all(second);
 
-  REQUIRE(a.cluster.request("DELETE", support::lease_path(a.space, "y")).ok());
+  REQUIRE(a.server.request("DELETE", support::lease_path(a.space, "y")).ok());
   CHECK(second.wait() == 75);
-  CHECK(a.holder().empty());
+  CHECK(a.holder("x").empty());
   a.check_history(9);
 }
 
@@ -262,7 +260,7 @@ TEST_CASE("a stock kube-scheduler and a contender wait for each other, and hand 
   arena a;
   a.timings = {"--lease-duration=6s", "--renew-deadline=4s", "--retry-period=500ms"};
   const auto& first = a.leader("first");
-  const process scheduler{{support::require_program("kube-scheduler"), "--kubeconfig=" + a.cluster.kubeconfig(),
+  const process scheduler{{support::require_program("kube-scheduler"), "--kubeconfig=" + a.server.kubeconfig(),
                            "--secure-port=0", "--leader-elect-resource-namespace=" + a.space,
                            "--leader-elect-resource-name=x", "--leader-elect-lease-duration=1h",
                            "--leader-elect-renew-deadline=30s", "--leader-elect-retry-period=500ms"}};

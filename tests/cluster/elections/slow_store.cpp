@@ -13,6 +13,7 @@
 #include "support/fixture/control_plane.hpp"
 #include "support/fixture/history.hpp"
 #include "support/fixture/proxy.hpp"
+#include "support/site.hpp"
 
 namespace {
 
@@ -22,26 +23,21 @@ using namespace std::chrono_literals;
 constexpr std::chrono::milliseconds slow_round_trip = 4100ms;
 
 /// A contender with a Lease and a proxy of its own.
-struct distant_contender {
-  const support::control_plane& cluster = support::control_plane::shared();
-  std::string space = cluster.new_namespace();
-  support::proxy proxy{cluster.port()};
+struct distant_contender : support::site {
+  support::proxy proxy{server.port()};
   std::string token{};  ///< Empty for the administrator's certificate.
 
   [[nodiscard]] support::process start(bool through_proxy = true) const {
-    const auto port = through_proxy ? proxy.port() : cluster.port();
-    return support::process{{TENURE_BIN_DIR "/contender", "--name=x", "--kubeconfig",
-                             cluster.kubeconfig({.token = token, .port = port, .namespace_name = space})}};
+    const auto port = through_proxy ? proxy.port() : server.port();
+    return support::process{
+        {TENURE_BIN_DIR "/contender", "--name=x", "--kubeconfig", write_kubeconfig({.token = token, .port = port})}};
   }
-
-  [[nodiscard]] nlohmann::json lease() const { return cluster.request("GET", support::lease_path(space, "x")).json(); }
-  [[nodiscard]] std::string holder() const { return lease()["spec"]["holderIdentity"]; }
 
   /// Empty if the term lasts for two renew deadlines, and is then released. Otherwise what the process said.
   [[nodiscard]] std::string complaint_of(const support::process& leader) const {
     const bool lasted = !leader.wait(20s);
     const bool released = leader.stop(SIGTERM) == 0 && leader.err().find("released the lease") != std::string::npos;
-    return lasted && released && holder().empty() ? "" : "it said:\n" + leader.err();
+    return lasted && released && holder("x").empty() ? "" : "it said:\n" + leader.err();
   }
 };
 
@@ -69,10 +65,10 @@ std::string take_over_on_a_slow_store() {
 /// doubt, and so the second bid waits for a connection too.
 std::string take_over_while_a_poll_is_under_way() {
   distant_contender place;
-  support::proxy gate{place.cluster.port(), place.cluster.server_ca()};
+  support::proxy gate{place.server.port(), place.server.server_ca()};
   gate.intercept({.target_part = "watch=1", .action = support::interference::hold});
   place.proxy = support::proxy{gate.port()};
-  place.token = place.cluster.service_account(place.space, "app");
+  place.token = place.server.service_account(place.space, "app");
   const auto first = place.start(false);
   support::expect_event(first, "started");
   const auto second = place.start();
@@ -101,10 +97,10 @@ std::string lead_on_though_asked_for_a_handover() {
   support::expect_event(leader, "started");
   const auto standby = place.start(false);
   place.proxy.set_latency(slow_round_trip / 2);
-  const auto has_said_so = [&] { return place.lease()["metadata"]["annotations"].contains("tenure/handover"); };
+  const auto has_said_so = [&] { return place.stored("x")["metadata"]["annotations"].contains("tenure/handover"); };
   if (!support::eventually(has_said_so)) return "the Lease does not show that its leader is slow";
-  const auto asked = support::run({TENURE_BIN_DIR "/tenure", "handover", "x", "--wait=2s", "--kubeconfig",
-                                   place.cluster.kubeconfig({.namespace_name = place.space})});
+  const auto asked =
+      support::run({TENURE_BIN_DIR "/tenure", "handover", "x", "--wait=2s", "--kubeconfig", place.write_kubeconfig()});
   if (asked.code != 1 || asked.err.find("take so long") == std::string::npos) return "the command said:\n" + asked.err;
   standby.stop(SIGTERM);
   return place.complaint_of(leader);
@@ -139,11 +135,11 @@ TEST_CASE("a term begins, lasts and is released on a slow store, and still outli
 TEST_CASE("tenure run starts its command in a term whose bid says that the store is slow") {
   distant_contender place;
   place.proxy.set_latency(600ms);
-  const auto config = place.cluster.kubeconfig({.port = place.proxy.port(), .namespace_name = place.space});
+  const auto config = place.write_kubeconfig({.port = place.proxy.port()});
   const auto wrapped =
       support::run({TENURE_BIN_DIR "/tenure", "run", "x", "--kubeconfig", config, "--", "echo", "led"});
   INFO(wrapped.err);
   CHECK(wrapped.code == 0);
   CHECK(wrapped.out == "led\n");
-  CHECK(place.holder().empty());
+  CHECK(place.holder("x").empty());
 }

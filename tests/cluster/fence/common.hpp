@@ -73,8 +73,6 @@ struct shop : site {
   /// Null if nothing was written.
   [[nodiscard]] json value() const { return body_of(admin.get(maps, "data"))["data"]["value"]; }
 
-  [[nodiscard]] std::string holder(const std::string& lease) const { return stored(lease)["spec"]["holderIdentity"]; }
-
   /// Frees the Lease behind its holder's back, which spares a successor the wait for it to expire.
   void depose(const std::string& lease) const {
     const auto held = as<tenure::snapshot>(fetch(cluster.lease(lease))).value;
@@ -84,15 +82,15 @@ struct shop : site {
   }
 
   const k8s::client admin{cluster};
-  const k8s::resource maps{"v1", "configmaps", name};
+  const k8s::resource maps{"v1", "configmaps", space};
   const std::string token =
-      plane().service_account(name, "operator", {support::rbac_rule{}, {"", {"configmaps"}, {"*"}}});
+      plane().service_account(space, "operator", {support::rbac_rule{}, {"", {"configmaps"}, {"*"}}});
 };
 
 /// The same with the account's fence installed, as the manual says.
 struct fenced_shop : shop {
   explicit fenced_shop(std::vector<std::string> resources = {})
-      : manifests{k8s::fence_manifests({"operator", name, std::move(resources)})} {
+      : manifests{k8s::fence_manifests({"operator", space, std::move(resources)})} {
     plane().apply(manifests);
   }
 
@@ -113,8 +111,8 @@ struct fenced_shop : shop {
 
   const std::string manifests;
   const std::string ledger = "tenure-terms.operator";
-  const std::string policy = "tenure-fence." + name + ".operator";
-  const k8s::resource roles{"rbac.authorization.k8s.io/v1", "roles", name};
+  const std::string policy = "tenure-fence." + space + ".operator";
+  const k8s::resource roles{"rbac.authorization.k8s.io/v1", "roles", space};
   const k8s::resource policies{"admissionregistration.k8s.io/v1", "validatingadmissionpolicies"};
   const k8s::resource policy_bindings{"admissionregistration.k8s.io/v1", "validatingadmissionpolicybindings"};
   const k8s::cluster own = as_operator();

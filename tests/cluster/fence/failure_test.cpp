@@ -36,7 +36,7 @@ inline std::string status_saying(const std::string& message) {
 
 TEST_CASE("a fence that is not in force starts no work, lets the Lease go, and names the cure") {
   const fenced_shop here;
-  const auto install = "tenure fence --service-account operator --namespace " + here.name + " | kubectl apply -f -";
+  const auto install = "tenure fence --service-account operator --namespace " + here.space + " | kubectl apply -f -";
   const auto expect = [&](const k8s::cluster& cluster, const std::string& cause, const std::string& cure) {
     CHECK_THAT(refusal_of(here, cluster, cause), contains(cause) && contains(cure));
   };
@@ -67,7 +67,7 @@ TEST_CASE("a fence that is not in force starts no work, lets the Lease go, and n
     expect(here.own, "the ledger admits every term", "kubectl patch role tenure-terms.operator");
   }
   SECTION("every right for every ServiceAccount") {
-    body_of(here.admin.create({rbac, "rolebindings", here.name}, json::parse(R"({"metadata": {"name": "all"},
+    body_of(here.admin.create({rbac, "rolebindings", here.space}, json::parse(R"({"metadata": {"name": "all"},
         "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
         "subjects": [{"kind": "Group", "name": "system:serviceaccounts"}]})")));
     expect(here.own, "the ledger admits every term", "remove the binding");
@@ -89,7 +89,7 @@ TEST_CASE("a ledger that is bound to nobody fails at the fence's limit") {
   const fenced_shop here;
   const replica proof_that_it_is_in_force{here.own.lease("first"), here.fence};
   static_cast<void>(proof_that_it_is_in_force.term());
-  body_of(here.admin.remove({"rbac.authorization.k8s.io/v1", "rolebindings", here.name}, here.ledger));
+  body_of(here.admin.remove({"rbac.authorization.k8s.io/v1", "rolebindings", here.space}, here.ledger));
   replica failing{here.own.lease("x"), k8s::fence{here.own, {.limit = 5s}}};
   CHECK(failing.end_without_work().reason == tenure::end_reason::work_failed);
   CHECK_THAT(failing.log(), contains(R"(RoleBinding "tenure-terms.operator" is missing)"));
@@ -126,7 +126,7 @@ TEST_CASE("a term waits at the fence while its Lease is renewed, until the fence
   CHECK(waiting.terms.size() == 0);
   CHECK_FALSE(waiting.elector.current_term());
   SECTION("installed") {
-    plane().apply(k8s::fence_manifests({"operator", here.name}));
+    plane().apply(k8s::fence_manifests({"operator", here.space}));
     body_of(here.write(k8s::client{own}.bound_to(waiting.term()), "at last"));
     CHECK(waiting.elector.current_term());
   }

@@ -13,7 +13,7 @@ namespace kube_test {
 
 /// Installs a custom kind with `status` and `scale`, and lets the operator write it and what else the test needs.
 inline k8s::resource allow_every_write(const fenced_shop& here) {
-  const auto group = here.name + ".example.com";
+  const auto group = here.space + ".example.com";
   auto definition = json::parse(R"({"spec": {"scope": "Namespaced", "names": {"plural": "widgets", "kind": "Widget"},
       "versions": [{"name": "v1", "served": true, "storage": true,
         "subresources": {"status": {}, "scale": {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}},
@@ -24,15 +24,15 @@ inline k8s::resource allow_every_write(const fenced_shop& here) {
   plane().apply(
       "{apiVersion: v1, kind: List, items: [{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, "
       "metadata: {name: " +
-      here.name +
+      here.space +
       "}, rules: [{apiGroups: [''], resources: [nodes], verbs: [create]}]}, "
       "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: " +
-      here.name + "}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: " + here.name +
-      "}, subjects: [{kind: ServiceAccount, name: operator, namespace: " + here.name + "}]}]}");
+      here.space + "}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: " + here.space +
+      "}, subjects: [{kind: ServiceAccount, name: operator, namespace: " + here.space + "}]}]}");
   plane().grant(
-      here.name, "operator",
+      here.space, "operator",
       {{"apps", {"*"}, {"*"}}, {group, {"*"}, {"*"}}, {"", {"pods", "pods/eviction", "pods/exec"}, {"create"}}});
-  k8s::resource widgets{group + "/v1", "widgets", here.name};
+  k8s::resource widgets{group + "/v1", "widgets", here.space};
   REQUIRE(eventually([&] { return here.admin.get(widgets, "none").not_found(); }));
   return widgets;
 }
@@ -60,7 +60,7 @@ TEST_CASE("every kind of write is refused for an old term, and admitted for the 
     return write(here.api.bound_to(new_term));
   };
 
-  for (const auto& kind : {k8s::resource{"apps/v1", "deployments", here.name}, widgets}) {
+  for (const auto& kind : {k8s::resource{"apps/v1", "deployments", here.space}, widgets}) {
     INFO(kind.plural);
     json object{{"apiVersion", kind.api_version}, {"kind", kind.plural == "widgets" ? "Widget" : "Deployment"}};
     object["metadata"]["name"] = "a";
@@ -89,15 +89,15 @@ TEST_CASE("every kind of write is refused for an old term, and admitted for the 
     body_of(check("delete a collection", [&](auto& api) { return api.remove_collection(kind, {}); }));
   }
 
-  const json named{{"metadata", {{"name", here.name}}}};
+  const json named{{"metadata", {{"name", here.space}}}};
   auto pod = named;
   pod["spec"] = pod_spec;
-  body_of(here.admin.create({"v1", "pods", here.name}, pod));
+  body_of(here.admin.create({"v1", "pods", here.space}, pod));
   auto eviction = named;
   eviction.update({{"apiVersion", "policy/v1"}, {"kind", "Eviction"}});
   // Admitted, it gets as far as finding that the Pod has no node.
-  CHECK(check("exec", [&](auto& api) { return api.create({"v1", "pods", here.name, "exec"}, named); }).status == 400);
-  body_of(check("eviction", [&](auto& api) { return api.create({"v1", "pods", here.name, "eviction"}, eviction); }));
+  CHECK(check("exec", [&](auto& api) { return api.create({"v1", "pods", here.space, "exec"}, named); }).status == 400);
+  body_of(check("eviction", [&](auto& api) { return api.create({"v1", "pods", here.space, "eviction"}, eviction); }));
   body_of(check("cluster-scoped create", [&](auto& api) { return api.create({"v1", "nodes"}, named); }));
   body_of(check("strategic patch", [&](auto& api) {
     return api.patch(here.maps, "data", {{"data", {{"a", "b"}}}}, k8s::patch_type::strategic);
@@ -143,7 +143,7 @@ TEST_CASE("none of 200 late writes lands with the fence", "[.long]") { race_late
 
 TEST_CASE("a term that finds a later one in the ledger ends at once, and starts no work") {
   const fenced_shop here;
-  const json later = json::array({here.name + "/x/99999999999999999999999"});
+  const json later = json::array({here.space + "/x/99999999999999999999999"});
   here.set_entries(later);
   replica old{here.own.lease("x"), here.fence};
   CHECK(old.end_without_work().reason == tenure::end_reason::lost);
@@ -220,15 +220,15 @@ TEST_CASE("a narrowed fence checks only its resources") {
   const std::string resource = GENERATE("configmaps", "*.apps", "controllerrevisions.apps", "controllerrevisions");
   CAPTURE(resource);
   const fenced_shop here{{resource}};
-  plane().grant(here.name, "operator", {{"", {"secrets"}, {"create"}}, {"apps", {"*"}, {"*"}}});
-  const k8s::resource revisions{"apps/v1", "controllerrevisions", here.name};
+  plane().grant(here.space, "operator", {{"", {"secrets"}, {"create"}}, {"apps", {"*"}, {"*"}}});
+  const k8s::resource revisions{"apps/v1", "controllerrevisions", here.space};
   const json object{{"metadata", {{"name", "a"}}}, {"data", json::object()}};
   const replica old{here.own.lease("x"), here.fence};
   const auto old_api = here.api.bound_to(old.term());
   here.depose("x");
   const replica successor{here.own.lease("x"), here.fence};
   static_cast<void>(successor.term());
-  body_of(old_api.create({"v1", "secrets", here.name}, object));
+  body_of(old_api.create({"v1", "secrets", here.space}, object));
   CHECK(old_api.create(resource == "configmaps" ? here.maps : revisions, object).refusal == k8s::refusal::fenced);
 }
 
@@ -299,7 +299,7 @@ TEST_CASE("contenders that spread their Leases write through the fence") {
   const fenced_shop here;
   const auto start = [&] {
     return support::process{{TENURE_BIN_DIR "/contender", "--name=a", "--name=b", "--spread=shop", "--write=data",
-                             "--fence", "--kubeconfig=" + plane().kubeconfig({here.token, 0, here.name})}};
+                             "--fence", "--kubeconfig=" + plane().kubeconfig({here.token, 0, here.space})}};
   };
   const auto await_writes = [&](const support::contender_line& started) {
     const auto key = 't' + started.token.to_string();
@@ -308,9 +308,9 @@ TEST_CASE("contenders that spread their Leases write through the fence") {
     }));
     const auto entries = here.entries();
     CHECK(std::count(entries.begin(), entries.end(),
-                     here.name + '/' + started.lease + '/' + started.token.to_string()) == 1);
+                     here.space + '/' + started.lease + '/' + started.token.to_string()) == 1);
   };
-  plane().grant(here.name, "operator", {{.verbs = {"patch", "delete"}}});
+  plane().grant(here.space, "operator", {{.verbs = {"patch", "delete"}}});
   const auto first = start();
   for (const auto* lease : {"a", "b"}) await_writes(support::expect_event(first, "started", {lease}));
   const auto second = start();

@@ -38,12 +38,12 @@ TEST_CASE("a resource with a version, which would match nothing, is refused") {
 
 TEST_CASE("names that YAML would take for something else, and the longest, stay text") {
   const site here;
-  const std::string longest(253 - ("tenure-fence." + here.name + '.').size(), 'a');
-  CHECK_THROWS_WITH(k8s::fence_manifests({longest + 'a', here.name}), contains(std::to_string(longest.size())));
+  const std::string longest(253 - ("tenure-fence." + here.space + '.').size(), 'a');
+  CHECK_THROWS_WITH(k8s::fence_manifests({longest + 'a', here.space}), contains(std::to_string(longest.size())));
   const auto account = GENERATE(std::string{"null"}, std::string{"1.5"}, std::string{});
   const auto& name = account.empty() ? longest : account;
-  const auto own = here.connect({plane().service_account(here.name, name)});
-  plane().apply(k8s::fence_manifests({name, here.name, {"true", "1e3.no"}}));
+  const auto own = here.connect({plane().service_account(here.space, name)});
+  plane().apply(k8s::fence_manifests({name, here.space, {"true", "1e3.no"}}));
   const replica leader{own.lease("x"), fenced_shop::fence_of(own)};
   CHECK(leader.term().valid());
 }
@@ -54,12 +54,12 @@ TEST_CASE("the fence's rights give no other power") {
   static_cast<void>(leader.term());
   const auto status_as = [&](std::vector<std::string> headers) {
     headers.push_back("Authorization: Bearer " + here.token);
-    return support::fetch({.url = plane().url() + support::lease_path(here.name, "x"),
+    return support::fetch({.url = plane().url() + support::lease_path(here.space, "x"),
                            .headers = std::move(headers),
                            .ca_file = plane().server_ca().file()})
         .status;
   };
-  const auto self = "Impersonate-User: system:serviceaccount:" + here.name + ":operator";
+  const auto self = "Impersonate-User: system:serviceaccount:" + here.space + ":operator";
   CHECK(status_as({self}) == 200);
   CHECK(status_as({self + "2"}) == 403);
   CHECK(status_as({self, "Impersonate-Group: system:masters"}) == 403);

@@ -58,7 +58,7 @@ TEST_CASE("Events that found no thread are written once there is one") {
   const shop here;
   const auto object = body_of(here.admin.get(here.maps, "data"));
   const k8s::object_events events{here.admin, "shop"};
-  const auto stored = [&] { return body_of(here.admin.list({"v1", "events", here.name}))["items"].size(); };
+  const auto stored = [&] { return body_of(here.admin.list({"v1", "events", here.space}))["items"].size(); };
   {
     const shortage::acting_as starved{true};
     const shortage::plan no_threads{shortage::resource::threads, 1, shortage::for_good};

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "site.hpp"
+#include "rivals.hpp"
 
 namespace handover_test {
 
@@ -13,7 +13,7 @@ constexpr const char* released_contender = TENURE_BIN_DIR "/released-contender";
 TEST_CASE("a released leader hands over on request, and a released standby comes forward") {
   const std::string store = GENERATE("a lock file", "a Lease");
   CAPTURE(store);
-  site here{store};
+  rivals here{store};
   const auto& old = here.start("old", {}, released_contender);
   const auto& fresh = here.start("new", {"--note=new's"});
   const auto unanswered = support::run(here.command("handover", {"--to=absent", "--wait=3s"}));
@@ -39,7 +39,7 @@ TEST_CASE("a note is shown only for its own term, whichever version resumes") {
   const std::string store = GENERATE("a lock file", "a Lease");
   const bool released_first = GENERATE(false, true);
   CAPTURE(store, released_first);
-  site here{store};
+  rivals here{store};
   const support::scratch folder;
   const auto resume = "--resume-file=" + folder / "resume";
   const auto& first =

@@ -12,7 +12,7 @@
 #include <tenure/kubernetes.hpp>
 #include <tenure/steps.hpp>
 
-#include "site.hpp"
+#include "rivals.hpp"
 #include "support/fixture/proxy.hpp"
 
 namespace handover_test {
@@ -23,7 +23,7 @@ using support::contains;
 TEST_CASE("the command moves a leader to the standby that it names, and back") {
   const std::string store = GENERATE("a lock file", "a Lease");
   CAPTURE(store);
-  site here{store};
+  rivals here{store};
   const std::string odd = "b \"2\" \x1b[31m";
   const auto& a = here.start("a", {"--note", "a's\nplace \xC3\xA9", "--drain=300ms", "--throw-on-stop"});
   here.start("c");
@@ -50,7 +50,7 @@ TEST_CASE("the command moves a leader to the standby that it names, and back") {
 TEST_CASE("a handover goes through when everybody is on a slow link") {
   support::proxy link{support::control_plane::shared().port()};
   link.set_latency(std::chrono::milliseconds{250});
-  site here{"a Lease", link.port()};
+  rivals here{"a Lease", link.port()};
   here.start("a");
   const auto& b = here.start("b");
   CHECK(support::run(here.command("handover")).code == 0);
@@ -59,7 +59,7 @@ TEST_CASE("a handover goes through when everybody is on a slow link") {
 }
 
 TEST_CASE("a command that finds no successor, or is interrupted, leaves the leader undisturbed") {
-  site here{"a Lease"};
+  rivals here{"a Lease"};
   const auto& cluster = support::control_plane::shared();
   const auto stored_wish = [&] {
     auto lease = cluster.request("GET", support::lease_path(here.namespace_name, "x")).json();
@@ -89,7 +89,7 @@ TEST_CASE("a command that finds no successor, or is interrupted, leaves the lead
 }
 
 TEST_CASE("a Lease's annotations are read as in the sample, and mean nothing once client-go has taken it") {
-  const site here{"a Lease"};
+  const rivals here{"a Lease"};
   const auto& cluster = support::control_plane::shared();
   auto sample = json::parse(support::read_file(TENURE_SOURCE_DIR "/tests/formats/lease-v1-annotated.json"));
   sample["metadata"]["name"] = "x";

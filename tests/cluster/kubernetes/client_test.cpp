@@ -20,7 +20,7 @@ inline json config_map(const std::string& name, const std::string& tier = "gold"
 TEST_CASE("a client creates, reads, updates, patches and deletes") {
   const site here;
   const k8s::client api{here.cluster};
-  const k8s::resource maps{"v1", "configmaps", here.name};
+  const k8s::resource maps{"v1", "configmaps", here.space};
   CHECK(api.get(maps, "a").not_found());
   auto object = body_of(api.create(maps, config_map("a")));
   CHECK(api.create(maps, config_map("a")).conflict());
@@ -47,19 +47,19 @@ TEST_CASE("a client writes status") {
   const site here;
   const k8s::client api{here.cluster};
   const k8s::resource nodes{"v1", "nodes"};
-  auto node = body_of(api.create(nodes, {{"metadata", {{"name", here.name}}}}));
+  auto node = body_of(api.create(nodes, {{"metadata", {{"name", here.space}}}}));
   node["status"]["conditions"] = json::parse(R"([{"type":"First","status":"True"}])");
   body_of(api.update_status(nodes, node));
   const auto second = json::parse(R"({"status":{"conditions":[{"type":"Second","status":"False"}]}})");
   CHECK(
-      body_of(api.patch_status(nodes, here.name, second, k8s::patch_type::strategic))["status"]["conditions"].size() ==
+      body_of(api.patch_status(nodes, here.space, second, k8s::patch_type::strategic))["status"]["conditions"].size() ==
       2);
 }
 
 TEST_CASE("a list is read page by page, and a user's text stays text") {
   const site here;
   const k8s::client api{here.cluster};
-  const k8s::resource maps{"v1", "configmaps", here.name};
+  const k8s::resource maps{"v1", "configmaps", here.space};
   CHECK(body_of(api.list(maps))["items"] == json::array());
   for (const auto* name : {"a", "b", "c", "d", "e"}) body_of(api.create(maps, config_map(name)));
   body_of(api.create(maps, config_map("f", "tin")));
@@ -85,7 +85,7 @@ TEST_CASE("calls that hang hold up no Lease, and end on a stop or at their limit
   support::proxy proxy{plane().port()};
   const auto cluster = here.connect({.port = proxy.port()});
   const k8s::client api{cluster};
-  const k8s::resource maps{"v1", "configmaps", here.name};
+  const k8s::resource maps{"v1", "configmaps", here.space};
   proxy.set(support::fault::black_hole);
   CHECK(error_of(api.get(maps, "a", {.limit = 50ms})).code == tenure::errc::timed_out);
 
@@ -110,7 +110,7 @@ TEST_CASE("calls that hang hold up no Lease, and end on a stop or at their limit
 TEST_CASE("a watch says when it is synced, and lists again when its version is gone") {
   const site here;
   const k8s::client api{here.cluster};
-  const k8s::resource maps{"v1", "configmaps", here.name};
+  const k8s::resource maps{"v1", "configmaps", here.space};
   for (const auto* name : {"changed", "gone", "remade", "same"}) body_of(api.create(maps, config_map(name)));
 
   support::proxy proxy{plane().port()};
@@ -150,7 +150,7 @@ TEST_CASE("a watch says when it is synced, and lists again when its version is g
 /// Installs a namespaced kind that keeps any field, in a group of the site's own.
 inline k8s::resource install_widgets(const site& here, const std::string& list_kind) {
   const k8s::client api{here.cluster};
-  const auto group = here.name + ".example.com";
+  const auto group = here.space + ".example.com";
   auto definition = json::parse(R"({"spec": {"scope": "Namespaced", "names": {"plural": "widgets", "kind": "Widget"},
       "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema":
                     {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}]}})");
@@ -158,7 +158,7 @@ inline k8s::resource install_widgets(const site& here, const std::string& list_k
   definition["spec"]["group"] = group;
   definition["spec"]["names"]["listKind"] = list_kind;
   body_of(api.create({"apiextensions.k8s.io/v1", "customresourcedefinitions"}, definition));
-  k8s::resource widgets{group + "/v1", "widgets", here.name};
+  k8s::resource widgets{group + "/v1", "widgets", here.space};
   REQUIRE(eventually([&] { return api.get(widgets, "none").not_found(); }));
   return widgets;
 }
@@ -172,7 +172,7 @@ inline json widget(const k8s::resource& widgets, const std::string& name, int de
 TEST_CASE("a client applies objects under a field manager") {
   const site here;
   const k8s::client api{here.cluster};
-  const k8s::resource maps{"v1", "configmaps", here.name};
+  const k8s::resource maps{"v1", "configmaps", here.space};
   const auto with_data = [](const json& data) {
     return json{{"apiVersion", "v1"}, {"kind", "ConfigMap"}, {"metadata", {{"name", "a"}}}, {"data", data}};
   };
@@ -193,16 +193,16 @@ TEST_CASE("a client applies objects under a field manager") {
   body_of(api.apply(maps, with_data(hard_for_yaml)));
   CHECK(body_of(api.get(maps, "a"))["data"]["text"] == hard_for_yaml["text"]);
 
-  body_of(api.create({"v1", "nodes"}, {{"metadata", {{"name", here.name}}}}));
+  body_of(api.create({"v1", "nodes"}, {{"metadata", {{"name", here.space}}}}));
   const json node{
-      {"apiVersion", "v1"}, {"kind", "Node"}, {"metadata", {{"name", here.name}}}, {"status", {{"phase", "Running"}}}};
+      {"apiVersion", "v1"}, {"kind", "Node"}, {"metadata", {{"name", here.space}}}, {"status", {{"phase", "Running"}}}};
   CHECK(body_of(api.apply_status({"v1", "nodes"}, node))["status"]["phase"] == "Running");
 }
 
 TEST_CASE("a dry run of any write changes nothing") {
   const site here;
   const k8s::client api{here.cluster};
-  const k8s::resource maps{"v1", "configmaps", here.name};
+  const k8s::resource maps{"v1", "configmaps", here.space};
   const k8s::call_options dry{.dry_run = true};
   const auto stored = body_of(api.create(maps, config_map("a")));
   auto changed = config_map("a", "tin");
@@ -222,7 +222,7 @@ TEST_CASE("a dry run of any write changes nothing") {
 TEST_CASE("a client deletes on conditions, with a policy, and by selector") {
   const site here;
   const k8s::client api{here.cluster};
-  const k8s::resource maps{"v1", "configmaps", here.name};
+  const k8s::resource maps{"v1", "configmaps", here.space};
   auto made = body_of(api.create(maps, config_map("a")))["metadata"];
   CHECK(api.remove(maps, "a", {.uid = "another"}).conflict());
   CHECK(api.remove(maps, "a", {.resource_version = "1"}).conflict());
@@ -241,7 +241,7 @@ TEST_CASE("a modification starts again after a conflict, and writes nothing if i
   const site here;
   support::proxy proxy{plane().port(), plane().server_ca()};
   const k8s::client api{here.connect({.port = proxy.port()})};
-  const k8s::resource maps{"v1", "configmaps", here.name};
+  const k8s::resource maps{"v1", "configmaps", here.space};
   body_of(api.create(maps, config_map("a")));
   int edits = 0;
   auto result = body_of(api.modify(maps, "a", [&](json& object) {
@@ -264,21 +264,21 @@ TEST_CASE("an object's own namespace is used, and a missing route is told from a
   const k8s::client api{here.cluster};
   const k8s::resource everywhere{"v1", "configmaps"};
   auto object = config_map("a");
-  object["metadata"]["namespace"] = here.name;
+  object["metadata"]["namespace"] = here.space;
   object = body_of(api.create(everywhere, object));
   object["data"]["key"] = "two";
   object = body_of(api.update(everywhere, object));
   object["data"]["key"] = "three";
   CHECK(body_of(api.patch(everywhere, "a", object))["data"]["key"] == "three");
-  body_of(api.create({"v1", "nodes"}, {{"metadata", {{"name", here.name}, {"namespace", "ignored"}}}}));
+  body_of(api.create({"v1", "nodes"}, {{"metadata", {{"name", here.space}, {"namespace", "ignored"}}}}));
 
   const auto widgets = install_widgets(here, "WidgetList");
   const auto made = body_of(api.create(widgets, widget(widgets, "a")));
   for (const auto& reply :
        {api.get(everywhere, "a"), api.remove(everywhere, "a"), api.patch(everywhere, "a", json::object()),
-        api.get({"v1", "configmap", here.name}, "a"), api.list({"apps/v2", "deployments"}),
-        api.get({"v1", "nodes", here.name}, here.name), api.get({widgets.api_version, "widgets"}, "a"),
-        api.update_status({"v1", "configmaps", here.name}, object), api.update_status(widgets, made)}) {
+        api.get({"v1", "configmap", here.space}, "a"), api.list({"apps/v2", "deployments"}),
+        api.get({"v1", "nodes", here.space}, here.space), api.get({widgets.api_version, "widgets"}, "a"),
+        api.update_status({"v1", "configmaps", here.space}, object), api.update_status(widgets, made)}) {
     INFO(error_of(reply).message);
     CHECK(reply.no_route());
     CHECK_FALSE(reply.not_found());
@@ -326,10 +326,10 @@ TEST_CASE("one object that the parser refuses, for whatever reason, is named, an
   CAPTURE(flaw);
   const site here;
   const k8s::client api{here.cluster};
-  const k8s::resource revisions{"apps/v1", "controllerrevisions", here.name};
+  const k8s::resource revisions{"apps/v1", "controllerrevisions", here.space};
   const auto make = [&](const std::string& name, const std::string& value) {
     const auto body = R"({"metadata":{"name":")" + name + R"("},"revision":1,"data":{"a":)" + value + "}}";
-    return plane().request("POST", "/apis/apps/v1/namespaces/" + here.name + "/controllerrevisions", body).ok();
+    return plane().request("POST", "/apis/apps/v1/namespaces/" + here.space + "/controllerrevisions", body).ok();
   };
   REQUIRE((make("a", "1") && make("b", flaw) && make("c", R"("\"],{")")));
 
@@ -437,9 +437,9 @@ TEST_CASE("Events on an object are counted, combined and rationed") {
 TEST_CASE("Events on a user's objects are stored, and never block") {
   const site here;
   const k8s::client admin{here.cluster};
-  const k8s::resource stored{"v1", "events", here.name};
-  const auto object = body_of(admin.create({"v1", "configmaps", here.name}, config_map("a")));
-  const auto token = plane().service_account(here.name, "shop", {{"", {"events"}, {"create", "patch"}}});
+  const k8s::resource stored{"v1", "events", here.space};
+  const auto object = body_of(admin.create({"v1", "configmaps", here.space}, config_map("a")));
+  const auto token = plane().service_account(here.space, "shop", {{"", {"events"}, {"create", "patch"}}});
   support::proxy proxy{plane().port()};
   const collected<tenure::event> warnings;
   const k8s::object_events events{k8s::client{here.connect({token, proxy.port()})}, "shop", warnings};

@@ -16,6 +16,7 @@
 #include "support/catch.hpp"
 #include "support/fixture/control_plane.hpp"
 #include "support/scratch.hpp"
+#include "support/site.hpp"
 
 namespace kube_test {
 
@@ -24,6 +25,7 @@ using nlohmann::json;
 using support::contains;
 using support::eventually;
 using support::patience;
+using support::site;
 namespace k8s = tenure::kubernetes;
 
 inline support::control_plane& plane() { return support::control_plane::shared(); }
@@ -92,29 +94,5 @@ inline tenure::write_result replace(k8s::lease_lock lease, const tenure::store_v
                                     const tenure::record& value, tenure::duration limit = patience) {
   return tenure::detail::await_replace(lease, expected, value, limit);
 }
-
-/// A new namespace on the shared server, and an administrator's connection to it.
-struct site {
-  std::string name = plane().new_namespace();
-  k8s::cluster cluster = connect();
-
-  [[nodiscard]] k8s::cluster connect(support::kubeconfig_options as = {}, k8s::connect_options options = {}) const {
-    as.namespace_name = name;
-    options.kubeconfig = plane().kubeconfig(as);
-    return k8s::connect(options);
-  }
-
-  [[nodiscard]] json stored(const std::string& lease) const {
-    return plane().request("GET", support::lease_path(name, lease)).json();
-  }
-
-  void edit(const std::string& lease, const std::string& patch) const {
-    REQUIRE(plane().request("PATCH", support::lease_path(name, lease), patch).ok());
-  }
-
-  void erase(const std::string& lease) const {
-    REQUIRE(plane().request("DELETE", support::lease_path(name, lease)).ok());
-  }
-};
 
 }  // namespace kube_test

@@ -20,7 +20,7 @@ using tenure::written;
 
 TEST_CASE("the Lease lock keeps the lock laws, without the right to list") {
   const site here;
-  const auto token = plane().service_account(here.name, "operator", {{.verbs = {"get", "create", "update", "watch"}}});
+  const auto token = plane().service_account(here.space, "operator", {{.verbs = {"get", "create", "update", "watch"}}});
   const auto cluster = here.connect({.token = token});
   const auto violations = tenure::testing::check_lock_laws(
       [&] { return cluster.lease("laws"); },
@@ -35,7 +35,7 @@ TEST_CASE("the Lease lock keeps the lock laws, without the right to list") {
 TEST_CASE("the stored Lease format is read and written as in the sample") {
   const site here;
   const auto text = support::read_file(TENURE_SOURCE_DIR "/tests/formats/lease-v1.json");
-  REQUIRE(plane().request("POST", support::lease_path(here.name), text).ok());
+  REQUIRE(plane().request("POST", support::lease_path(here.space), text).ok());
   const tenure::wall_time day = std::chrono::sys_days{std::chrono::January / 2 / 2026};
   const tenure::record expected{
       "web-0_5f1c",         15s, day + 3h + 4min + 5s + 123456us,
@@ -71,7 +71,7 @@ TEST_CASE("a write keeps what others put on the Lease") {
 
 TEST_CASE("a renewal is one request, which needs only the right to update") {
   const site here;
-  const auto token = plane().service_account(here.name, "writer", {{.verbs = {"create", "update"}}});
+  const auto token = plane().service_account(here.space, "writer", {{.verbs = {"create", "update"}}});
   const auto lease = here.connect({.token = token}).lease("blind");
   auto version = as<written>(create(lease, held_by("a"))).version;
   for (const auto* holder : {"b", "c", "d", "e"})

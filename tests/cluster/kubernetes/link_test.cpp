@@ -123,7 +123,7 @@ TEST_CASE("a second write beside one on a dead connection takes a new connection
 TEST_CASE("of two writes in flight, the one that was applied is what the next write builds on") {
   const site here;
   support::proxy proxy{plane().port()};
-  const auto token = plane().service_account(here.name, "writer", {{.verbs = {"create", "update"}}});
+  const auto token = plane().service_account(here.space, "writer", {{.verbs = {"create", "update"}}});
   const auto lease = here.connect({.token = token, .port = proxy.port()}).lease("x");
   const auto marked = [](std::uint64_t nonce) {
     auto value = held_by("a");

@@ -9,27 +9,27 @@ namespace kube_test {
 
 TEST_CASE("a pod connects with its service account") {
   const site here;
-  const auto token = plane().service_account(here.name, "operator");
-  const auto account = "system:serviceaccount:" + here.name + ":operator";
+  const auto token = plane().service_account(here.space, "operator");
+  const auto account = "system:serviceaccount:" + here.space + ":operator";
   pod inside{"127.0.0.1", plane().port()};
-  inside.mount(token + '\n', here.name + '\n');
+  inside.mount(token + '\n', here.space + '\n');
   inside.environment.files.write(".kube/config", config_text(server_entry(), admin_entry()));
   CHECK(user_of(inside.connect()) == account);
-  CHECK(inside.connect().default_namespace() == here.name);
+  CHECK(inside.connect().default_namespace() == here.space);
   CHECK(user_of(inside.connect({.context = "main"})) == "admin");
 
   json request;
   request["spec"]["audiences"] = {plane().url(), std::string(100'000, 'a')};
   const auto large = body_of(k8s::client{here.cluster}.create(
-      {"v1", "serviceaccounts", here.name, "token"},
+      {"v1", "serviceaccounts", here.space, "token"},
       {{"metadata", {{"name", "operator"}}}, {"spec", request["spec"]}}))["status"]["token"]
                          .get<std::string>();
   REQUIRE(large.size() > 100'000);
-  inside.mount(large, here.name);
+  inside.mount(large, here.space);
   inside.environment.set("POD_NAMESPACE", "stated");
   const auto cluster = inside.connect();
   CHECK(cluster.default_namespace() == "stated");
-  const auto lease = cluster.lease(here.name, "large");
+  const auto lease = cluster.lease(here.space, "large");
   as<tenure::written>(create(lease, held_by("a")));
   as<tenure::snapshot>(fetch(lease));
   const collected<tenure::read_result> seen;
@@ -59,12 +59,12 @@ TEST_CASE("a pod connects to an IPv6 address, and checks the certificate against
 TEST_CASE("a term outlives its token") {
   const site here;
   pod inside{"127.0.0.1", plane().port()};
-  const auto old_token = plane().service_account(here.name, "old");
-  inside.mount(old_token, here.name);
+  const auto old_token = plane().service_account(here.space, "old");
+  inside.mount(old_token, here.space);
   const candidate leader{inside.connect({.reload_period = 1h}).lease("rotating")};
   leader.await_term();
-  inside.mount(plane().service_account(here.name, "new"), here.name);
-  body_of(k8s::client{here.cluster}.remove({"v1", "serviceaccounts", here.name}, "old"));
+  inside.mount(plane().service_account(here.space, "new"), here.space);
+  body_of(k8s::client{here.cluster}.remove({"v1", "serviceaccounts", here.space}, "old"));
   CHECK(leader.errors.at(0).code == tenure::errc::unauthenticated);
   leader.check_term_goes_on();
 }
@@ -98,15 +98,15 @@ TEST_CASE("a term outlives its certificate authority") {
 
 TEST_CASE("files are read again in time, and the last good ones are kept") {
   const site here;
-  const auto account = "system:serviceaccount:" + here.name;
+  const auto account = "system:serviceaccount:" + here.space;
   const collected<tenure::event> warnings;
   pod inside{"127.0.0.1", plane().port()};
-  inside.mount(plane().service_account(here.name, "first"), here.name);
+  inside.mount(plane().service_account(here.space, "first"), here.space);
   const auto cluster = inside.connect({.on_event = warnings, .reload_period = 10ms});
-  inside.mount(plane().service_account(here.name, "second"), here.name);
+  inside.mount(plane().service_account(here.space, "second"), here.space);
   REQUIRE(eventually([&] { return user_of(cluster) == account + ":second"; }));
 
-  inside.mount("\n", here.name);
+  inside.mount("\n", here.space);
   CHECK_THAT(warnings.at(0).message, contains("token\" is empty"));
   CHECK(user_of(cluster) == account + ":second");
   CHECK(warnings.size() == 1);

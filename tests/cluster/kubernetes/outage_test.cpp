@@ -16,15 +16,15 @@ TEST_CASE("a missing right is named once, and granting it heals") {
   std::erase(verbs, missing);
   if (missing == "update") as<tenure::written>(create(here.cluster.lease("x"), {}));
   const candidate standby{
-      here.connect({.token = plane().service_account(here.name, "operator", {{.verbs = verbs}})}).lease("x")};
+      here.connect({.token = plane().service_account(here.space, "operator", {{.verbs = verbs}})}).lease("x")};
 
   const auto fault = standby.errors.at(0);
   CHECK(fault.code == tenure::errc::forbidden);
   CHECK_THAT(fault.message,
-             contains("grant \"" + missing + "\" on leases.coordination.k8s.io in namespace \"" + here.name));
+             contains("grant \"" + missing + "\" on leases.coordination.k8s.io in namespace \"" + here.space));
   REQUIRE(eventually([&] { return standby.elector.status().request_failures >= 3; }));
   CHECK(standby.errors.size() == 1);
-  plane().grant(here.name, "operator", {{.verbs = {missing}}});
+  plane().grant(here.space, "operator", {{.verbs = {missing}}});
   standby.await_term();
 }
 

@@ -168,12 +168,12 @@ TEST_CASE("a plugin is run ahead of expiry, and one that hangs or fails then cos
   plugin.answer({{"token", plane().admin_token()}, {"expirationTimestamp", time_in(3s)}});
   plugin.files.write("first", "while [ \"$(cat runs)\" = xx ]; do [ -e fail ] && exit 3; sleep 0.05; done");
   const auto cluster = k8s::connect(plugin.options());
-  const candidate leader{cluster.lease(here.name, "slow")};
+  const candidate leader{cluster.lease(here.space, "slow")};
   leader.await_term();
   REQUIRE(eventually([&] { return plugin.runs() == 2; }));
   leader.check_term_goes_on();
 
-  plugin.answer({{"token", plane().service_account(here.name, "next")}});
+  plugin.answer({{"token", plane().service_account(here.space, "next")}});
   plugin.files.write("fail", "");
   CHECK_THAT(plugin.warnings.at(0).message, contains("exited with code 3"));
   CHECK(eventually([&] { return user_of(cluster).ends_with(":next"); }));

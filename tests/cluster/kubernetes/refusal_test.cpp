@@ -20,7 +20,7 @@ json sample_deployment(const json& more) {
 /// Has a policy judge the Secrets of the site, and quote the password in doing so.
 void install_talkative_policy(const site& here, const std::string& action) {
   const k8s::client api{here.cluster};
-  const json name{{"name", here.name + (action == "Deny" ? "-deny" : "-warn")}};
+  const json name{{"name", here.space + (action == "Deny" ? "-deny" : "-warn")}};
   auto policy = json::parse(R"json({"spec": {
       "matchConstraints": {"resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"],
                                               "resources": ["secrets"]}]},
@@ -38,18 +38,18 @@ TEST_CASE("an eviction that a budget refuses comes back at once") {
   const site here;
   support::proxy proxy{plane().port(), plane().server_ca()};
   const k8s::client api{here.connect({.port = proxy.port()})};
-  const k8s::resource budgets{"policy/v1", "poddisruptionbudgets", here.name};
+  const k8s::resource budgets{"policy/v1", "poddisruptionbudgets", here.space};
   auto pod = sample_deployment(json::object())["spec"]["template"];
   pod["metadata"]["name"] = "a";
-  body_of(api.create({"v1", "pods", here.name}, pod));
+  body_of(api.create({"v1", "pods", here.space}, pod));
   body_of(api.patch_status(
-      {"v1", "pods", here.name}, "a",
+      {"v1", "pods", here.space}, "a",
       R"({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}})"_json));
   body_of(api.create(budgets, R"({"metadata": {"name": "a"}, "spec": {"minAvailable": 1, "selector": {}}})"_json));
   body_of(api.patch_status(budgets, "a", {{"status", {{"observedGeneration", 1}}}}));
 
   const auto before = proxy.requests().size();
-  const auto refused = api.create({"v1", "pods", here.name, "eviction"},
+  const auto refused = api.create({"v1", "pods", here.space, "eviction"},
                                   R"({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "a"}})"_json);
   CHECK(refused.status == 429);
   CHECK_THAT(error_of(refused).message, contains("disruption budget"));
@@ -60,7 +60,7 @@ TEST_CASE("a field that the kind does not have is an error that names it, unless
   const site here;
   const collected<tenure::event> log;
   const k8s::client api{here.connect({}, {.on_event = log})};
-  const k8s::resource deployments{"apps/v1", "deployments", here.name};
+  const k8s::resource deployments{"apps/v1", "deployments", here.space};
   const json slip{{"spec", {{"replica", 2}}}};
   const auto mistyped = sample_deployment(slip);
   CHECK_THAT(error_of(api.create(deployments, mistyped)).message, contains("spec.replica"));
@@ -88,7 +88,7 @@ TEST_CASE("a field that the kind does not have is an error that names it, unless
 TEST_CASE("a condition is stored on a kind whose conditions have no observedGeneration") {
   const site here;
   const k8s::client api{here.cluster};
-  const k8s::resource deployments{"apps/v1", "deployments", here.name};
+  const k8s::resource deployments{"apps/v1", "deployments", here.space};
   auto object = body_of(api.create(deployments, sample_deployment(json::object())));
   for (const auto* type : {"First", "Second"})
     k8s::set_condition(object, {.type = type, .status = true, .reason = "Why"});
@@ -112,7 +112,7 @@ TEST_CASE("each warning is logged once, also a Lease's, and however a proxy has 
                    .times = 2});
   for (int i = 0; i < 2; ++i) as<tenure::snapshot>(fetch(cluster.lease("x")));
   proxy.intercept({.status = 200, .body = "{}", .headers = {R"(Warning: 299 - "two")", R"(Warning: 299 - "three")"}});
-  body_of(k8s::client{cluster}.get({"v1", "configmaps", here.name}, "a"));
+  body_of(k8s::client{cluster}.get({"v1", "configmaps", here.space}, "a"));
   CHECK_THAT(log.at(0).message, contains("get leases") && contains(R"(warns: say "one", please)"));
   CHECK_THAT(log.at(1).message, contains("warns: two"));
   CHECK_THAT(log.at(2).message, contains("get configmaps") && contains("warns: three"));
@@ -123,7 +123,7 @@ TEST_CASE("no refusal of a write to a Secret shows a value, and each still names
   support::proxy proxy{plane().port(), plane().server_ca()};
   const collected<tenure::event> log;
   const k8s::client api{here.connect({.port = proxy.port()}, {.on_event = log})};
-  const k8s::resource secrets{"v1", "secrets", here.name};
+  const k8s::resource secrets{"v1", "secrets", here.space};
   const auto secret = [](const json& more) {
     json made{{"apiVersion", "v1"}, {"kind", "Secret"}, {"metadata", {{"name", "a"}}}};
     made.merge_patch(more);
@@ -161,8 +161,8 @@ TEST_CASE("no refusal of a write to a Secret shows a value, and each still names
     return api.patch(secrets, "a", {{"data", {{key, ""}}}}, k8s::patch_type::merge, {.dry_run = true});
   };
   REQUIRE(eventually([&] { return !dry_patch("Deny") && dry_patch("Warn") && log.size() > 0; }));
-  check(dry_patch("Deny"), here.name + "-deny");
-  check_text(log.at(0).message, here.name + "-warn");
+  check(dry_patch("Deny"), here.space + "-deny");
+  check_text(log.at(0).message, here.space + "-warn");
 }
 
 }  // namespace kube_test

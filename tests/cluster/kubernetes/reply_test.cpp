@@ -35,7 +35,7 @@ TEST_CASE("a bad reply to a write gives the right failure") {
        errc::rejected,
        false,
        "HTTP 404"},
-      {{.status = 307, .headers = {"Location: " + plane().url() + support::lease_path(front.here.name, "x")}},
+      {{.status = 307, .headers = {"Location: " + plane().url() + support::lease_path(front.here.space, "x")}},
        errc::rejected,
        false,
        "redirects are not followed"},
@@ -126,7 +126,7 @@ TEST_CASE("fields that this release does not know are written back") {
 TEST_CASE("a list starts again when the snapshot behind its pages is gone") {
   fronted front;
   const k8s::client api{front.cluster};
-  const k8s::resource maps{"v1", "configmaps", front.here.name};
+  const k8s::resource maps{"v1", "configmaps", front.here.space};
   for (const auto* name : {"a", "b", "c"}) body_of(api.create(maps, {{"metadata", {{"name", name}}}}));
   front.proxy.intercept({.target_part = "continue=", .status = 410});
   CHECK(body_of(api.list(maps, {.page_size = 2}))["items"].size() == 3);
@@ -165,7 +165,7 @@ TEST_CASE("Retry-After is respected, and never delays stepping down") {
   SECTION("by a client, while the call has time") {
     method.clear();
     const k8s::client api{front.cluster};
-    const k8s::resource maps{"v1", "configmaps", front.here.name};
+    const k8s::resource maps{"v1", "configmaps", front.here.space};
     const auto since = throttle("1");
     body_of(api.create(maps, {{"metadata", {{"name", "a"}}}}));
     CHECK(clock::now() - since > 900ms);

@@ -79,7 +79,7 @@ struct secure_etcd {
 TEST_CASE("a client's watches and a cache's report a change of any size, with silence after it") {
   const site here;
   const k8s::client api{here.cluster};
-  const k8s::resource maps{"v1", "configmaps", here.name};
+  const k8s::resource maps{"v1", "configmaps", here.space};
   const std::array<std::string, 3> names{"a", "b", "c"};
   const k8s::cache cache{here.cluster};
   std::list<map_watch> watches;
@@ -160,7 +160,7 @@ TEST_CASE("watches of large member Leases report each change, with silence after
   links[0]->announce({.id = "a", .lease_duration = 600s});
   REQUIRE(news.at(links.size() - 1));
   const std::string name =
-      body_of(api.list({"coordination.k8s.io/v1", "leases", here.name}))["items"][0]["metadata"]["name"];
+      body_of(api.list({"coordination.k8s.io/v1", "leases", here.space}))["items"][0]["metadata"]["name"];
   for (const auto size : sizes_up_to(260'000)) {
     CAPTURE(size);
     const auto before = news.size();
@@ -190,7 +190,7 @@ TEST_CASE_METHOD(secure_etcd, "watches of large etcd keys report each change, wi
 TEST_CASE_METHOD(secure_etcd, "a watch whose connection has died in silence is replaced, and nothing is listed again") {
   const site here;
   const k8s::client admin{here.cluster};
-  const k8s::resource maps{"v1", "configmaps", here.name};
+  const k8s::resource maps{"v1", "configmaps", here.space};
   // Each has connections of its own, so that none is warned by another.
   support::proxy network{plane().port()};
   const k8s::client api{here.connect({.port = network.port()})};
@@ -224,7 +224,7 @@ TEST_CASE_METHOD(secure_etcd, "a watch whose connection has died in silence is r
 
 TEST_CASE("a request that is lost has the watches replaced, before they could find out for themselves") {
   const site here;
-  const k8s::resource maps{"v1", "configmaps", here.name};
+  const k8s::resource maps{"v1", "configmaps", here.space};
   support::proxy network{plane().port()};
   const auto cluster = here.connect({.port = network.port()});
   const map_watch watch{k8s::client{cluster}, maps};

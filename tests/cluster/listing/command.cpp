@@ -17,7 +17,7 @@ namespace {
 
 constexpr const char* long_ago = "2001-01-01T00:00:00.000000Z";
 
-struct elections : cluster {
+struct elections : command_site {
   /// As client-go would leave it.
   void add(const std::string& name, const std::string& holder, const json& labels = json::object(),
            const std::string& in = {}) const {

@@ -15,6 +15,7 @@
 #include "support/catch.hpp"
 #include "support/fixture/control_plane.hpp"
 #include "support/fixture/proxy.hpp"
+#include "support/site.hpp"
 
 namespace {
 
@@ -22,33 +23,11 @@ using namespace std::chrono_literals;
 using nlohmann::json;
 using support::contains;
 using support::eventually;
+using support::site;
 using tenure::term;
 using lines = std::vector<std::string>;
 
-struct site {
-  const support::control_plane& plane = support::control_plane::shared();
-  std::string space = plane.new_namespace();
-
-  [[nodiscard]] tenure::kubernetes::cluster connect(std::uint16_t port = 0) const {
-    return tenure::kubernetes::connect({.kubeconfig = plane.kubeconfig({.port = port, .namespace_name = space})});
-  }
-
-  [[nodiscard]] std::string holder(const std::string& lease) const {
-    const auto reply = plane.request("GET", support::lease_path(space, lease));
-    return reply.ok() ? reply.json().at("spec").value("holderIdentity", "") : "no Lease";
-  }
-
-  [[nodiscard]] std::string path(const std::string& rest) const { return "/api/v1/namespaces/" + space + '/' + rest; }
-
-  std::string kubectl(lines arguments) const {  // NOLINT(modernize-use-nodiscard)
-    arguments.insert(arguments.begin(), {support::require_program("kubectl"), "--kubeconfig",
-                                         plane.kubeconfig({.namespace_name = space}), "--cache-dir", ""});
-    const auto done = support::run(arguments);
-    INFO(done.err);
-    REQUIRE(done.code == 0);
-    return done.out;
-  }
-};
+std::string path_in(const site& at, const std::string& rest) { return "/api/v1/namespaces/" + at.space + '/' + rest; }
 
 /// The example, with its Deployment's arguments and its ServiceAccount's token.
 struct operator_pod {
@@ -57,9 +36,9 @@ struct operator_pod {
 
   lines command(const site& at, const json& pod, const std::string& identity, std::uint16_t server_port) const {
     lines arguments = pod.at("containers").at(0).at("args");
-    const auto token = at.plane.mint_token(at.space, pod.at("serviceAccountName"));
+    const auto token = at.server.mint_token(at.space, pod.at("serviceAccountName"));
     arguments.insert(arguments.begin(), TENURE_BIN_DIR "/website-operator");
-    arguments.insert(arguments.end(), {"--kubeconfig=" + at.plane.kubeconfig({token, server_port, at.space}),
+    arguments.insert(arguments.end(), {"--kubeconfig=" + at.server.kubeconfig({token, server_port, at.space}),
                                        "--leader-elect-identity=" + identity,
                                        "--leader-elect-resume-file=", "--health-probe-bind-address=" + probes.address(),
                                        "--metrics-bind-address=" + metrics.address()});
@@ -81,12 +60,12 @@ struct operator_pod {
 
 json deploy(const site& at) {
   at.kubectl({"apply", "-f", TENURE_SOURCE_DIR "/examples/operator"});
-  const auto token = at.plane.mint_token(at.space, "website-operator");
-  REQUIRE(eventually([&] { return at.plane.request("GET", at.path("configmaps"), {}, token).ok(); }));
-  CHECK(at.plane.request("GET", at.path("secrets"), {}, token).status == 403);
-  CHECK(at.plane.request("GET", support::lease_path(at.space, "somebody-elses"), {}, token).status == 403);
+  const auto token = at.server.mint_token(at.space, "website-operator");
+  REQUIRE(eventually([&] { return at.server.request("GET", path_in(at, "configmaps"), {}, token).ok(); }));
+  CHECK(at.server.request("GET", path_in(at, "secrets"), {}, token).status == 403);
+  CHECK(at.server.request("GET", support::lease_path(at.space, "somebody-elses"), {}, token).status == 403);
   const auto path = "/apis/apps/v1/namespaces/" + at.space + "/deployments/website-operator";
-  return at.plane.request("GET", path).json().at("spec").at("template").at("spec");
+  return at.server.request("GET", path).json().at("spec").at("template").at("spec");
 }
 
 void check_order(const std::string& log, const lines& parts) {
@@ -119,10 +98,11 @@ TEST_CASE("normal stop: the Lease is held while the work winds down, and release
 
 TEST_CASE("renewal failure: every leader runnable has ended before run returns") {
   const site at;
-  support::proxy network{at.plane.port()};
+  support::proxy network{at.server.port()};
   std::atomic<int> started{0};
   std::atomic<int> ended{0};
-  tenure::manager manager{at.connect(network.port()), {.lease = "main", .identity = "a", .timings = {60s, 4s, 1s}}};
+  tenure::manager manager{at.connect({.port = network.port()}),
+                          {.lease = "main", .identity = "a", .timings = {60s, 4s, 1s}}};
   for (const auto drain : {0ms, 300ms}) {
     manager.add("drains for " + tenure::format_duration(drain), [&, drain](const term& current) {
       if (++started == 2) network.set(support::fault::black_hole);
@@ -144,24 +124,24 @@ TEST_CASE("a term is recorded in Events, as client-go records it") {
   manager.add("work", [&](const term&) { manager.request_stop(); });
   manager.run({});
   json events;
-  REQUIRE(
-      eventually([&] { return (events = at.plane.request("GET", at.path("events")).json()["items"]).size() == 2; }));
+  REQUIRE(eventually(
+      [&] { return (events = at.server.request("GET", path_in(at, "events")).json()["items"]).size() == 2; }));
   CHECK(events[0]["message"] == "a became leader");
   CHECK(events[1]["message"] == "a stopped leading");
   CHECK(events[1]["reason"] == "LeaderElection");
   CHECK(events[1]["source"]["component"] == "a");
-  const auto lease = at.plane.request("GET", support::lease_path(at.space, "main")).json();
+  const auto lease = at.server.request("GET", support::lease_path(at.space, "main")).json();
   CHECK(events[1]["involvedObject"]["uid"] == lease.at("metadata").at("uid"));
 }
 
 TEST_CASE("Events that cannot be recorded hold up no handover, and are reported") {
   const site at;
-  support::proxy network{at.plane.port()};
+  support::proxy network{at.server.port()};
   const auto fault = GENERATE(support::fault::black_hole, support::fault::refuse);
   network.set(fault);
   std::atomic<bool> reported{false};
   const auto next = [&](const tenure::event& e) { reported = reported || e.message.starts_with("cannot record"); };
-  const tenure::kubernetes::event_recorder recorder{at.connect(network.port()), next};
+  const tenure::kubernetes::event_recorder recorder{at.connect({.port = network.port()}), next};
   tenure::manager manager{at.connect(), {.lease = "main", .on_event = recorder}};
   manager.add("work", [&](const term&) { manager.request_stop(); });
   CHECK(manager.run({}).exit_code() == 0);
@@ -181,7 +161,7 @@ TEST_CASE("a flapping leader records a burst of Events, and no more") {
   recorder({.kind = flap.kind, .lease = at.space + '/' + std::string(253, 'x'), .identity = "last"});
   json events;
   REQUIRE(eventually([&] {
-    events = at.plane.request("GET", at.path("events")).json().at("items");
+    events = at.server.request("GET", path_in(at, "events")).json().at("items");
     return std::ranges::any_of(events, [](const json& e) { return e.at("message") == "last became leader"; });
   }));
   CHECK(events.size() == 26);
@@ -194,7 +174,7 @@ TEST_CASE("the example operator reconciles, and hands over in order, with only i
   const auto sites = "/apis/example.com/v1/namespaces/" + at.space + "/websites";
   const auto serves = [&](const char* html) {
     return eventually([&] {
-      const auto reply = at.plane.request("GET", at.path("configmaps/shop-html"));
+      const auto reply = at.server.request("GET", path_in(at, "configmaps/shop-html"));
       return reply.ok() && reply.json().at("data").at("index.html") == html;
     });
   };
@@ -203,7 +183,7 @@ TEST_CASE("the example operator reconciles, and hands over in order, with only i
   };
   const std::string shop =
       R"({"apiVersion": "example.com/v1", "kind": "Website", "metadata": {"name": "shop"}, "spec": {"html": "3"}})";
-  REQUIRE(eventually([&] { return at.plane.request("POST", sites, shop).ok(); }));
+  REQUIRE(eventually([&] { return at.server.request("POST", sites, shop).ok(); }));
 
   const operator_pod a{at, pod, "a"};
   REQUIRE(a.comes_to_pass("/leader"));
@@ -223,11 +203,11 @@ TEST_CASE("the example operator reconciles, and hands over in order, with only i
                                 "the manager is stopping", lease + "stopped_leading", lease + "released",
                                 "stopped caches", "stopped probes", "the manager ended with code 0\n"});
   REQUIRE(b.comes_to_pass("/leader"));
-  REQUIRE(at.plane.request("PATCH", sites + "/shop", R"({"spec": {"html": "4"}})").ok());
+  REQUIRE(at.server.request("PATCH", sites + "/shop", R"({"spec": {"html": "4"}})").ok());
   REQUIRE(serves("4"));
   CHECK(token(b) > first_token);
-  REQUIRE(at.plane.request("DELETE", sites + "/shop").ok());
-  CHECK(eventually([&] { return at.plane.request("GET", sites + "/shop").status == 404; }));
+  REQUIRE(at.server.request("DELETE", sites + "/shop").ok());
+  CHECK(eventually([&] { return at.server.request("GET", sites + "/shop").status == 404; }));
 
   std::string described;
   CHECK(eventually([&] {
@@ -242,7 +222,7 @@ TEST_CASE("the example operator reconciles, and hands over in order, with only i
 
 TEST_CASE("the example operator exits cleanly, with no Lease, while its cache never syncs") {
   const site at;
-  support::proxy network{at.plane.port()};
+  support::proxy network{at.server.port()};
   network.set(support::fault::black_hole);
   const operator_pod a{at, deploy(at), "a", network.port()};
   REQUIRE(a.comes_to_pass("/healthz"));

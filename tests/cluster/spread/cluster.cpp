@@ -84,7 +84,7 @@ struct leadership {
 /// The Pods "a" and "b".
 struct pod_site : site {
   explicit pod_site(const std::vector<support::rbac_rule>& rights = {label_rights})
-      : token{plane().service_account(name, "app", rights)} {
+      : token{plane().service_account(space, "app", rights)} {
     for (const char* pod : {"a", "b"}) {
       const json spec{{"serviceAccountName", "app"}, {"containers", {{{"name", "app"}, {"image", "app"}}}}};
       const json object{{"metadata", {{"name", pod}, {"labels", {{"app", "shop"}}}}}, {"spec", spec}};
@@ -107,7 +107,7 @@ struct pod_site : site {
   }
 
   std::string token;
-  std::string path = "/api/v1/namespaces/" + name + "/pods";
+  std::string path = "/api/v1/namespaces/" + space + "/pods";
   collected<tenure::event> events;
 };
 
@@ -143,8 +143,8 @@ TEST_CASE("the sample member Lease is read and written as documented") {
 
 TEST_CASE("replicas of any identity share Leases, and take their member Leases with them") {
   const site here;
-  const auto cluster = here.connect({.token = plane().service_account(here.name, "app", {{}, member_rights})});
-  const auto records = [&] { return names_at(support::lease_path(here.name), "tenure/spread=shop"); };
+  const auto cluster = here.connect({.token = plane().service_account(here.space, "app", {{}, member_rights})});
+  const auto records = [&] { return names_at(support::lease_path(here.space), "tenure/spread=shop"); };
   const replica a{cluster, "A/../\xC3\xA9 \"?", 4};
   CHECK(eventually([&] { return a.load() == 4; }));
   {
@@ -161,7 +161,7 @@ TEST_CASE("replicas of any identity share Leases, and take their member Leases w
 
 TEST_CASE("managers in three processes share thirty Leases through a stop and a crash, and never overlap") {
   const site here;
-  const auto token = plane().service_account(here.name, "app", {{}, member_rights});
+  const auto token = plane().service_account(here.space, "app", {{}, member_rights});
   std::vector<std::string> command{std::string{TENURE_BIN_DIR} + "/contender",
                                    "--manager",
                                    "--spread=shop",
@@ -171,7 +171,7 @@ TEST_CASE("managers in three processes share thirty Leases through a stop and a 
                                    "--renew-deadline=8s",
                                    "--retry-period=2s",
                                    "--kubeconfig",
-                                   plane().kubeconfig({.token = token, .namespace_name = here.name})};
+                                   plane().kubeconfig({.token = token, .namespace_name = here.space})};
   for (const auto& part : tenure::shards("part", 30)) command.push_back("--name=" + part.lease);
   std::vector<support::process> all;
   const auto terms = [&] {
@@ -202,7 +202,7 @@ TEST_CASE("managers in three processes share thirty Leases through a stop and a 
   REQUIRE(come_to_lead({0, 15, 15}));
   all[1].stop(SIGKILL);
   REQUIRE(come_to_lead({0, 0, 30}));
-  CHECK(eventually([&] { return names_at(support::lease_path(here.name), "tenure/spread=shop").size() == 1; }));
+  CHECK(eventually([&] { return names_at(support::lease_path(here.space), "tenure/spread=shop").size() == 1; }));
   for (const auto& violation : support::violations(terms())) FAIL_CHECK(violation);
 }
 
@@ -215,11 +215,11 @@ TEST_CASE("a dead member's Lease is removed, and one that is no member's is repo
   foreign["metadata"]["name"] = "shop-member-unknown";
   foreign["metadata"].erase("annotations");
   for (const auto& lease : {dead, foreign})
-    REQUIRE(plane().request("POST", support::lease_path(here.name), lease.dump()).ok());
+    REQUIRE(plane().request("POST", support::lease_path(here.space), lease.dump()).ok());
 
-  const replica a{here.connect({.token = plane().service_account(here.name, "app", {{}, member_rights})}), "a", 1};
+  const replica a{here.connect({.token = plane().service_account(here.space, "app", {{}, member_rights})}), "a", 1};
   CHECK(comes_to_say(a.events, "\"shop-member-unknown\" has the group's label"));
-  const auto records = [&] { return names_at(support::lease_path(here.name), "tenure/spread=shop"); };
+  const auto records = [&] { return names_at(support::lease_path(here.space), "tenure/spread=shop"); };
   CHECK(eventually([&] { return !records().contains(dead["metadata"]["name"]); }));
   CHECK(records().contains("shop-member-unknown"));
 }
@@ -229,7 +229,7 @@ TEST_CASE("an eviction spares a member that has been heard from since") {
   const auto create = [&](const std::string& id) {
     auto lease = sample();
     lease["metadata"]["name"] = "shop-member-" + id;
-    const auto made = plane().request("POST", support::lease_path(here.name), lease.dump()).json();
+    const auto made = plane().request("POST", support::lease_path(here.space), lease.dump()).json();
     return tenure::store_version::parse(made["metadata"]["resourceVersion"].get<std::string>()).value();
   };
   const auto revived = create("a");
@@ -240,16 +240,16 @@ TEST_CASE("an eviction spares a member that has been heard from since") {
   link->evict("a", revived);
   link->evict("b", dead);
   CHECK(
-      eventually([&] { return names_at(support::lease_path(here.name), "tenure/spread") == names{"shop-member-a"}; }));
+      eventually([&] { return names_at(support::lease_path(here.space), "tenure/spread") == names{"shop-member-a"}; }));
 }
 
 TEST_CASE("without the rights for a spread, Leases are still led and the error says what to grant") {
   const site here;
-  const replica a{here.connect({.token = plane().service_account(here.name, "app")}), "a", 2};
+  const replica a{here.connect({.token = plane().service_account(here.space, "app")}), "a", 2};
   CHECK(comes_to_say(a.events, "grant \"patch\" on leases.coordination.k8s.io"));
   CHECK(eventually([&] { return a.load() == 2; }));
-  plane().grant(here.name, "app", {member_rights});
-  CHECK(eventually([&] { return names_at(support::lease_path(here.name), "tenure/spread=shop").size() == 1; }));
+  plane().grant(here.space, "app", {member_rights});
+  CHECK(eventually([&] { return names_at(support::lease_path(here.space), "tenure/spread=shop").size() == 1; }));
 }
 
 TEST_CASE("the label is removed at start-up, waits for the work, and is removed at finish") {
@@ -344,7 +344,7 @@ TEST_CASE("a label that cannot be set is reported with the fix, and set once it 
     auto label = here.label("a");
     label.show(leading.term());
     CHECK(comes_to_say(here.events, "grant \"patch\" on pods"));
-    plane().grant(here.name, "app", {label_rights});
+    plane().grant(here.space, "app", {label_rights});
     CHECK(here.come_to_be({"a"}));
   }
   auto label = here.label("no-such-pod");

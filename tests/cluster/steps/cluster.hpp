@@ -8,6 +8,7 @@
 #include "support/command.hpp"
 #include "support/fixture/control_plane.hpp"
 #include "support/fixture/proxy.hpp"
+#include "support/site.hpp"
 
 namespace command {
 
@@ -19,10 +20,8 @@ struct answer {
   json body;
 };
 
-/// A new namespace on the real server, which the command reaches directly or through a proxy.
-struct cluster {
-  support::control_plane& server = support::control_plane::shared();
-  std::string space = server.new_namespace();
+/// A site that the command reaches directly or through a proxy.
+struct command_site : support::site {
   std::string kubeconfig = server.kubeconfig();
 
   [[nodiscard]] words connection() const { return {"--kubeconfig", kubeconfig, "--namespace=" + space}; }
@@ -40,9 +39,7 @@ struct cluster {
     return json::parse(server.request("GET", support::lease_path(space, "job")).body);
   }
 
-  void patch_lease(const json& change) const {
-    REQUIRE(server.request("PATCH", support::lease_path(space, "job"), change.dump()).ok());
-  }
+  void patch_lease(const json& change) const { edit("job", change.dump()); }
 
   support::proxy go_through_proxy() {
     support::proxy proxy{server.port(), server.server_ca()};

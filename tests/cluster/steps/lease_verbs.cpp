@@ -16,7 +16,7 @@ using support::interference;
 using support::process;
 using support::stream;
 
-struct script : cluster {
+struct script : command_site {
   /// The outcome and the exit code, as in "ok 0".
   [[nodiscard]] std::string step(const std::string& verb, const std::string& holder, const words& flags = {}) const {
     const auto got = ask(words{verb, "job", "--holder", holder} + flags);

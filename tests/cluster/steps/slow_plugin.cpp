@@ -12,7 +12,7 @@ namespace {
 
 using namespace command;
 
-struct cluster_with_plugin : cluster {
+struct cluster_with_plugin : command_site {
   /// The plugin runs `script`, and then prints an administrator's token.
   void use_plugin(const std::string& script) {
     const std::string version = "client.authentication.k8s.io/v1beta1";

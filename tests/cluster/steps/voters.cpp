@@ -50,7 +50,7 @@ json node(const std::string& name, const json& status = conditions("True", "True
 }
 
 /// Three healthy voters.
-struct control_nodes : cluster {
+struct control_nodes : command_site {
   support::scratch folder;
 
   control_nodes() {

@@ -1,4 +1,4 @@
-tenure_add_test(witness_cluster_tests SOURCES cluster.cpp LIBRARIES tenure_cluster
+tenure_add_test(witness_cluster_tests SOURCES cluster.cpp LIBRARIES tenure::kubernetes_compiled tenure_cluster
                 PROGRAMS contender tenure-cli website-operator LABELS cluster)
 if(TARGET released-contender)
   add_dependencies(witness_cluster_tests released-contender)

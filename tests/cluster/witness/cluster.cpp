@@ -15,6 +15,7 @@
 #include "support/fixture/history.hpp"
 #include "support/fixture/proxy.hpp"
 #include "support/scratch.hpp"
+#include "support/site.hpp"
 
 namespace {
 
@@ -29,10 +30,8 @@ using flags = std::vector<std::string>;
 constexpr const char* todays = TENURE_BIN_DIR "/contender";
 
 /// A namespace, and the processes of some pods. Whatever happens under an hour's lease was no expiry.
-struct pods {
-  const support::control_plane& cluster = support::control_plane::shared();
-  std::string space = cluster.new_namespace();
-  std::string kubeconfig = "--kubeconfig=" + cluster.kubeconfig({.namespace_name = space});
+struct pods : support::site {
+  std::string kubeconfig = "--kubeconfig=" + write_kubeconfig();
   support::scratch volume;
   std::string resume_flag = "--resume-file=" + volume / "resume";
   std::list<process> contenders;
@@ -55,37 +54,21 @@ struct pods {
 
   /// Its own namespace is another than the Leases'.
   [[nodiscard]] process witness(const support::kubeconfig_options& access = {}) const {
-    process started{{TENURE_BIN_DIR "/tenure", "witness", resume_flag, "--kubeconfig", cluster.kubeconfig(access)}};
+    process started{{TENURE_BIN_DIR "/tenure", "witness", resume_flag, "--kubeconfig", server.kubeconfig(access)}};
     REQUIRE(started.wait_for_text(stream::err, "following"));
     return started;
-  }
-
-  [[nodiscard]] json lease(const std::string& name = "x") const {
-    return cluster.request("GET", support::lease_path(space, name)).json();
-  }
-
-  [[nodiscard]] std::string holder(const std::string& name = "x") const {
-    return lease(name).value(json::json_pointer{"/spec/holderIdentity"}, "");
-  }
-
-  [[nodiscard]] std::string kubectl(flags arguments) const {
-    arguments.insert(arguments.begin(), {support::require_program("kubectl"), kubeconfig, "--cache-dir", ""});
-    const auto done = support::run(arguments);
-    INFO(done.err);
-    REQUIRE(done.code == 0);
-    return done.out;
   }
 };
 
 TEST_CASE_METHOD(pods, "a witness with the least rights releases a Lease, and keeps what else it holds") {
-  const auto token = cluster.service_account(space, "witness", {{.verbs = {"get", "watch", "update"}}});
+  const auto token = server.service_account(space, "witness", {{.verbs = {"get", "watch", "update"}}});
   const auto& first = leader();
   const auto beside = witness({.token = token});
-  REQUIRE(cluster.request("PATCH", support::lease_path(space, "x"), R"({"metadata":{"labels":{"a":"b"}}})").ok());
+  REQUIRE(server.request("PATCH", support::lease_path(space, "x"), R"({"metadata":{"labels":{"a":"b"}}})").ok());
   const auto& second = standby();
   first.stop(SIGKILL);
   CHECK(expect_event(second, "started").token > expect_event(first, "started").token);
-  CHECK(lease()["metadata"]["labels"]["a"] == "b");
+  CHECK(stored("x")["metadata"]["labels"]["a"] == "b");
   CHECK(beside.stop(SIGTERM) == 0);
   CHECK_THAT(beside.err(), !contains("error") && !contains("warning"));
 }
@@ -93,19 +76,19 @@ TEST_CASE_METHOD(pods, "a witness with the least rights releases a Lease, and ke
 TEST_CASE_METHOD(pods, "each missing right is reported while the leader lives") {
   const auto [granted, missing] = GENERATE(table<flags, std::string>(
       {{{"get", "watch"}, "update"}, {{"watch", "update"}, "get"}, {{"get", "update"}, "watch"}}));
-  const auto token = cluster.service_account(space, "witness", {{.verbs = granted}});
+  const auto token = server.service_account(space, "witness", {{.verbs = granted}});
   const auto& first = leader();
   const auto beside = witness({.token = token});
   CHECK(beside.wait_for_text(stream::err, "grant \"" + missing + "\" on leases"));
 
   // It needs no watch to release, and takes up a right that comes late.
-  if (missing != "watch") cluster.grant(space, "witness", {{.verbs = {missing}}});
+  if (missing != "watch") server.grant(space, "witness", {{.verbs = {missing}}});
   first.stop(SIGKILL);
   CHECK(beside.wait_for_text(stream::err, " released: "));
 }
 
 TEST_CASE_METHOD(pods, "a witness releases through an outage, and finishes that at SIGTERM") {
-  support::proxy proxy{cluster.port()};
+  support::proxy proxy{server.port()};
   const auto& first = leader();
   const auto beside = witness({.port = proxy.port()});
   const auto& second = standby();
@@ -151,23 +134,23 @@ TEST_CASE_METHOD(pods, "a witness serves a released leader, and a released stand
     const auto& next = leader(program);
     next.stop(SIGKILL);
     CHECK_THAT(next.err(), !contains("cannot be written"));
-    REQUIRE(eventually([&] { return holder().empty(); }));
+    REQUIRE(eventually([&] { return holder("x").empty(); }));
   }
 }
 
 TEST_CASE_METHOD(pods, "a released leader resumes while a witness cannot reach the server") {
   constexpr const char* released = TENURE_BIN_DIR "/released-contender";
-  support::proxy proxy{cluster.port()};
+  support::proxy proxy{server.port()};
   proxy.set(support::fault::refuse);
   const auto& first = leader();
   const auto beside = witness({.port = proxy.port()});
   first.stop(SIGKILL);
   REQUIRE(beside.wait_for_text(stream::err, "has ended"));
   const auto& second = leader(released);
-  const auto resumed = holder();
+  const auto resumed = holder("x");
   proxy.set(support::fault::none);
   CHECK(beside.wait_for_text(stream::err, "the lease has moved on"));
-  CHECK(holder() == resumed);
+  CHECK(holder("x") == resumed);
   CHECK_THAT(second.err(), !contains("cannot be written"));
 }
 #endif
@@ -186,7 +169,7 @@ TEST_CASE_METHOD(pods, "a stock kube-scheduler takes a Lease that a witness has 
 
 TEST_CASE_METHOD(pods, "the example operator's sidecar is accepted by the server, and releases its Leases") {
   const std::string example = TENURE_SOURCE_DIR "/examples/operator/";
-  static_cast<void>(kubectl({"apply", "-f", example + "rbac.yaml", "-f", example + "crd.yaml"}));
+  kubectl({"apply", "-f", example + "rbac.yaml", "-f", example + "crd.yaml"});
   const json pod = json::parse(kubectl({"apply", "--validate=strict", "-o=json", "-f", example + "deployment.yaml"}))
                        .at(json::json_pointer{"/spec/template/spec"});
   const json& sidecar = pod.at("initContainers").at(0);
@@ -194,7 +177,7 @@ TEST_CASE_METHOD(pods, "the example operator's sidecar is accepted by the server
   CHECK(pod.at("volumes").at(0).contains("emptyDir"));
 
   // No kubelet runs here. Each container's arguments are run as they are, with a folder in place of the volume.
-  const auto token = cluster.mint_token(space, pod.at("serviceAccountName"));
+  const auto token = server.mint_token(space, pod.at("serviceAccountName"));
   const auto run_container = [&](const json& container) {
     const json& mount = container.at("volumeMounts").at(0);
     CHECK(mount.at("name") == pod.at("volumes").at(0).at("name"));
@@ -204,7 +187,7 @@ TEST_CASE_METHOD(pods, "the example operator's sidecar is accepted by the server
       const auto at = argument.find(mounted_at);
       line.push_back(at == std::string::npos ? argument : argument.replace(at, mounted_at.size(), volume.path()));
     }
-    line.insert(line.end(), {"--kubeconfig=" + cluster.kubeconfig({.token = token, .namespace_name = space}),
+    line.insert(line.end(), {"--kubeconfig=" + server.kubeconfig({.token = token, .namespace_name = space}),
                              "--health-probe-bind-address=0", "--metrics-bind-address=0"});
     return process{line};
   };

@@ -21,10 +21,10 @@ inline constexpr const char* todays_contender = TENURE_BIN_DIR "/contender";
 
 /// Replicas that compete for one Lease or lock file, and the command on the same.
 /// The lease lasts an hour, so whatever happens within a test's patience was no expiry.
-class site {
+class rivals {
  public:
   /// A `port` is that of a proxy before the API server.
-  explicit site(const std::string& store, std::uint16_t port = 0) {
+  explicit rivals(const std::string& store, std::uint16_t port = 0) {
     if (store == "a lock file") {
       where_ = {"--lock-file", folder_ / "lock"};
     } else {
