@@ -195,4 +195,18 @@ TEST_CASE("Retry-After is respected, and never delays stepping down") {
   }
 }
 
+TEST_CASE("the proxy passes a held request on after its client has gone") {
+  const site here;
+  support::proxy proxy{plane().port(), plane().server_ca()};
+  proxy.intercept({.method = "POST", .action = support::interference::hold});
+  auto lease = here.connect({.port = proxy.port()}).lease("late");
+  REQUIRE(eventually([&] {
+    as<tenure::failure>(tenure::detail::await_create(lease, held_by("a"), 500ms));
+    return proxy.interceptions_left() == 0;
+  }));
+  CHECK(plane().request("GET", support::lease_path(here.space, "late")).status == 404);
+  proxy.release_held();
+  CHECK(here.holder("late") == "a");
+}
+
 }  // namespace kube_test
