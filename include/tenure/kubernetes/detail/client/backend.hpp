@@ -102,6 +102,11 @@ class backend {
   /// The term whose work a call on this thread is part of, or null.
   [[nodiscard]] virtual const term* term_of_call() const noexcept { return work_scope::current(); }
 
+  /// What the caller gets if `reply` asks for a retry that cannot be waited for.
+  [[nodiscard]] virtual kubernetes::response give_up(const api_request& /*request*/, kubernetes::response reply) const {
+    return reply;
+  }
+
   /// Every sleep of a client. True if the whole time passed without a stop.
   virtual bool pause(duration span, std::stop_token stop) {
     std::mutex mutex;

@@ -53,6 +53,10 @@ class bound_backend final : public backend {
     return term_.valid() || term_.lost() ? &term_ : next_->term_of_call();
   }
 
+  [[nodiscard]] kubernetes::response give_up(const api_request& request, kubernetes::response reply) const override {
+    return term_.lost() ? term_over(request) : std::move(reply);
+  }
+
   bool pause(duration span, std::stop_token stop) override { return next_->pause(span, std::move(stop)); }
 
  private:

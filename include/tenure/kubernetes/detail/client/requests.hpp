@@ -123,10 +123,8 @@ inline kubernetes::response perform(backend& api, api_request request) {
     note_missing_route(api, request, reply);
     if (!reply.error || (reply.error->may_have_committed && request.is_write())) return reply;
     const auto wait = reply.error->retry_after;
-    if (wait == duration::zero() || retries == most_retries || pauses.is_finishing() || !pauses.pause(wait))
-      return reply;
-    // After a loss, the next attempt is what tells a bound client's caller that it is deposed.
-    if (request.during != nullptr && request.during->finishing() && !request.during->lost()) return reply;
+    if (wait == duration::zero() || retries == most_retries) return reply;
+    if (pauses.is_finishing() || !pauses.pause(wait) || pauses.is_finishing()) return api.give_up(request, reply);
   }
 }
 
