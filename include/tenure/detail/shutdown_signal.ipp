@@ -36,7 +36,7 @@ class signal_relay {
  private:
   void install() {
     ::sem_init(&wake_, 0, 0);
-    // It may throw, so it comes before the handlers that need it.
+    // Starting the thread may throw, so it comes before the handlers that need the thread.
     retry_briefly([this] { start_thread("tenure-signal", [this] { relay(); }).detach(); });
     installed_ = true;
     struct sigaction action{};

@@ -38,7 +38,7 @@ TEST_CASE("a client creates, reads, updates, patches and deletes") {
   const auto removal = json::parse(R"([{"op":"remove","path":"/data/key"}])");
   CHECK(body_of(api.patch(maps, "a", removal, k8s::patch_type::json))["data"] == json{{"more", "x"}});
 
-  CHECK(api.remove(maps, "a", {{"preconditions", {{"uid", "another"}}}}, {}).conflict());
+  CHECK(api.remove(maps, "a", {.uid = "another"}).conflict());
   body_of(api.remove(maps, "a"));
   CHECK(api.get(maps, "a").not_found());
 }
@@ -233,8 +233,8 @@ TEST_CASE("a client deletes on conditions, with a policy, and by selector") {
   body_of(api.create(maps, config_map("d")));
   CHECK(body_of(api.remove_collection(maps, {.label_selector = "tier=tin"}))["items"].size() == 2);
   CHECK(api.get(maps, "b").not_found());
-  body_of(api.remove(maps, "d", {}));
-  CHECK(api.remove(maps, "d", {{"propagationPolicy", "Orphan"}}, {}).not_found());
+  body_of(api.remove(maps, "d"));
+  CHECK(api.remove(maps, "d", {.propagation = k8s::propagation::orphan}).not_found());
 }
 
 TEST_CASE("a modification starts again after a conflict, and writes nothing if it changes nothing") {
@@ -410,11 +410,11 @@ TEST_CASE("a page that is past a limit is asked for in smaller pages") {
 }
 
 TEST_CASE("Events on an object are counted, combined and rationed") {
-  tenure::detail::kube::event_aggregator events{"shop"};
+  tenure::detail::kube::event_aggregator events;
   const json subject{{"kind", "Widget"}, {"name", "a"}};
-  std::chrono::steady_clock::time_point now{1h};
+  tenure::instant now{1h};
   const auto add = [&](const std::string& message, const std::string& type = "Normal") {
-    events.add(subject, {type, "Scaled", message}, now, std::chrono::system_clock::time_point{1h});
+    events.add(subject, {type, "Scaled", message, "shop"}, now, std::chrono::system_clock::time_point{1h});
     const auto next = events.take();
     return next ? next->document : json{};
   };

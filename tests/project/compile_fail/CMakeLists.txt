@@ -1,7 +1,8 @@
 tenure_add_rejection(bad_policies SOURCE policies.cpp FAULT BAD_POLICIES ONE_ERROR_EACH
                      MESSAGES "this Lock cannot be moved" "this Lock has no name" "this Lock has no name"
                               "this Lock cannot read" "this Lock cannot create" "this Lock cannot replace"
-                              "watch would be ignored" "this Clock does not declare itself steady.*use boot_clock"
+                              "watch would be ignored" "watch would be ignored" "watch would be ignored"
+                              "this Clock does not declare itself steady.*use boot_clock"
                               "this Clock cannot be copied" "this Clock does not tell the time"
                               "this Clock cannot wake anyone" "does not say whether it releases"
                               "this Release policy cannot release" "does not say whether it waits"

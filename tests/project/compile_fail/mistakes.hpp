@@ -32,6 +32,14 @@ struct unreplaceable_lock : tenure::memory_lock {
 struct unwatchable_lock : tenure::memory_lock {
   void watch(int /*sink*/) const {}
 };
+struct overloaded_watch : tenure::memory_lock {
+  void watch(int /*sink*/) const {}
+  void watch(int /*sink*/, int /*from*/) const {}
+};
+struct template_watch final : tenure::memory_lock {
+  template <class Sink>
+  void watch(Sink /*sink*/) const {}
+};
 
 struct unsteady_clock : tenure::steady_clock {
   static constexpr bool is_steady = false;

@@ -52,6 +52,8 @@ void use_all() {
   use<uncreatable_lock>();
   use<unreplaceable_lock>();
   use<unwatchable_lock>();
+  use<overloaded_watch>();
+  use<template_watch>();
   use<memory_lock, unsteady_clock>();
   use<memory_lock, uncopyable_clock>();
   use<memory_lock, silent_clock>();

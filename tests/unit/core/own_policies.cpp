@@ -29,40 +29,7 @@ struct sticking_lock : fake_lock {
   }
 };
 
-struct overloaded_watch : fake_lock {
-  void watch(int /*sink*/) const {}
-  void watch(int /*sink*/, int /*from*/) const {}
-};
-
-struct template_watch final : fake_lock {
-  template <class Sink>
-  void watch(Sink /*sink*/) const {}
-};
-
-struct no_watch {
-  [[nodiscard]] static std::string name() { return "polled"; }
-  static void read(tenure::duration /*limit*/, const tenure::read_reply& /*reply*/) {}
-  static void create(const tenure::record& /*value*/, tenure::duration /*limit*/,
-                     const tenure::write_reply& /*reply*/) {}
-  static void replace(const tenure::store_version& /*expected*/, const tenure::record& /*value*/,
-                      tenure::duration /*limit*/, const tenure::write_reply& /*reply*/) {}
-};
-
-template <class Lock>
-std::string said_at_construction() {
-  std::string said;
-  tenure::elector{Lock(), {.on_event = [&](const tenure::event& happened) { said += to_string(happened); }}};
-  return said;
-}
-
 }  // namespace
-
-TEST_CASE("a watch that is overloaded or a template, and does not fit, is warned of") {
-  CHECK_THAT(said_at_construction<overloaded_watch>(), support::contains("warning: this lock's watch does not fit"));
-  CHECK_THAT(said_at_construction<template_watch>(), support::contains("warning: this lock's watch does not fit"));
-  CHECK(said_at_construction<no_watch>().empty());
-  CHECK(said_at_construction<fake_lock>().empty());
-}
 
 TEST_CASE("another term's proof releases nothing") {
   const world w;

@@ -1,9 +1,6 @@
 // Many releases on one driver.
 
-#include <sys/prctl.h>
-
 #include <atomic>
-#include <latch>
 #include <list>
 
 #include "support/fixture/process.hpp"
@@ -97,17 +94,6 @@ TEST_CASE("only the first elections of a driver watch a lock that they find free
   clock.settle();
   electors.clear();  // Which delivers their events.
   CHECK(warnings == 32);
-}
-
-TEST_CASE("with many workers, the kernel's lists of sleeping threads are kept short") {
-  const auto lists = [] { return ::prctl(78 /* PR_FUTEX_HASH */, 2UL /* GET_SLOTS */, 0UL, 0UL, 0UL); };
-  constexpr int count = 260;
-  const auto started = std::make_shared<std::latch>(count + 1);
-  const auto pool = std::make_shared<tenure::detail::thread_pool>();
-  REQUIRE(pool->try_start(tenure::detail::thread_pool::job_list(count, [started] { started->arrive_and_wait(); })));
-  started->arrive_and_wait();
-  // An older kernel has one table for all processes.
-  CHECK(support::eventually([&] { return lists() <= 0 || lists() >= count; }));
 }
 
 TEST_CASE("step-downs take turns too, and each answer admits one more") {

@@ -65,15 +65,6 @@ class request {
   std::future<tenure::handover_result> result_;
 };
 
-/// A store as a user wrote it for version 0.1.
-struct plain_store {
-  static tenure::read_result read() { return tenure::absent{}; }
-  static tenure::write_result create(const tenure::record&) { return tenure::written{tenure::store_version{1}}; }
-  static tenure::write_result replace(const tenure::store_version&, const tenure::record&) {
-    return tenure::conflict{};
-  }
-};
-
 }  // namespace
 
 TEST_CASE("a note comes with its term, changes at once, and goes before the next leader is named") {
@@ -131,17 +122,6 @@ TEST_CASE("a note that changes without pause is paced, and takes the renew time 
   CHECK(stored_note(w) == "1000");
   CHECK(*w.store.peek()->value.renew_time <= w.clock.wall_now() + 1ms);
   CHECK(a.leads());
-}
-
-TEST_CASE("asking a lock for what it does not store is an error") {
-  using plain_lock = tenure::blocking_lock<plain_store>;
-  const auto says_why = contains("needs a lock that stores record::annotations");
-  CHECK_THROWS_WITH((tenure::elector{plain_lock{{}}, {.note = "here"}}), says_why);
-  CHECK_THROWS_WITH((tenure::elector{plain_lock{{}}, {.on_new_note = [](const std::string&) {}}}), says_why);
-  CHECK_THROWS_WITH(tenure::request_handover(plain_lock{{}}), says_why);
-  tenure::elector plain{plain_lock{{}}};
-  CHECK_THROWS_WITH(plain.set_note("here"), says_why);
-  CHECK_THROWS_WITH(plain.hand_over(), says_why);
 }
 
 TEST_CASE("bad handover settings are refused before any request") {

@@ -34,7 +34,7 @@ using detail::result_log;
 using support::contains;
 using support::patience;
 
-static_assert(watchable_lock<file_lock> && annotated_lock<file_lock>);
+static_assert(watchable_lock<file_lock>);
 
 std::string sample() { return support::read_file(TENURE_SOURCE_DIR "/tests/formats/lock-file-v1.txt"); }
 

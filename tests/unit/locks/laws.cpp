@@ -126,7 +126,6 @@ struct table_store {
 /// The same store as a lock that answers at once, and watches.
 struct table_lock {
   [[nodiscard]] std::string name() const { return "table"; }
-  [[nodiscard]] static bool keeps_annotations() { return true; }
   void read(duration, const read_reply& reply) const { reply(store.read()); }
   void create(const record& value, duration, const write_reply& reply) const { reply(store.create(value)); }
   void replace(const store_version& expected, const record& value, duration, const write_reply& reply) const {
@@ -207,12 +206,6 @@ static_assert(!blocking_store<table_lock>);
 
 }  // namespace
 
-TEST_CASE("a store that does not say that it keeps annotations need not keep them") {
-  const auto data = std::make_shared<table>(flaw::drops_annotations);
-  CHECK_FALSE(keeps_annotations(blocking_lock{table_store{data}}));
-  CHECK(check_lock_laws([&] { return blocking_lock{table_store{data}}; }) == no_violations);
-}
-
 TEST_CASE("the laws pass a sound lock, and name the flaw of a broken one") {
   CHECK(violations_of(flaw::none).empty());
   const std::vector<std::pair<flaw, std::string>> cases{
@@ -223,8 +216,8 @@ TEST_CASE("the laws pass a sound lock, and name the flaw of a broken one") {
       {flaw::version_stands_still, "law 4"},
       {flaw::versions_restart, "law 4"},
       {flaw::drops_mark, "law 1"},
-      {flaw::drops_annotations, "law 1: the lock says that it keeps annotations"},
-      {flaw::merges_annotations, "law 1: the lock says that it keeps annotations"},
+      {flaw::drops_annotations, "law 1: a read differs from the write before it in its annotations"},
+      {flaw::merges_annotations, "law 1: a read differs from the write before it in its annotations"},
       {flaw::cuts_holder, R"(law 1: a read differs from the write before it, whose holder was "two\x0alines)"},
       {flaw::rounds_time, "law 1"},
       {flaw::drops_extras, "law 5"},

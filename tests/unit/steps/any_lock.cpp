@@ -23,7 +23,7 @@ namespace {
 using namespace std::chrono_literals;
 using tenure::any_lock;
 
-/// Has only what version 0.1 asked of a lock, cannot be copied, and is made from an `any_lock` in its turn.
+/// Cannot be watched, cannot be copied, and is made from an `any_lock` in its turn.
 class plain_lock {
  public:
   explicit plain_lock(any_lock inner) : inner_{std::make_unique<any_lock>(std::move(inner))} {}
@@ -42,7 +42,7 @@ class plain_lock {
   std::unique_ptr<any_lock> inner_;
 };
 
-static_assert(tenure::watchable_lock<any_lock> && tenure::annotated_lock<any_lock>);
+static_assert(tenure::watchable_lock<any_lock>);
 static_assert(!std::constructible_from<any_lock, std::string>);
 
 }  // namespace
@@ -61,8 +61,14 @@ TEST_CASE("an any_lock keeps the laws, and has just the abilities of the lock th
   CAPTURE(violations);
   CHECK(violations.empty());
   CHECK(make().can_watch() == (kind != "plain"));
-  CHECK(make().keeps_annotations() == (kind != "plain"));
   CHECK((make().name() == folder / "lock") == (kind == "file"));
+}
+
+TEST_CASE("an any_lock that is made from a reference uses that very lock") {
+  plain_lock only{tenure::memory_lock{}};
+  any_lock borrowed{std::ref(only)};
+  CHECK(tenure::steps::acquire(borrowed, "first", {.lease_duration = 1h}));
+  CHECK_FALSE(tenure::steps::acquire(only, "second", {.lease_duration = 1h}));
 }
 
 TEST_CASE("an elector polls an any_lock that cannot be watched, and reports no fault") {

@@ -181,7 +181,7 @@ class wait_queue final : public any_wait_queue, public std::enable_shared_from_t
   }
 
   // Guards all below. It is held while posting, so that a context's destructor waits for a post that is under way.
-  // It is recursive because a strand that has been shut down destroys a handler inside the post, and with it
+  // The mutex is recursive because a strand that has been shut down destroys a handler inside the post, and with it
   // perhaps an object that closes this queue.
   std::recursive_mutex mutex_;
   std::map<std::uint64_t, std::unique_ptr<any_waiter>> waiters_;  // In order of arrival, as are the offers.

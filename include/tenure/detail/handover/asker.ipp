@@ -113,7 +113,7 @@ TENURE_INLINE asker::verdict asker::without_wish(const snapshot& seen, moment no
   if (shows_slow_leader(seen.value)) return std::nullopt;
   if (!seen.value.mark || !seen.value.renew_time || may_replace_ || now.steady < retry_at_) return std::nullopt;
 
-  // It ends with our wait, as far as the clocks can tell, and within L at the latest, in case we are killed.
+  // The wish ends with our wait, as far as the clocks can tell, and within L at the latest, in case we are killed.
   // If it ends too soon, it is written again.
   const auto longest = std::chrono::ceil<microseconds>(lease_duration());
   const auto age = std::clamp(now.wall - *seen.value.renew_time, microseconds::zero(), longest);

@@ -183,7 +183,7 @@ class dispatcher {
     if (busy.request.what->cancelled) return close(number);
     if (now >= deadline) {
       if (!sent || late) return give_up(number);
-      // It spent its time in the queue. The server is not at fault, and the connection is worth waiting for.
+      // The request spent its time in the queue. The server is not at fault, and the connection is worth waiting for.
       if (!std::exchange(busy.timed_out, true)) fail(busy.request, no_answer());
     }
     next_review_ = std::min(next_review_, busy.timed_out ? late_from : deadline);

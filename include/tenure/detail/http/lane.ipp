@@ -137,7 +137,7 @@ TENURE_INLINE void lane::cancel(exchange& open) noexcept {
     const std::lock_guard lock{mailbox->mutex};
     mailbox->cancelled.push_back(&open);
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
-    // Then it ends at its deadline, still without a call.
+    // Then the exchange ends at its deadline, still without a call.
   }
   mailbox->bell.ring();
 }

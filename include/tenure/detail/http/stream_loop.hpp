@@ -237,7 +237,7 @@ class stream_loop {
     (removed.running ? running_ : waiting_).erase(which);
     places_.erase(removed.what.get());
     std::erase(unanswered_, removed.carrier.get());
-    // It may have paused its connection, with a full buffer that libcurl was about to hand over.
+    // The stream may have paused its connection, with a full buffer that libcurl was about to hand over.
     if (asks_for_http2_ && removed.running && runner_.is_due()) may_be_paused_ = true;
     runner_.discard(std::move(removed.carrier));
     return std::move(removed.what);

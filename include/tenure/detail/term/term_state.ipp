@@ -64,7 +64,7 @@ TENURE_INLINE void term_state::await_tokens() const {
   std::unique_lock lock{mutex_};
   const auto both = {finish_.pending, lost_.pending};
   lock.unlock();
-  // It polls, since a stop callback of ours could come after a user's that blocks.
+  // This wait polls, since a stop callback of ours could come after a user's that blocks.
   for (std::chrono::microseconds pause{10}; std::ranges::any_of(both, &pending_stop::imminent);) {
     std::this_thread::sleep_for(pause);
     pause = std::min(2 * pause, std::chrono::microseconds{shortage_pause});

@@ -60,7 +60,7 @@ class term_releaser {
   [[nodiscard]] instant release_at() const { return release_at_; }
   /// The store no longer shows the term, so nothing is left to do.
   [[nodiscard]] bool done() const { return done_; }
-  /// It is done because the term was released, by whomever.
+  /// Whether the releaser is done because the term was released, by whomever.
   [[nodiscard]] bool released() const { return released_; }
   /// Why it is done, for people.
   [[nodiscard]] const std::string& ending() const { return ending_; }

@@ -140,7 +140,7 @@ class elected_group final : public group {
   }
 
   void election_ended(const outcome& result) {
-    if (current() == state::ended) return;  // It could not start.
+    if (current() == state::ended) return;  // The election could not start.
     if (result.reason == end_reason::lost) lost();
     if (result.reason == end_reason::work_failed && result.error) context().stop.note_error({}, result.error, false);
     if (context().stop.requested() && elector_->left_held()) context().stop.note_unreleased(name());

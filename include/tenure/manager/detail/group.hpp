@@ -50,7 +50,7 @@ class group : public std::enable_shared_from_this<group> {
   /// From the start of a term until its work, guards included, has ended.
   [[nodiscard]] bool working() const { return term_.has_value(); }
 
-  /// It stopped by itself, because all of its runnables had returned.
+  /// Whether the group stopped by itself, because all of its runnables had returned.
   [[nodiscard]] bool spent() const { return spent_; }
 
   /// Whether every runnable that was due to start has said that it is ready.

@@ -28,7 +28,7 @@ class local_group final : public group {
     const auto& ending = access::state(present_term());
     ending->finish();
     retry_for_memory([&] {
-      // It keeps the group, which may have outlived its manager.
+      // The callback keeps the group, which may have outlived its manager.
       ending->when_drained([this, self = shared_from_this(), ending] {
         ending->writes().close_and_wait();
         drained();

@@ -63,7 +63,7 @@ inline constexpr auto all_settings = [] {
 
 inline void assign(const setting<std::string>& what, operator_settings& into, std::string_view text,
                    const std::string& source) {
-  // It would cut a path or an address short.
+  // A NUL would cut a path or an address short.
   if (text.find('\0') != std::string_view::npos) throw settings_error{source + ": " + in_quotes(text) + " has a NUL"};
   into.*what.member = text;
 }

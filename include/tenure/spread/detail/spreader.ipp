@@ -161,7 +161,7 @@ TENURE_INLINE std::size_t spreader::count_moving(const std::map<std::string, ele
   std::size_t moving = 0;
   for (const auto& [lease, move] : handovers_) {
     const election_status& status = elections.at(lease);
-    if (move.ended_term != status.terms) continue;  // It has not begun, or we lead again.
+    if (move.ended_term != status.terms) continue;  // The move has not begun, or we lead again.
     const bool has_successor = status.role == role::standby && !status.leader.empty();
     if (!has_successor && status.role != role::ended) ++moving;
   }

@@ -109,7 +109,7 @@ inline kubernetes::response grace_is_over(const api_request& request) {
 }
 
 /// Sends a request. As in client-go, it is sent again only if the reply has a `Retry-After`, and at most ten times.
-/// That also takes that it is safe, that there is time, and that no successor waits for the caller's term to end.
+/// A retry must also be safe and have time, and none is made once the caller's term is finishing.
 inline kubernetes::response perform(backend& api, api_request request) {
   constexpr int most_retries = 10;
   if (auto fault = check_path(request)) return {.error = std::move(fault)};

@@ -27,7 +27,7 @@ inline kubernetes::controller_options checked(kubernetes::controller_options opt
     throw settings_error{"the resync period (" + format_duration(*options.resync) +
                          ") must be longer than 0s; for no resync, unset it"};
   }
-  if (options.shards != 0) static_cast<void>(tenure::shards({}, options.shards));  // It checks the count.
+  if (options.shards != 0) static_cast<void>(tenure::shards({}, options.shards));  // Throws for a bad count.
   return options;
 }
 

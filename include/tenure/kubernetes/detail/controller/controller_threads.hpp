@@ -36,7 +36,7 @@ class controller_threads {
   };
 
  private:
-  /// They have one stop and are woken once, so that ending them takes linear time.
+  /// The threads have one stop and are woken once, so that ending them takes linear time.
   class threads {
    public:
     explicit threads(controller_core& core) : core_{core} {
