@@ -4,7 +4,7 @@
 /// The 1 of 1.2.3.
 #define TENURE_VERSION_MAJOR 0
 /// The 2 of 1.2.3.
-#define TENURE_VERSION_MINOR 2
+#define TENURE_VERSION_MINOR 3
 /// The 3 of 1.2.3.
 #define TENURE_VERSION_PATCH 0
 

@@ -65,8 +65,8 @@ TEST_CASE_METHOD(watched_leader, "a fault that lasts fails readiness, and a hand
   CHECK(run_for(20s).unready == 0);
   CHECK(run_for(1s, false).unready == 0);
   CHECK(run_for(20s).unready == 0);
-  const auto lasting = run_for(92s);
-  CHECK(lasting.unready >= 90);
+  const auto lasting = run_for(93s);
+  CHECK(lasting.unready >= 91);
   CHECK(lasting.asks == 4);
   CHECK(run_for(1s, false).unready == 0);
 }

@@ -96,7 +96,7 @@ class spread_driver final : public timed_job, public std::enable_shared_from_thi
     for (auto& happened : std::exchange(spreader_.events(), {})) {
       happened.lease = name_;
       happened.identity = identity_;
-      log_.report(std::move(happened));
+      log_.report(happened);
     }
     return todo.wake_at;
   }

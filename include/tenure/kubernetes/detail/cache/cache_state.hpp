@@ -39,7 +39,7 @@ class cache_state {
 
   [[nodiscard]] const kubernetes::client& api() const noexcept { return api_; }
   [[nodiscard]] const std::optional<kubernetes::cluster>& cluster() const noexcept { return cluster_; }
-  void report(event happened) const { log_.report(std::move(happened)); }
+  void report(const event& happened) const { log_.report(happened); }
 
   /// The informer of `what`, which is new unless another selects the same. Throws `settings_error`.
   informer& watch(const kubernetes::selection& what, std::optional<kubernetes::selection_options> how = {}) {
@@ -47,7 +47,7 @@ class cache_state {
       throw settings_error{"a watch needs a resource with an api_version and a plural, and without a subresource"};
     }
     auto made = std::make_unique<informer>(
-        what, informer::hooks{[this](event happened) { report(std::move(happened)); }, [this] { signal_change(); }});
+        what, informer::hooks{[this](const event& happened) { report(happened); }, [this] { signal_change(); }});
     const std::lock_guard lock{mutex_};
     const auto same = std::ranges::find_if(informers_, [&](const auto& each) { return each->selects_as(*made); });
     informer& chosen = same != informers_.end() ? **same : *made;

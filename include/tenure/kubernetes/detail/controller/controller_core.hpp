@@ -351,7 +351,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     event happened{.kind = kind, .message = "controller " + in_quotes(figures_.name) + ": " + what};
     happened.fields.push_back({"controller", figures_.name});
     if (!key.empty()) happened.fields.push_back({"key", key});
-    cache().report(std::move(happened));
+    cache().report(happened);
   }
 
   const kubernetes::cache cache_;

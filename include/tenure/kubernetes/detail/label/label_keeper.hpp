@@ -151,7 +151,7 @@ class label_keeper {
   /// With the mutex held.
   void report(std::string_view operation, const failure& fault) {
     events_.report(operation, fault, steady_clock::now());
-    for (auto& happened : std::exchange(events_.events(), {})) log_.report(std::move(happened));
+    for (const auto& happened : std::exchange(events_.events(), {})) log_.report(happened);
   }
 
   kubernetes::client api_;
