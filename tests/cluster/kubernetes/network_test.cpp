@@ -147,7 +147,7 @@ TEST_CASE("HTTPS_PROXY is used unless NO_PROXY or loopback rules it out") {
   here.set("HTTPS_PROXY", web.address());
   here.set("https_proxy", "ftp://ignored");
   agreed_user({.kubeconfig = plane().kubeconfig()});
-  CHECK(web.greetings().size() == 0);
+  CHECK(web.greetings().empty());
 
   // 0.0.0.0 reaches this machine's loopback, and does not count as it.
   const json elsewhere{{"server", "https://0.0.0.0:" + std::to_string(plane().port())},
@@ -156,7 +156,7 @@ TEST_CASE("HTTPS_PROXY is used unless NO_PROXY or loopback rules it out") {
       .kubeconfig = here.files.write("config", config_text(server_entry(elsewhere), admin_entry()))};
   here.set("NO_PROXY", "a.test, 0.0.0.0/8");
   agreed_user(options);
-  CHECK(web.greetings().size() == 0);
+  CHECK(web.greetings().empty());
   here.set("NO_PROXY", "10.0.0.0/8");
   agreed_user(options);
   CHECK_THAT(web.greetings().at(web.greetings().size() - 1), contains("CONNECT 0.0.0.0:"));
