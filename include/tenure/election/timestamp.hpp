@@ -1,8 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
-#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>

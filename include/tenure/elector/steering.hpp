@@ -3,7 +3,6 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <utility>
 
 #include <tenure/election/time.hpp>
 #include <tenure/elector.hpp>

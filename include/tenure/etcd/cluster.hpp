@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <string>
-#include <utility>
 
 #include <tenure/election/failure.hpp>
 #include <tenure/etcd/connect_options.hpp>

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <string>
-#include <utility>
 
 #include <tenure/elector/detail/precompiled.hpp>
 #include <tenure/lock/concept.hpp>

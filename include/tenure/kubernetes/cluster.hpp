@@ -4,7 +4,6 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include <tenure/kubernetes/connect_options.hpp>
 #include <tenure/kubernetes/lease_lock.hpp>

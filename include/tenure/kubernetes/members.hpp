@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <string>
-#include <utility>
 
 #include <tenure/kubernetes/client.hpp>
 #include <tenure/kubernetes/cluster.hpp>

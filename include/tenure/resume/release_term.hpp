@@ -5,7 +5,6 @@
 #include <stop_token>
 #include <string>
 #include <type_traits>
-#include <utility>
 
 #include <tenure/election/event.hpp>
 #include <tenure/election/mark.hpp>

@@ -2,7 +2,6 @@
 
 #include <concepts>
 #include <condition_variable>
-#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <list>

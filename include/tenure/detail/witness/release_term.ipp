@@ -5,7 +5,6 @@
 #include <optional>
 #include <stop_token>
 #include <string>
-#include <utility>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/detail/witness/release_driver.hpp>

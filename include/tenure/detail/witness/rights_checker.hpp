@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <exception>
-#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -14,7 +13,7 @@
 #include <tenure/detail/text/exception.hpp>
 #include <tenure/election/detail/jitter.hpp>
 #include <tenure/election/event.hpp>
-#include <tenure/witness.hpp>
+#include <tenure/resume/witnessed_lock.hpp>
 
 namespace tenure::detail {
 

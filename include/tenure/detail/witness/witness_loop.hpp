@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <cstdint>
 #include <exception>
 #include <list>
 #include <map>
@@ -25,8 +24,8 @@
 #include <tenure/detail/witness/watched_file.hpp>
 #include <tenure/election/duration_text.hpp>
 #include <tenure/policy/clock.hpp>
+#include <tenure/resume/witness_options.hpp>
 #include <tenure/text.hpp>
-#include <tenure/witness.hpp>
 
 namespace tenure::detail {
 

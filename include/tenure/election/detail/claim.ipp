@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstddef>
 #include <utility>
-#include <vector>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/election/detail/claim.hpp>

@@ -1,13 +1,9 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <cstdint>
-#include <optional>
 #include <string>
-#include <string_view>
-#include <utility>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/election/duration_text.hpp>

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstdint>
 #include <limits>
-#include <optional>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/election/detail/expiry_tracker.hpp>

@@ -3,7 +3,6 @@
 // The state machine after a term: handing the record back, then ending or becoming a standby again.
 
 #include <algorithm>
-#include <utility>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/election/detail/machine.hpp>

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <optional>
 #include <string>
-#include <string_view>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/election/timings.hpp>

@@ -4,7 +4,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include <tenure/detail/http/exchange.hpp>
 #include <tenure/detail/text/split.hpp>

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include <tenure/steps/detail/ownership.hpp>
 #include <tenure/steps/listing.hpp>

@@ -8,7 +8,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include <tenure/detail/text/split.hpp>
 #include <tenure/election/failure.hpp>

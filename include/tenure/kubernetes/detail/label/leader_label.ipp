@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
-#include <string>
 #include <string_view>
-#include <utility>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/detail/os/process.hpp>
