@@ -69,7 +69,7 @@ struct election_status {
   std::string note{};        ///< What `leader` has published in its present term; empty for none.
   bool handed_over = false;  ///< Our present term began with another's planned handover.
   bool catching_up = false;  ///< A new standby has yet to read the record, or to hear from its watch.
-  bool bidding = false;      ///< A standby has sent a write that may begin its term, and awaits the answer.
+  bool bidding = false;      ///< A standby has sent a write that may yet begin its term.
   /// For a standby: when the holder's record runs out, if the holder's wall clock is right.
   std::optional<wall_time> leader_expiry{};
 };

@@ -4,6 +4,7 @@
 #include <stop_token>
 #include <thread>
 
+#include <tenure/detail/term/work_scope.hpp>
 #include <tenure/manager.hpp>
 
 #include "common.hpp"

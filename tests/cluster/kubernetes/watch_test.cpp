@@ -241,7 +241,7 @@ TEST_CASE("a request that is lost has the watches replaced, before they could fi
 
 TEST_CASE("a client's lost request takes no working connection from a Lease, for which a new one might hang") {
   const site here;
-  const k8s::resource maps{"v1", "configmaps", here.name};
+  const k8s::resource maps{"v1", "configmaps", here.space};
   support::proxy proxy{plane().port(), plane().server_ca()};
   support::proxy network{proxy.port()};
   const auto cluster = here.connect({.port = network.port()});

@@ -105,7 +105,7 @@ TEST_CASE_METHOD(faulty_cache<false>, "without an election, a fault fails readin
   CHECK(replica.manager.health().ready());
   replica.clock.advance(1ns);
   report("it is deaf");
-  CHECK(replica.manager.health().readiness.at(1).reason == "leader: it is deaf");
+  CHECK(replica.manager.health().readiness.at(1).reason == "default/main: it is deaf");
   report({});
   CHECK(replica.manager.health().ready());
 }
