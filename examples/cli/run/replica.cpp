@@ -20,7 +20,7 @@ tenure::observer election_log(const tenure::log_queue& log, std::string identity
     } else if (news.severity() == tenure::severity::info && news.kind != started_leading && news.kind != released) {
       return;
     }
-    log(std::move(news));
+    log(news);
   };
 }
 

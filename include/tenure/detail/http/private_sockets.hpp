@@ -29,7 +29,7 @@ inline int backlog_if_inheritable(int number) noexcept {
   int unread = 0;
   int unsent = 0;
   if (S_ISSOCK(about.st_mode)) ::ioctl(number, TIOCOUTQ, &unsent);
-  if (!(S_ISSOCK(about.st_mode) || S_ISFIFO(about.st_mode)) || ::ioctl(number, FIONREAD, &unread) != 0) return -1;
+  if ((!S_ISSOCK(about.st_mode) && !S_ISFIFO(about.st_mode)) || ::ioctl(number, FIONREAD, &unread) != 0) return -1;
   return unread + unsent;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <curl/curl.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <array>
@@ -280,7 +279,7 @@ class transfer {
     constexpr std::string_view name = "warning:";
     constexpr std::size_t most_warnings = 64;
     note_progress(line.size());
-    const bool is_warning = line.size() > name.size() && ::strncasecmp(line.data(), name.data(), name.size()) == 0;
+    const bool is_warning = line.size() > name.size() && lower_case(line.substr(0, name.size())) == name;
     if (is_warning && warnings_.size() < most_warnings) warnings_.emplace_back(trimmed(line.substr(name.size())));
     return true;
   }
