@@ -81,7 +81,8 @@ void add_process_flags(command_line& line, wrapper::run_options& to) {
            [&to](const std::string& text) { to.step_down_signal = signal_named(text); });
   line.add_switch("--signal-command-only", "Signal the command alone; SIGKILL is still for all",
                   to.signal_command_only);
-  line.add_switch("--wait-for-daemons", "Lead for as long as the daemons that the command starts", to.wait_for_daemons);
+  line.add_switch("--wait-for-daemons", "The default; with =false, daemons stay after the command, without the Lease",
+                  to.wait_for_daemons);
 }
 
 void add_service_flags(command_line& line, wrapper::run_options& to) {

@@ -1,4 +1,5 @@
 #include "cli/run/candidate.hpp"
+#include "cli/run/launch.hpp"
 
 #include <atomic>
 #include <memory>
@@ -30,7 +31,8 @@ tenure::elector_options elector_options_for(const run_options& options, tenure::
           .on_ended = [](const tenure::outcome& /*end*/) { signal_queue::wake(); },
           .on_event = std::move(on_event),
           .note = options.note,
-          .allow_handover = !options.refuse_handover};
+          .allow_handover = !options.refuse_handover,
+          .ready_to_lead = [program = options.command.front()] { return can_execute(program); }};
 }
 
 }  // namespace

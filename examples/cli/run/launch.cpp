@@ -7,7 +7,12 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
+#include <filesystem>
 #include <optional>
+#include <sstream>
+#include <string>
+#include <system_error>
 #include <vector>
 
 #include <tenure/election/outcome.hpp>
@@ -21,17 +26,36 @@ namespace {
 constexpr int not_executable = 126;
 constexpr int not_found = 127;
 
+/// The keeper needs the password for a release, and nothing that it starts does.
+void forget_password() noexcept { ::unsetenv("TENURE_ETCD_PASSWORD"); }
+
+bool is_executable(const std::filesystem::path& file) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(file, ignored) && ::access(file.c_str(), X_OK) == 0;
+}
+
 [[noreturn]] void become_shell(const std::string& line) noexcept {
   ::setpgid(0, 0);
   const int nowhere = ::open("/dev/null", O_RDWR | O_CLOEXEC);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) ::dup2(nowhere, stream);
   static_cast<void>(::signal(SIGTTOU, SIG_IGN));  // It is in the background, and may have something to say.
   signal_queue::unblock_all();
+  forget_password();
   ::execl("/bin/sh", "sh", "-c", line.c_str(), nullptr);
   ::_exit(not_found);
 }
 
 }  // namespace
+
+bool can_execute(const std::string& program) {
+  if (program.find('/') != std::string::npos) return is_executable(program);
+  const char* const path = std::getenv("PATH");
+  std::istringstream folders{std::string{path != nullptr ? path : "/bin:/usr/bin"} + ':'};
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (is_executable(std::filesystem::path{folder} / program)) return true;
+  }
+  return false;
+}
 
 void become_command(const surroundings& around, const channel& to_tenure, instant start_by) noexcept {
   const pid_t self = ::getpid();
@@ -45,6 +69,7 @@ void become_command(const surroundings& around, const channel& to_tenure, instan
   for (std::size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
   if (const auto stop = around.options.stop_signal) static_cast<void>(::signal(*stop, SIG_DFL));
   signal_queue::unblock_all();
+  forget_password();
 
   // Any of the three processes may have been frozen since the term was last found valid.
   if (now() >= start_by) ::_exit(tenure::exit_codes::lost);

@@ -11,6 +11,9 @@
 
 namespace cli::wrapper {
 
+/// Whether `execvp` would find a file to execute now.
+[[nodiscard]] bool can_execute(const std::string& program);
+
 /// Executes the command in a process group of its own, unless it is past `start_by`.
 [[noreturn]] void become_command(const surroundings& around, const channel& to_tenure, instant start_by) noexcept;
 

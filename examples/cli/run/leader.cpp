@@ -108,8 +108,7 @@ class leader {
     if (report.text.empty()) return;
     self_.leave_election();  // A later term would run a second copy beside them.
     self_.say(event_kind::warning,
-              "the command has left processes in other sessions, which run on without the lease: " + report.text +
-                  "; give --wait-for-daemons to lead for as long as they run");
+              "the command has left processes in other sessions, which run on without the lease: " + report.text);
   }
 
   void follow_term() {

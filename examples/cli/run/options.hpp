@@ -38,7 +38,7 @@ struct run_options {
   std::optional<int> stop_signal{};
   std::optional<int> step_down_signal{};
   bool signal_command_only = false;
-  bool wait_for_daemons = false;
+  bool wait_for_daemons = true;
   health_options health{};
 
   std::string probe_address{};

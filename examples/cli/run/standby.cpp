@@ -26,8 +26,8 @@ namespace {
 std::optional<int> take_signals(const surroundings& around) {
   while (const auto signal = around.signals.take()) {
     const int number = signal->number;
-    if (signal_queue::asks_to_stop(number)) return tenure::exit_codes::ok;
-    if (number == around.options.step_down_signal) continue;  // It may be sent to every replica.
+    if (signal_queue::asks_to_stop(number)) return 128 + number;  // Not 0, since the command has not done its work.
+    if (number == around.options.step_down_signal) continue;      // It may be sent to every replica.
     const bool ends = number == SIGQUIT || (number == SIGHUP && around.tty.has_hung_up());
     if (ends && !signal_queue::is_ignored(number)) return 128 + number;
   }

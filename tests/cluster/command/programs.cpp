@@ -270,20 +270,20 @@ TEST_CASE("no process of a database writes once the successor has started") {
   check_trials(std::move(redis));
 }
 
-TEST_CASE("a Redis that daemonizes is named, or with --wait-for-daemons is wrapped") {
+TEST_CASE("a Redis that daemonizes is wrapped, or else is named") {
   shared_host at;
   const redis_subject redis{at};
   const std::string server = " -- redis-server --port $PORT --dir $DATA --pidfile $DATA/pid --daemonize yes";
   const words lock{"TENURE_RUN_LOCK_FILE=" + at.folder / "lock"};
   const std::string ping = "redis-cli -p $PORT ping";
 
-  const auto careless = start_replica(at, "tenure run" + server, lock);
+  const auto careless = start_replica(at, "tenure run --wait-for-daemons=false" + server, lock);
   CHECK(careless.wait() == 0);
-  CHECK_THAT(careless.err(), contains(R"("redis-server"; give --wait-for-daemons)"));
+  CHECK_THAT(careless.err(), contains(R"("redis-server")"));
   at.await_answer(ping, "PONG\n");
   at.ask("redis-cli -p $PORT shutdown nosave");
 
-  const auto wrapped = start_replica(at, "tenure run --wait-for-daemons" + server, lock);
+  const auto wrapped = start_replica(at, "tenure run" + server, lock);
   at.await_answer(ping, "PONG\n");
   CHECK(wrapped.running());
   CHECK(wrapped.stop(SIGTERM) == 0);

@@ -110,19 +110,20 @@ TEST_CASE_METHOD(host, "a command that exits on a signal leaves no daemon") {
   CHECK_THAT(leader.out(), contains("daemon told") && !contains("daemon reloads"));
 }
 
-TEST_CASE_METHOD(host, "a command that exits by itself leaves its daemons, which are named, but not its other jobs") {
-  const auto ended = support::run(shell(deaf_daemon + "timeout 180 sh -c 'sleep 0.3; echo job done' & exit 4"));
+TEST_CASE_METHOD(host, "a command may be allowed to leave its daemons, which are named, but not its other jobs") {
+  const auto ended = support::run(
+      shell(deaf_daemon + "timeout 180 sh -c 'sleep 0.3; echo job done' & exit 4", {"--wait-for-daemons=false"}));
   const auto id = std::to_string(std::stoi(ended.out.substr(ended.out.find('=') + 1)));
   CHECK(ended.code == 4);
   CHECK_THAT(ended.out, contains("job done"));
-  CHECK_THAT(ended.err, contains("without the lease: " + id + R"( "sleep")") && contains("--wait-for-daemons"));
+  CHECK_THAT(ended.err, contains("without the lease: " + id + R"( "sleep")"));
   CHECK(is_released());
   end_daemon(id);
 }
 
-TEST_CASE_METHOD(host, "with --wait-for-daemons a daemon is work, and takes the command's signals") {
-  const words scope = GENERATE(words{}, words{"--signal-command-only"});
-  const process leader{shell(marked(polite_daemon), brisk_lease + scope + words{"--wait-for-daemons"})};
+TEST_CASE_METHOD(host, "a daemon is work, and takes the command's signals") {
+  const words scope = GENERATE(words{}, words{"--signal-command-only"}, words{"--wait-for-daemons"});
+  const process leader{shell(marked(polite_daemon), brisk_lease + scope)};
   const auto id = value_after(leader, "daemon=");
   REQUIRE(leader.wait_for_text(stream::err, "the rest of its processes"));
   const auto rival = successor();
@@ -140,7 +141,7 @@ TEST_CASE_METHOD(host, "with --wait-for-daemons a daemon is work, and takes the 
 }
 
 TEST_CASE_METHOD(host, "a zombie is no work") {
-  const auto ended = support::run(verb("run", long_lease + words{"--", unruly, "zombie"}));
+  const auto ended = support::run(verb("run", long_lease + words{"--wait-for-daemons=false", "--", unruly, "zombie"}));
   CHECK(ended.code == 0);
   CHECK(is_released());
   const std::string before = "without the lease: ";
@@ -151,8 +152,7 @@ TEST_CASE_METHOD(host, "a zombie is no work") {
 TEST_CASE_METHOD(host, "fork loops are ended, and so is a process whose first thread has exited") {
   const std::string kind = GENERATE("hop", "regrow", "threads");
   CAPTURE(kind);
-  const process leader{
-      shell(marked("echo id=$$; exec " + unruly + ' ' + kind), short_grace + words{"--wait-for-daemons"})};
+  const process leader{shell(marked("echo id=$$; exec " + unruly + ' ' + kind), short_grace)};
   REQUIRE(leader.wait_for_text(stream::out, "up"));
   const auto rival = successor();
   if (kind != "threads") {

@@ -49,6 +49,21 @@ TEST_CASE_METHOD(two_wrappers, "a planned handover moves the work and the note, 
   CHECK(has_led("a", "led\nled\n"));
 }
 
+TEST_CASE_METHOD(two_wrappers, "a standby whose command cannot be executed does not come forward") {
+  const auto a = wrapper("a", idle);
+  REQUIRE(a.wait_for_text(stream::out, "up"));
+  const std::string kind = GENERATE("not in PATH", "no file", "a folder", "not executable");
+  const std::map<std::string, std::string> programs{{"not in PATH", "no-such-program"},
+                                                    {"no file", folder / "none"},
+                                                    {"a folder", folder.path()},
+                                                    {"not executable", folder.write("plain", "true")}};
+  const process b{verb("run", brisk_lease + words{"--", programs.at(kind)})};
+  REQUIRE(b.wait_for_text(stream::err, "waiting for"));
+  CHECK(hand_over("1s").wait() == 1);
+  CHECK(b.running());
+  CHECK(support::read_file(folder / "a") == "led\n");
+}
+
 TEST_CASE_METHOD(two_wrappers, "a stop or a loss during a planned handover ends tenure") {
   const auto drained = folder / "drained";
   const auto a =

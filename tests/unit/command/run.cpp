@@ -137,7 +137,7 @@ TEST_CASE_METHOD(host, "a standby that is stopped, or whose wait is up, runs not
   const auto before = support::read_file(file);
   const process standby{shell("echo ran")};
   REQUIRE(standby.wait_for_text(stream::err, R"(waiting for "script")"));
-  CHECK(standby.stop(SIGTERM) == 0);
+  CHECK(standby.stop(SIGTERM) == 128 + SIGTERM);
   CHECK(standby.out().empty());
   for (const char* wait : {"0s", "100ms"}) {
     const auto impatient = support::run(shell("echo ran", {"--wait", wait}));
@@ -227,6 +227,15 @@ TEST_CASE_METHOD(host, "variables stand in for flags, and a nested tenure heeds 
                             !contains("inner=first"));
   CHECK_THAT(ended.err, contains("TENURE_RUN_GRACE stands for no flag") && !contains("_PORT") && !contains("_HOST"));
   CHECK_THAT(ended.err, contains("inner started_leading") && !contains("lock started_leading"));
+}
+
+TEST_CASE_METHOD(host, "neither the command nor its health check inherits etcd's password") {
+  const auto seen = folder / "seen";
+  const std::string check = "echo check=$TENURE_ETCD_PASSWORD. >" + seen;
+  const auto ended = support::run(shell("until [ -s " + seen + " ]; do sleep 0.05; done; cat " + seen + "; env",
+                                        {"--health-command", check, "--health-period=100ms"}),
+                                  {.environment = {"TENURE_ETCD_PASSWORD=SECRET"}});
+  CHECK_THAT(ended.out, contains("TENURE_TOKEN=") && !contains("SECRET"));
 }
 
 TEST_CASE_METHOD(host, "bad usage gives 2 and one line that names the cause") {
