@@ -87,9 +87,8 @@ void apply_variables(CLI::App& app, const std::string& prefix) {
       }
     }
   }
-  for (const auto& [name, value] : variables) {
-    tenure::log_to_stderr{}({.kind = tenure::event_kind::warning, .message = name + " stands for no flag; see --help"});
-  }
+  if (variables.empty()) return;
+  throw tenure::settings_error{tenure::printable(variables.begin()->first) + " stands for no flag; see --help"};
 }
 
 }  // namespace

@@ -1,10 +1,12 @@
 // `tenure acquire`, `renew`, `release`, `status` and `watch`.
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
 
+#include <tenure/election/duration_text.hpp>
 #include <tenure/shutdown_signal.hpp>
 #include <tenure/steps.hpp>
 
@@ -53,6 +55,7 @@ struct step_request {
   bool json = false;
   tenure::timings timings{};
   tenure::duration request_limit{};
+  bool names_a_duration = false;  ///< The lease duration is the user's choice, and not the default.
 };
 
 /// Adds the flags that these verbs share to the verb's own, and parses the line.
@@ -62,7 +65,9 @@ step_request parse_step(command_line& line, const char* examples) {
   lock.add_to(line);
   requests.add_to(line);
   line.parse(examples);
-  return {lock, requests.json, requests.timings(), requests.request_limit()};
+  const auto& choice = requests.timing.choice;
+  return {lock, requests.json, requests.timings(), requests.request_limit(),
+          choice.lease_duration || !choice.preset.empty()};
 }
 
 void add_holder(command_line& line, std::string& holder) {
@@ -97,6 +102,15 @@ void print_state(const step_request& asked, const std::string& lease, const step
   if (asked.json) return print_json(status_as_json(lease, view, now));
   if (view.error) return complain(lease, view);
   print(status_as_text(lease, view, now));
+}
+
+/// A renewal keeps the duration of `acquire`, so a script that counted on another would outlast its Lease.
+void refuse_another_duration(const step_request& asked, const tenure::record& held) {
+  const auto wanted = std::chrono::ceil<std::chrono::seconds>(asked.timings.lease_duration);
+  if (held.lease_duration == wanted) return;
+  throw tenure::settings_error{"the lease was acquired for " + tenure::format_duration(held.lease_duration) +
+                               ", and a renewal cannot make that " + tenure::format_duration(wanted) +
+                               "; give acquire that duration, or give renew none"};
 }
 
 /// What a timely renewal leaves as it is.
@@ -135,6 +149,11 @@ int renew(command_line& line) {
   const auto asked = parse_step(line, renew_examples);
 
   chosen_lock lock{asked.lock};
+  if (asked.names_a_duration) {
+    const auto standing = steps::inspect(lock, holder, {asked.request_limit});
+    if (!standing) return report(asked, lock, standing);
+    refuse_another_duration(asked, standing.lease->value);
+  }
   return report(asked, lock, steps::renew(lock, holder, {asked.request_limit}));
 }
 

@@ -9,7 +9,6 @@
 #include <string_view>
 #include <vector>
 
-#include <tenure/election/event.hpp>
 #include <tenure/log.hpp>
 #include <tenure/manager/operator_settings.hpp>
 
@@ -20,17 +19,16 @@ namespace tenure {
 [[nodiscard]] operator_settings with_json(operator_settings settings, std::string_view text,
                                           const std::string& source = "the settings");
 
-/// `settings`, changed by variables such as `TENURE_GRACE_PERIOD`. An empty one changes nothing. Only an unknown
-/// `TENURE_LEADER_ELECT…` is an error, since Kubernetes makes variables of its own from the names of Services.
+/// `settings`, changed by variables such as `TENURE_GRACE_PERIOD`. An empty one changes nothing. An unknown one is an
+/// error only if it looks like a mistyped setting, since Kubernetes makes variables from the names of Services.
 [[nodiscard]] operator_settings with_environment(operator_settings settings, const char* const* environment = environ);
 
 /// `defaults`, changed by the file that `--config` or `TENURE_CONFIG` names, then the environment, then the flags.
 /// An unknown argument is an error, unless `others` is there to receive it, in order, for a parser of your own.
-/// One of those that begins like `--leader-elect` is most likely mistyped, and `on_warning` hears of it before the
-/// return. A log format takes effect at once, through `set_log_format`.
+/// Even then, one that looks like a mistyped setting is an error. A log format takes effect at once, through
+/// `set_log_format`.
 [[nodiscard]] operator_settings read_settings(int argc, const char* const* argv, operator_settings defaults = {},
-                                              std::vector<std::string>* others = nullptr,
-                                              const observer& on_warning = log_to_stderr{});
+                                              std::vector<std::string>* others = nullptr);
 
 /// Every flag, with its variable, its meaning and its value in `defaults`.
 [[nodiscard]] std::string settings_help(const operator_settings& defaults = {});

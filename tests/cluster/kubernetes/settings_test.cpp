@@ -138,7 +138,7 @@ TEST_CASE("a missing cluster, context or file is named", "[settings]") {
   CHECK_THAT(refusal_of(unnamed), contains("automountServiceAccountToken"));
 }
 
-TEST_CASE("a doubtful choice of cluster or namespace in a pod stands, with a warning", "[settings]") {
+TEST_CASE("a doubtful choice of cluster or namespace in a pod is refused, or warned of", "[settings]") {
   pod inside{"127.0.0.1", 1};
   const support::authority ca;
   inside.mount("token", "shop", ca);
@@ -160,19 +160,23 @@ TEST_CASE("a doubtful choice of cluster or namespace in a pod stands, with a war
       const auto file = here.files.write("config", text);
       here.set("KUBECONFIG", file);
       CHECK_THAT(choice(), contains(account + "; kubeconfig " + tenure::in_quotes(file) + " has no current-context"));
-      CHECK_THAT(choice({.kubeconfig = "/dev/null"}), contains(account + "; "));
+      CHECK(choice({.kubeconfig = "/dev/null"}) == account);
       CHECK_THROWS_AS(choice({.context = "other"}), tenure::settings_error);
     }
     here.files.write("config", elsewhere);
     CHECK(choice() == "https://127.0.0.1:2 shop");
     here.set("KUBECONFIG", here.files / "none");
-    CHECK_THAT(choice(), contains(account + "; no file in KUBECONFIG exists"));
+    CHECK_THROWS_WITH(choice(), contains("no file in KUBECONFIG exists") && contains("/dev/null"));
   }
   SECTION("a kubeconfig in the home directory") {
     here.files.write(".kube/config", "");
     CHECK(choice() == account);
     const auto file = here.files.write(".kube/config", elsewhere);
-    CHECK_THAT(choice(), contains(account + "; ") && contains("kubectl would use \"" + file));
+    CHECK_THROWS_WITH(choice(), contains("service account and \"" + file) && contains("set KUBECONFIG to it"));
+    here.set("KUBECONFIG", "/dev/null");
+    CHECK(choice() == account);
+    here.set("KUBECONFIG", file);
+    CHECK(choice() == "https://127.0.0.1:2 shop");
   }
   SECTION("POD_NAMESPACE") {
     here.set("POD_NAMESPACE", "shop");

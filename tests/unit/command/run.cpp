@@ -215,18 +215,37 @@ TEST_CASE_METHOD(host, "a full or closed stderr does not keep tenure from killin
 TEST_CASE_METHOD(host, "variables stand in for flags, and a nested tenure heeds none that it inherits") {
   const std::string nested =
       "'" + path + "' run --lock-file " + folder / "inner" + " -- sh -c 'echo inner=$TENURE_IDENTITY'";
-  const auto ended =
-      support::run({path, "run", "--lease-duration=7m", "--", "sh", "-c",
-                    "echo outer=$TENURE_IDENTITY service=$TENURE_RUN_PORT; cat " + file + "; " + nested},
-                   {.environment = {"TENURE_RUN_LOCK_FILE=" + file, "TENURE_RUN_IDENTITY=first",
-                                    "TENURE_RUN_QUIET=true", "TENURE_RUN_LEASE_DURATION=9m",
-                                    "TENURE_RUN_WAIT=", "TENURE_RUN_GRACE=1s", "TENURE_RUN_PORT=tcp://127.0.0.1:80",
-                                    "TENURE_RUN_SERVICE_HOST=127.0.0.1", "TENURE_PORT=tcp://127.0.0.1:80"}});
+  const auto ended = support::run(
+      {path, "run", "--lease-duration=7m", "--", "sh", "-c",
+       "echo outer=$TENURE_IDENTITY service=$TENURE_RUN_PORT; cat " + file + "; " + nested},
+      {.environment = {"TENURE_RUN_LOCK_FILE=" + file, "TENURE_RUN_IDENTITY=first", "TENURE_RUN_QUIET=true",
+                       "TENURE_RUN_LEASE_DURATION=9m", "TENURE_RUN_WAIT=", "TENURE_RUN_PORT=tcp://127.0.0.1:80",
+                       "TENURE_RUN_SERVICE_HOST=127.0.0.1", "TENURE_PORT=tcp://127.0.0.1:80"}});
   CHECK(ended.code == 0);
   CHECK_THAT(ended.out, contains("outer=first service=tcp:") && contains("duration=420") && contains("inner=") &&
                             !contains("inner=first"));
-  CHECK_THAT(ended.err, contains("TENURE_RUN_GRACE stands for no flag") && !contains("_PORT") && !contains("_HOST"));
+  CHECK_THAT(ended.err, !contains("_PORT") && !contains("_HOST"));
   CHECK_THAT(ended.err, contains("inner started_leading") && !contains("lock started_leading"));
+}
+
+TEST_CASE_METHOD(host, "a variable that stands for no flag is refused") {
+  const auto ended = support::run(shell("echo ran"), {.environment = {"TENURE_RUN_NAMSPACE=shop"}});
+  CHECK(ended.code == 2);
+  CHECK(ended.out.empty());
+  CHECK_THAT(ended.err, contains("TENURE_RUN_NAMSPACE stands for no flag"));
+}
+
+TEST_CASE_METHOD(host, "renew refuses a lease duration that it would not give") {
+  REQUIRE(support::run(verb("acquire", {"--holder=job", "--lease-duration=2m"})).code == 0);
+  const auto before = support::read_file(file);
+  for (const char* flag : {"--lease-duration=10m", "--preset=standard"}) {
+    const auto refused = support::run(verb("renew", {"--holder=job", flag}));
+    CHECK(refused.code == 2);
+    CHECK_THAT(refused.err, contains("was acquired for 2m"));
+  }
+  CHECK(support::read_file(file) == before);
+  CHECK(support::run(verb("renew", {"--holder=job", "--lease-duration=2m"})).code == 0);
+  CHECK(support::run(verb("renew", {"--holder=job"})).code == 0);
 }
 
 TEST_CASE_METHOD(host, "neither the command nor its health check inherits etcd's password") {

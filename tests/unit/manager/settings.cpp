@@ -75,23 +75,25 @@ TEST_CASE("flags are read as Go reads them") {
   CHECK_THAT(tenure::settings_help(), contains("(default 25s)"));
 }
 
-TEST_CASE("a mistyped election flag among the others gets a warning that names the nearest") {
-  const std::array arguments{"operator",
-                             "--leader-elect-lease-duraton=60s",
-                             "--mine",
-                             "-Leader_Elect_Rejoin",
-                             "leader-elects",
-                             "--",
-                             "--leader-elect-after"};
+TEST_CASE("a mistyped setting is refused with the nearest, also among a program's own flags and variables") {
   lines others;
-  lines warnings;
-  const auto keep = [&](const tenure::event& news) { warnings.push_back(to_string(news)); };
-  CHECK(tenure::read_settings(arguments.size(), arguments.data(), {}, &others, keep) == tenure::operator_settings{});
-  CHECK(others == lines(arguments.begin() + 1, arguments.end()));
-  REQUIRE(warnings.size() == 2);
-  CHECK_THAT(warnings[0], contains(R"(warning: the flag "--leader-elect-lease-duraton" is not)"));
-  CHECK(warnings[0].ends_with("the nearest is --leader-elect-lease-duration"));
-  CHECK(warnings[1].ends_with("the nearest is --leader-elect-rejoin"));
+  CHECK_THROWS_WITH(from_flags({"--mine", "--leader-elect-lease-duraton=60s"}, &others),
+                    contains("duraton\": there is no such setting; the nearest is --leader-elect-lease-duration"));
+  CHECK_THROWS_WITH(from_flags({"-Leader_Elect_Rejoin"}, &others), contains("--leader-elect-rejoin"));
+  CHECK_THROWS_WITH(from_flags({"--grace-peroid", "1m"}, &others), contains("--grace-period"));
+  CHECK(from_flags({"--content=a", "leader-elects", "--", "--leader-elect-after"}, &others) ==
+        tenure::operator_settings{});
+  CHECK(others.size() == 4);
+
+  const auto with = [](const char* entry) {
+    const std::array<const char*, 2> environment{entry, nullptr};
+    return tenure::with_environment({}, environment.data());
+  };
+  CHECK_THROWS_WITH(with("TENURE_GRACE_PEROID=1m"), contains("the nearest is TENURE_GRACE_PERIOD"));
+  CHECK_THROWS_WITH(with("TENURE_KUBE_CONFIG=file"), contains("the nearest is TENURE_KUBECONFIG"));
+  for (const char* other : {"TENURE_METRICS_SERVICE_HOST=a", "TENURE_PORT=a", "TENURE_TOKEN=1", "TENURE_CONFIG=a"}) {
+    CHECK(with(other) == tenure::operator_settings{});
+  }
 }
 
 TEST_CASE("the settings name a resume file, and a witness never gets a manager's options") {

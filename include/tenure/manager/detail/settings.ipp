@@ -88,15 +88,23 @@ inline std::vector<std::string> apply_flags(operator_settings& into, std::string
   return others;
 }
 
-/// What to say of an unknown argument that looks like one of the election's flags. Nothing for any other.
-inline std::optional<std::string> remark_on_unknown(std::string_view argument) {
+/// Throws if `name` is no setting, but begins like the election's or is within two characters of one. `shown` is what
+/// the user wrote. Any other name may be the program's own, or one that Kubernetes has made from a Service's.
+inline void refuse_if_mistyped(std::string_view name, const std::string& shown,
+                               std::string (*spell)(std::string_view)) {
+  auto plain = lower_case(name);
+  std::ranges::replace(plain, '_', '-');
+  const auto nearest = nearest_setting(plain);
+  const std::size_t slips = nearest.size() < 10 ? 0 : 2;  // A short name is close to many other words.
+  if (!plain.starts_with("leader-elect") && edit_distance(plain, nearest) > slips) return;
+  throw settings_error{shown + ": there is no such setting; the nearest is " + spell(nearest)};
+}
+
+inline void refuse_mistyped_flag(std::string_view argument) {
   const auto flag = argument.substr(0, argument.find('='));
-  if (!flag.starts_with('-')) return std::nullopt;
-  auto name = lower_case(flag.substr(flag.starts_with("--") ? 2 : 1));
-  std::ranges::replace(name, '_', '-');
-  if (!name.starts_with("leader-elect")) return std::nullopt;
-  return "the flag " + in_quotes(flag) + " is not one of the election's, and changes nothing in it; the nearest is --" +
-         nearest_setting(name);
+  if (!flag.starts_with('-')) return;
+  refuse_if_mistyped(flag.substr(flag.starts_with("--") ? 2 : 1), in_quotes(flag),
+                     [](std::string_view name) { return "--" + std::string{name}; });
 }
 
 }  // namespace detail
@@ -130,15 +138,14 @@ TENURE_INLINE operator_settings with_environment(operator_settings settings, con
     const std::string variable{entry.substr(0, entry.find('='))};
     if (!variable.starts_with("TENURE_") || entry.size() <= variable.size() + 1) continue;
     const auto read = [&](const auto& what) { assign(what, settings, entry.substr(variable.size() + 1), variable); };
-    if (!detail::with_setting(variable, read, detail::variable_for) && variable.starts_with("TENURE_LEADER_ELECT")) {
-      throw settings_error{printable(variable) + ": there is no such setting"};
-    }
+    if (detail::with_setting(variable, read, detail::variable_for)) continue;
+    detail::refuse_if_mistyped(variable.substr(variable.find('_') + 1), printable(variable), detail::variable_for);
   }
   return settings;
 }
 
 TENURE_INLINE operator_settings read_settings(int argc, const char* const* argv, operator_settings defaults,
-                                              std::vector<std::string>* others, const observer& on_warning) {
+                                              std::vector<std::string>* others) {
   const std::vector<std::string> arguments(argv + (argc > 0 ? 1 : 0), argv + argc);
   const char* const named = std::getenv("TENURE_CONFIG");
   std::string config = named != nullptr ? named : "";
@@ -155,10 +162,7 @@ TENURE_INLINE operator_settings read_settings(int argc, const char* const* argv,
   auto settings = with_environment(std::move(defaults));
   detail::apply_flags(settings, config, arguments);
   if (settings.log_format) set_log_format(*settings.log_format);
-  for (auto next = unknown.begin(); on_warning && next != unknown.end() && *next != "--"; ++next) {
-    if (const auto remark = detail::remark_on_unknown(*next))
-      on_warning({.kind = event_kind::warning, .message = *remark});
-  }
+  std::for_each(unknown.begin(), std::ranges::find(unknown, "--"), detail::refuse_mistyped_flag);
   if (others != nullptr) *others = std::move(unknown);
   return settings;
 }

@@ -68,6 +68,7 @@ inline profile read_files(const std::vector<std::string>& paths, const kubernete
     return read_context(files, config, options.context);
   }
   auto found = read_service_account(options.service_account_directory);
+  if (paths == std::vector<std::string>{"/dev/null"}) return found;  // That is how to ask for the account.
   found.warnings.push_back(config.place() + " has no current-context, so the pod's service account is used");
   return found;
 }
@@ -99,14 +100,15 @@ inline profile find_cluster(const kubernetes::connect_options& options) {
 
   const auto in_home = http::environment_value("HOME") + "/.kube/config";
   if (can_use_service_account(options)) {
-    auto found = read_service_account(options.service_account_directory);
-    if (!listed.empty()) {
-      found.warnings.push_back(none_exists + "; using the pod's service account");
-    } else if (chooses_a_context(in_home)) {
-      found.warnings.push_back("using the pod's service account, though kubectl would use " + in_quotes(in_home) +
-                               "; to use that file too, set KUBECONFIG to it");
+    // A lock in another cluster than the work acts on would protect nothing.
+    const std::string cure = "; to use the pod's service account, set KUBECONFIG to /dev/null";
+    if (!listed.empty()) throw settings_error{none_exists + "; correct the variable" + cure};
+    if (chooses_a_context(in_home)) {
+      throw settings_error{"both the pod's service account and " + in_quotes(in_home) +
+                           " choose a cluster, and kubectl would use the file; to use that, set KUBECONFIG to it" +
+                           cure};
     }
-    return found;
+    return read_service_account(options.service_account_directory);
   }
   if (listed.empty() && !is_missing(in_home)) return read_files({in_home}, options);
   if (runs_in_pod() && options.context.empty()) {
