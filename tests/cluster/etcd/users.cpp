@@ -88,7 +88,8 @@ TEST_CASE("whatever spoils an etcd token costs no term, no request and no handov
   const administrator root{servers};
   root.enable_users();
   auto options = as_app(servers);
-  options.password_file = folder.write("password", "\xEF\xBB\xBF" + std::exchange(options.password, "") + "\r\n");
+  options.password_file =
+      folder.write("password", "\xEF\xBB\xBF" + std::exchange(options.password, "") + "\r\n \t\r\n  ");
 
   tenure::elector_options settings{.on_event = {}};
   settings.timings = {600s, 100s, 100ms};  // Within `patience`, only a release can hand over.

@@ -138,6 +138,13 @@ TEST_CASE("a missing cluster, context or file is named", "[settings]") {
   CHECK_THAT(refusal_of(unnamed), contains("automountServiceAccountToken"));
 }
 
+TEST_CASE("a token file in UTF-16 is refused by that name", "[settings]") {
+  const support::scratch folder;
+  const auto file = folder.write("token", std::string{"\xFF\xFEt\0o\0k\0\n\0", 10});
+  tenure::detail::credential_source token{.subject = "the token", .file = file};
+  CHECK_THROWS_WITH(token.reload(), contains("UTF-16"));
+}
+
 TEST_CASE("a doubtful choice of cluster or namespace in a pod is refused, or warned of", "[settings]") {
   pod inside{"127.0.0.1", 1};
   const support::authority ca;

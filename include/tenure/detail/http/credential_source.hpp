@@ -99,6 +99,9 @@ struct credential_source {
     if (token.size() > max_token_bytes) {
       throw settings_error{subject + " is past the limit of " + std::to_string(max_token_bytes) + " bytes"};
     }
+    if (token.find('\0') != std::string::npos) {
+      throw settings_error{subject + " is not UTF-8 text, and may be UTF-16; save it as UTF-8"};
+    }
     if (!http::fits_header(token)) {
       throw settings_error{subject + " holds a line break or a control character; give the token alone, on one line"};
     }

@@ -29,12 +29,14 @@ inline std::string checked_password(std::string_view password, const std::string
   return std::string{password};
 }
 
-/// Blanks may be part of a password, so only a byte order mark and final line breaks go. Throws `settings_error`.
+/// Blanks may be part of a password, so only a byte order mark, and blank lines at the end, go. Throws
+/// `settings_error`.
 inline std::string read_password_file(const account& of) {
   constexpr std::size_t max_bytes = 4096;
   const auto text = read_setting_file(of.password_file, max_bytes, of.password_setting);
   const auto content = without_byte_order_mark(text);
-  return checked_password(content.substr(0, content.find_last_not_of("\r\n") + 1), of.password_setting);
+  const auto end_of_last_line = content.find_first_of("\r\n", content.find_last_not_of(" \t\r\n") + 1);
+  return checked_password(content.substr(0, end_of_last_line), of.password_setting);
 }
 
 /// None if the options name no user. Throws `settings_error`.
