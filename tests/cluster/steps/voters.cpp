@@ -114,6 +114,19 @@ TEST_CASE_METHOD(control_nodes, "a voter has both the label and the condition") 
   CHECK_THAT(for_people(), contains("member but not a voter") && !contains("clear"));
 }
 
+TEST_CASE_METHOD(control_nodes, "a promotion starts the cooldown, also without state and on the first pass") {
+  const auto promote_ago = [&](std::chrono::minutes age) {
+    const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+    set("cp-2", with_vote({{"lastTransitionTime", tenure::format_timestamp(now - age)}}));
+  };
+  const words state = GENERATE(false, true) ? words{"--state", folder / "state"} : words{};
+  promote_ago(std::chrono::minutes{1});
+  CHECK(verdict(state) == "1 cooldown");
+  CHECK(verdict(state + words{"--cooldown=0s"}) == "0");
+  promote_ago(std::chrono::minutes{11});
+  CHECK(verdict(state) == "0");
+}
+
 TEST_CASE_METHOD(control_nodes, "a stale vote blocks, and starts no cooldown") {
   const words state{"--state", folder / "state"};
   set("cp-1", confirmed_ago(6min));

@@ -41,7 +41,8 @@ struct node_condition {
   std::string reason{};
   std::string message{};
   bool has_heartbeat = false;
-  std::optional<wall_time> heartbeat{};  ///< None if it cannot be read.
+  std::optional<wall_time> heartbeat{};   ///< None if it cannot be read.
+  std::optional<wall_time> transition{};  ///< When the status last changed.
 
   [[nodiscard]] bool is_true() const { return status == "True"; }
 };
@@ -56,7 +57,8 @@ inline node_condition find_condition(const json& node, const std::string& type) 
                          text_member(each, "reason"),
                          text_member(each, "message"),
                          !member(each, "lastHeartbeatTime").is_null(),
-                         parse_timestamp(text_member(each, "lastHeartbeatTime"))};
+                         parse_timestamp(text_member(each, "lastHeartbeatTime")),
+                         parse_timestamp(text_member(each, "lastTransitionTime"))};
     if (!found.is_true()) return found;
     if (!worst.has_heartbeat || (found.has_heartbeat && found.heartbeat < worst.heartbeat)) worst = std::move(found);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <optional>
@@ -78,22 +79,29 @@ inline std::optional<kubernetes::voter_block> judge_vote(const etcd_member& node
   return block(is_learner ? block_detail::learner : block_detail::none, "is a member but not a voter");
 }
 
-inline void judge_cooldown(kubernetes::voter_judgement& judged, const std::optional<std::string>& last_state,
-                           duration cooldown, wall_time now) {
+/// Gives when the state shows that the voters last changed, if ever.
+inline std::optional<wall_time> update_state(kubernetes::voter_judgement& judged,
+                                             const std::optional<std::string>& last_state, wall_time now) {
   auto state = last_state ? decode_voter_state(*last_state) : voter_state{judged.voters, std::nullopt};
   if (!state) {
-    return judged.blocks.push_back(
+    judged.blocks.push_back(
         {kubernetes::block_reason::corrupt_state,
          "the state of the last pass is corrupt, or from a later release; remove it once the voters have settled"});
+    return std::nullopt;
   }
   if (state->voters != judged.voters) state = {judged.voters, now};
   judged.cooldown_checked = true;
   judged.state = encode_voter_state(*state);
-  if (!state->changed_at || cooldown == duration::zero()) return;
-  const wall_time ends = *state->changed_at + std::chrono::ceil<wall_time::duration>(cooldown);
+  return state->changed_at;
+}
+
+inline void judge_cooldown(kubernetes::voter_judgement& judged, wall_time changed_at, duration cooldown,
+                           wall_time now) {
+  if (cooldown == duration::zero()) return;
+  const wall_time ends = changed_at + std::chrono::ceil<wall_time::duration>(cooldown);
   if (now >= ends) return;
   judged.blocks.push_back({kubernetes::block_reason::cooldown,
-                           "the voters changed at " + format_timestamp(*state->changed_at) + ", and the cooldown of " +
+                           "the voters changed at " + format_timestamp(changed_at) + ", and the cooldown of " +
                                format_duration(cooldown) + " lasts until " + format_timestamp(ends)});
 }
 
@@ -155,7 +163,10 @@ TENURE_INLINE voter_judgement judge_voters(const nlohmann::json& nodes, const vo
                                                             std::to_string(judged.voters.size()) + ", and should be " +
                                                             std::to_string(judged.expected_voters)});
   }
-  if (memory.kept) kube::judge_cooldown(judged, memory.state, rules.cooldown, now);
+  // A promotion shows on its Node, also without state. A voter that has gone shows only in the state.
+  auto changed_at = memory.kept ? kube::update_state(judged, memory.state, now) : std::nullopt;
+  for (const member& node : members) changed_at = std::max(changed_at, node.vote.transition);
+  if (changed_at) kube::judge_cooldown(judged, *changed_at, rules.cooldown, now);
   return judged;
 }
 
