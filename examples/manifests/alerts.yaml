@@ -3,12 +3,17 @@
 #
 # An election is known by its Lease. If one Prometheus sees several clusters, or one lock file's path on several hosts,
 # add the label that tells them apart to each `by`.
+#
+# Go programs report leader_election_master_status too, but do not say which namespace the Lease is in. Only Tenure's
+# replicas have leader_election_terms_total.
 groups:
   - name: tenure
     rules:
       # Five minutes outlast the wait for a dead leader under every preset.
       - alert: TenureNoLeader
-        expr: sum by (lease_namespace, name) (leader_election_master_status) == 0
+        expr: >-
+          sum by (lease_namespace, name) (leader_election_master_status and leader_election_terms_total) == 0
+          unless on (name) (leader_election_master_status == 1 unless leader_election_terms_total)
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -16,7 +21,7 @@ groups:
 
       # Replicas are scraped at different moments, so a sound handover can show two leaders for one scrape interval.
       - alert: TenureTwoLeaders
-        expr: sum by (lease_namespace, name) (leader_election_master_status) > 1
+        expr: sum by (lease_namespace, name) (leader_election_master_status and leader_election_terms_total) > 1
         for: 2m
         labels: {severity: critical}
         annotations:

@@ -5,7 +5,11 @@ tests:
     input_series:
       - series: 'leader_election_master_status{name="shop",lease_namespace="prod",pod="a"}'
         values: 1x40 stale
+      - series: 'leader_election_terms_total{name="shop",lease_namespace="prod",pod="a"}'
+        values: 1x40 stale
       - series: 'leader_election_master_status{name="shop",lease_namespace="prod",pod="b"}'
+        values: _x38 0 0 1x20
+      - series: 'leader_election_terms_total{name="shop",lease_namespace="prod",pod="b"}'
         values: _x38 0 0 1x20
       - series: 'leader_election_transitions_total{name="shop",lease_namespace="prod",pod="a"}'
         values: 90x40 stale
@@ -34,7 +38,11 @@ tests:
     input_series:
       - series: 'leader_election_master_status{name="shop",lease_namespace="prod",pod="a"}'
         values: 1x4 stale
+      - series: 'leader_election_terms_total{name="shop",lease_namespace="prod",pod="a"}'
+        values: 1x4 stale
       - series: 'leader_election_master_status{name="shop",lease_namespace="prod",pod="b"}'
+        values: 0x20
+      - series: 'leader_election_terms_total{name="shop",lease_namespace="prod",pod="b"}'
         values: 0x20
     alert_rule_test:
       - {eval_time: 9m, alertname: TenureNoLeader}
@@ -49,7 +57,11 @@ tests:
     input_series:
       - series: 'leader_election_master_status{name="shop",lease_namespace="prod",pod="a"}'
         values: 1x10
+      - series: 'leader_election_terms_total{name="shop",lease_namespace="prod",pod="a"}'
+        values: 1x10
       - series: 'leader_election_master_status{name="shop",lease_namespace="prod",pod="b"}'
+        values: 1x10
+      - series: 'leader_election_terms_total{name="shop",lease_namespace="prod",pod="b"}'
         values: 1x10
     alert_rule_test:
       - eval_time: 3m
@@ -96,3 +108,22 @@ tests:
         exp_alerts:
           - exp_labels: {name: shop, lease_namespace: prod, severity: warning}
             exp_annotations: {summary: Renewals of shop keep failing.}
+
+  # A Go replica leads beside ours, and other Go operators run in two namespaces.
+  - interval: 1m
+    input_series:
+      - series: 'leader_election_master_status{name="shop",lease_namespace="prod",pod="a"}'
+        values: 0x20
+      - series: 'leader_election_terms_total{name="shop",lease_namespace="prod",pod="a"}'
+        values: 0x20
+      - series: 'leader_election_master_status{name="shop",pod="go"}'
+        values: 1x20
+      - series: 'leader_election_master_status{name="other",namespace="prod",pod="c"}'
+        values: 1x20
+      - series: 'leader_election_master_status{name="other",namespace="test",pod="d"}'
+        values: 1x20
+      - series: 'leader_election_master_status{name="idle",pod="e"}'
+        values: 0x20
+    alert_rule_test:
+      - {eval_time: 15m, alertname: TenureNoLeader}
+      - {eval_time: 15m, alertname: TenureTwoLeaders}
