@@ -1,6 +1,7 @@
 #pragma once
 
-// The keeper's two kinds of child. Each function runs in a child that has just been forked, and never returns.
+// The keeper's two kinds of child. Each `become_` function runs in a child that has just been forked, and never
+// returns.
 
 #include <sys/types.h>
 

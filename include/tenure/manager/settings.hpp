@@ -25,7 +25,7 @@ namespace tenure {
 
 /// `defaults`, changed by the file that `--config` or `TENURE_CONFIG` names, then the environment, then the flags.
 /// An unknown argument is an error, unless `others` is there to receive it, in order, for a parser of your own.
-/// Even then, one that looks like a mistyped setting is an error. A log format takes effect at once, through
+/// Even then, one that begins with `--leader-elect` is an error. A log format takes effect at once, through
 /// `set_log_format`.
 [[nodiscard]] operator_settings read_settings(int argc, const char* const* argv, operator_settings defaults = {},
                                               std::vector<std::string>* others = nullptr);

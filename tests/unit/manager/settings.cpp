@@ -80,8 +80,7 @@ TEST_CASE("a mistyped setting is refused with the nearest, also among a program'
   CHECK_THROWS_WITH(from_flags({"--mine", "--leader-elect-lease-duraton=60s"}, &others),
                     contains("duraton\": there is no such setting; the nearest is --leader-elect-lease-duration"));
   CHECK_THROWS_WITH(from_flags({"-Leader_Elect_Rejoin"}, &others), contains("--leader-elect-rejoin"));
-  CHECK_THROWS_WITH(from_flags({"--grace-peroid", "1m"}, &others), contains("--grace-period"));
-  CHECK(from_flags({"--content=a", "leader-elects", "--", "--leader-elect-after"}, &others) ==
+  CHECK(from_flags({"--read-timeout=1s", "leader-elects", "--", "--leader-elect-after"}, &others) ==
         tenure::operator_settings{});
   CHECK(others.size() == 4);
 
@@ -139,7 +138,8 @@ TEST_CASE("a bad setting is an error that names it") {
   CHECK_THROWS_WITH(from_flags({"--config", TENURE_SOURCE_DIR}), contains("cannot be read: Is a directory"));
   CHECK_THROWS_WITH(from_flags({"--config=/dev/zero"}), contains("larger than 1 MiB"));
   CHECK_THROWS_WITH(from_variable("TENURE_GRACE_PERIOD=15"), contains("TENURE_GRACE_PERIOD: \"15\" is not a duration"));
-  CHECK_THROWS_WITH(from_variable("TENURE_LEADER_ELECTION=1"), "TENURE_LEADER_ELECTION: there is no such setting");
+  CHECK_THROWS_WITH(from_variable("TENURE_LEADER_ELECTION=1"),
+                    contains("TENURE_LEADER_ELECTION: there is no such setting"));
 
   const auto refused = [](const std::string& text, const std::string& why) {
     CHECK_THROWS_WITH(tenure::with_json({}, text), contains(why));

@@ -88,23 +88,28 @@ inline std::vector<std::string> apply_flags(operator_settings& into, std::string
   return others;
 }
 
-/// Throws if `name` is no setting, but begins like the election's or is within two characters of one. `shown` is what
-/// the user wrote. Any other name may be the program's own, or one that Kubernetes has made from a Service's.
-inline void refuse_if_mistyped(std::string_view name, const std::string& shown,
-                               std::string (*spell)(std::string_view)) {
+/// A flag's or a variable's name, spelt as the settings are.
+inline std::string as_setting_name(std::string_view name) {
   auto plain = lower_case(name);
   std::ranges::replace(plain, '_', '-');
-  const auto nearest = nearest_setting(plain);
-  const std::size_t slips = nearest.size() < 10 ? 0 : 2;  // A short name is close to many other words.
-  if (!plain.starts_with("leader-elect") && edit_distance(plain, nearest) > slips) return;
-  throw settings_error{shown + ": there is no such setting; the nearest is " + spell(nearest)};
+  return plain;
 }
 
+/// An unknown flag may be the program's own, unless it begins like the election's.
 inline void refuse_mistyped_flag(std::string_view argument) {
   const auto flag = argument.substr(0, argument.find('='));
   if (!flag.starts_with('-')) return;
-  refuse_if_mistyped(flag.substr(flag.starts_with("--") ? 2 : 1), in_quotes(flag),
-                     [](std::string_view name) { return "--" + std::string{name}; });
+  const auto name = as_setting_name(flag.substr(flag.starts_with("--") ? 2 : 1));
+  if (!name.starts_with("leader-elect")) return;
+  throw settings_error{in_quotes(flag) + ": there is no such setting; the nearest is --" + nearest_setting(name)};
+}
+
+/// An unknown variable may be one that Kubernetes has made from a Service's name, unless it is close to a setting.
+inline void refuse_mistyped_variable(const std::string& variable) {
+  const auto name = as_setting_name(variable.substr(variable.find('_') + 1));
+  const auto nearest = nearest_setting(name);
+  if (!name.starts_with("leader-elect") && edit_distance(name, nearest) > 2) return;
+  throw settings_error{printable(variable) + ": there is no such setting; the nearest is " + variable_for(nearest)};
 }
 
 }  // namespace detail
@@ -138,8 +143,7 @@ TENURE_INLINE operator_settings with_environment(operator_settings settings, con
     const std::string variable{entry.substr(0, entry.find('='))};
     if (!variable.starts_with("TENURE_") || entry.size() <= variable.size() + 1) continue;
     const auto read = [&](const auto& what) { assign(what, settings, entry.substr(variable.size() + 1), variable); };
-    if (detail::with_setting(variable, read, detail::variable_for)) continue;
-    detail::refuse_if_mistyped(variable.substr(variable.find('_') + 1), printable(variable), detail::variable_for);
+    if (!detail::with_setting(variable, read, detail::variable_for)) detail::refuse_mistyped_variable(variable);
   }
   return settings;
 }
