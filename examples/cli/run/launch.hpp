@@ -1,6 +1,7 @@
 #pragma once
 
-// The keeper's two kinds of child. Each function runs in a child that has just been forked, and never returns.
+// The keeper's two kinds of child. Each `become_` function runs in a child that has just been forked, and never
+// returns.
 
 #include <sys/types.h>
 
@@ -10,6 +11,9 @@
 #include "cli/run/surroundings.hpp"
 
 namespace cli::wrapper {
+
+/// Whether `execvp` would find a file to execute now.
+[[nodiscard]] bool can_execute(const std::string& program);
 
 /// Executes the command in a process group of its own, unless it is past `start_by`.
 [[noreturn]] void become_command(const surroundings& around, const channel& to_tenure, instant start_by) noexcept;
