@@ -21,6 +21,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 HEADERS = Path("include/tenure")
 CHECK_SECONDS = 900
+OVERRUN_EXIT_CODE = 70
 
 
 class MutationError(Exception):
@@ -75,6 +76,8 @@ class Tree:
         for line, following in zip(lines, [*lines[1:], ""], strict=False):
             if "FAILED:" in line:
                 return line.partition("FAILED:")[2].strip() or following
+        if done.returncode == OVERRUN_EXIT_CODE:
+            return "the work overran, which ended the program"
         raise MutationError(f"{' '.join(check)} neither passed nor reported a failure:\n{done.stdout[-2000:]}")
 
     def catch(self, mutant: Mutant) -> str | None:

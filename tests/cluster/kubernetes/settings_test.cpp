@@ -1,5 +1,6 @@
 // What is refused before any request. These cases need no server.
 
+#include <tenure/detail/http/credential_source.hpp>
 #include <tenure/detail/http/proxy.hpp>
 #include <tenure/text.hpp>
 

@@ -60,7 +60,7 @@ TEST_CASE_METHOD(script, "a renewal keeps all but the renew time, also of a Leas
   patch_lease({{"metadata", {{"labels", {{"team", "db"}}}, {"annotations", {{"note", "keep"}}}}},
                {"spec", {{"renewTime", GENERATE("2001-01-01T00:00:00.000000Z", "2201-01-01T00:00:00.500000Z")}}}});
   auto before = lease();
-  REQUIRE(step("renew", "a", {"--lease-duration=1h"}) == "ok 0");
+  REQUIRE(step("renew", "a") == "ok 0");
   auto after = lease();
   const auto second = [](json& of) { return of["spec"]["renewTime"].get<std::string>().substr(0, 19); };
   CHECK(second(after) > second(before));

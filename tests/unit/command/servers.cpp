@@ -150,7 +150,7 @@ TEST_CASE_METHOD(host, "a step-down hands over, and a stop then ends the replica
     REQUIRE(leader.wait_for_text(stream::err, "a standby again"));
     leader.signal(SIGTERM);
   }
-  CHECK(leader.wait() == (rejoins ? 0 : 6));
+  CHECK(leader.wait() == (rejoins ? 128 + SIGTERM : 6));
 }
 
 TEST_CASE_METHOD(host, "--rejoin does not restart a command that has ended, crashed or been stopped") {

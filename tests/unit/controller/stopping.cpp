@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include <tenure/manager.hpp>
+#include <tenure/spread/shards.hpp>
 #include <tenure/testing/fake_locks.hpp>
 
 #include "overlaps.hpp"

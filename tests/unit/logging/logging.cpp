@@ -88,7 +88,7 @@ TEST_CASE("any text stays text in a JSON line") {
 }
 
 TEST_CASE("the child that leads once", "[.leads]") {
-  read_own_settings({"--leader-elect-typo"});
+  read_own_settings({"--mine"});
   CHECK(tenure::elector{tenure::memory_lock{}, {.identity = "a"}}.run({}, [](const tenure::term&) {}).released);
 }
 
@@ -96,10 +96,9 @@ TEST_CASE("one setting makes every line JSON") {
   const auto child = run_child("[leads]");
   REQUIRE(child.code == 0);
   const auto log = objects_in(child.err);
-  REQUIRE(log.size() > 4);
-  CHECK(log[0].at("severity") == "warning");
-  CHECK(log[1].at("kind") == "campaigning");
-  CHECK(log[1].at("fields") == json{{"lease_duration", 15}, {"renew_deadline", 10}, {"retry_period", 2}});
+  REQUIRE(log.size() > 3);
+  CHECK(log[0].at("kind") == "campaigning");
+  CHECK(log[0].at("fields") == json{{"lease_duration", 15}, {"renew_deadline", 10}, {"retry_period", 2}});
   CHECK(log.back().at("identity") == "a");
   CHECK(log.back().at("fields") == json{{"exit_code", 0}});
 }
