@@ -63,7 +63,8 @@ class dispatcher {
 
   void add(std::shared_ptr<exchange> next, clock::time_point now) {
     note_if_caught_up(now);
-    if (const auto superseded = queue_.push({std::move(next), now})) fail(*superseded, why_unsent());
+    const bool saturated = open_ >= max_connections_ && idle_.empty();
+    if (const auto superseded = queue_.push({std::move(next), now}, saturated)) fail(*superseded, why_unsent());
   }
 
   /// Ends what is overdue or cancelled, and starts what can be started.
@@ -250,7 +251,7 @@ class dispatcher {
     }
     if (idle_.empty() || is_in_doubt(connections_[idle_.back()], *queue_.first().what)) {
       if (may_open(now) && make_room(now)) {
-        open_for(queue_.take_first(), now);
+        open_for(idle_.empty() && census_.working > 0 ? queue_.take_last() : queue_.take_first(), now);
         return true;
       }
       // While no new connection can be had, one that is in doubt is better than none.
@@ -357,7 +358,7 @@ class dispatcher {
   void put_back(const queued_request& request, const failure& fault, clock::time_point now) {
     if (const auto& sequence = request.what->sequence; sequence && sequence->waiting) return fail(request, fault);
     note_if_caught_up(now);
-    static_cast<void>(queue_.push(request));
+    static_cast<void>(queue_.push(request, false));
   }
 
   // ---- Closing and failing

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <memory_resource>
@@ -56,8 +57,9 @@ class request_queue {
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
   [[nodiscard]] std::size_t size() const noexcept { return admitted_.size() + deferred_.size(); }
 
-  /// Gives the earlier request of its sequence that it supersedes, if there is one.
-  [[nodiscard]] std::optional<queued_request> push(queued_request next) {
+  /// Gives the earlier request of its sequence that it supersedes, if there is one. `saturated` says that no
+  /// connection is free, and none may be opened.
+  [[nodiscard]] std::optional<queued_request> push(queued_request next, bool saturated) {
     auto* const sequence = next.what->sequence.get();
     const key place{next.due(), ++count_};
     auto& into = sequence == nullptr || sequence->renewed ? admitted_ : deferred_;
@@ -68,7 +70,7 @@ class request_queue {
     if (!before) return std::nullopt;
     auto& from = admitted_.contains(*before) ? admitted_ : deferred_;
     const auto earlier = from.find(*before);
-    if (!supersedes(added, earlier->second)) return std::nullopt;
+    if (!supersedes(added, earlier->second, saturated)) return std::nullopt;
     return take(from, earlier);
   }
 
@@ -78,6 +80,9 @@ class request_queue {
   }
 
   [[nodiscard]] queued_request take_first() noexcept { return take(served(), served().begin()); }
+
+  /// Of the requests that may go, the one that can best afford to wait for a handshake.
+  [[nodiscard]] queued_request take_last() noexcept { return take(served(), std::prev(served().end())); }
 
   /// A request that has waited until no answer can come in time, if there is one.
   [[nodiscard]] std::optional<queued_request> take_hopeless(clock::time_point now, duration round_trip) noexcept {
@@ -114,12 +119,13 @@ class request_queue {
   using by_deadline = std::pmr::map<key, queued_request>;
 
   /// Requests that come close together are taken for a burst, each of which wants its own answer, and not for a retry.
-  /// But of two writes at most one could be applied, so there the first gives way to a release.
-  static bool supersedes(const queued_request& later, const queued_request& earlier) noexcept {
+  /// But of two writes at most one could be applied, so there the first gives way to a release, or to save room.
+  static bool supersedes(const queued_request& later, const queued_request& earlier, bool saturated) noexcept {
     const bool is_retry = later.submitted - earlier.submitted > earlier.retry_time();
     if (earlier.what->effect == lock_effect::none) return is_retry;
     if (later.what->effect == lock_effect::none) return false;
-    return is_retry || (later.what->effect == lock_effect::releases && earlier.what->effect == lock_effect::holds);
+    return is_retry || saturated ||
+           (later.what->effect == lock_effect::releases && earlier.what->effect == lock_effect::holds);
   }
 
   /// A renewal's deadline is the end of the term, which began when the last renewal was submitted. So two turns
