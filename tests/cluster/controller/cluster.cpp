@@ -51,7 +51,7 @@ TEST_CASE("a cache names a missing CRD and a missing right, and fills once they 
 
 TEST_CASE("a reconciler sees its own writes though its watches are dead") {
   real_workshop w;
-  support::proxy network{w.server.port()};
+  support::proxy network{w.server.port(), w.server.server_ca()};
   const k8s::cache cache{connect_to(w.server, {.port = network.port()}), {.on_event = w.log.observer()}};
   const k8s::resource pods{"v1", "pods", w.space};
   cache.watch(w.maps, {.keep_managed_fields = true});
@@ -90,6 +90,7 @@ TEST_CASE("a reconciler sees its own writes though its watches are dead") {
   REQUIRE(eventually([&] { return manager.health().leading(); }));
   must(w.api.create(w.maps, config_map("heard")));
   REQUIRE(eventually([&] { return cache.get(w.maps, "heard").has_value(); }));
+  network.intercept({.target_part = "watch=1", .action = support::interference::stall, .times = 1000});
   network.silence_open_connections();
   must(w.api.create(w.maps, config_map("unheard")));
   is_armed = true;
