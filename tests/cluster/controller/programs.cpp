@@ -4,6 +4,7 @@
 #include <list>
 #include <optional>
 
+#include "cluster/watch_life.hpp"
 #include "on_cluster.hpp"
 #include "support/fixture/proxy.hpp"
 #include "support/scratch.hpp"
@@ -72,7 +73,8 @@ TEST_CASE("the example operator converges through a stop, a kill, a partition, a
   for (const std::size_t size : {5'000U, 20'000U, 900'000U, 100'000U}) {
     const std::string html(size, 'x');
     put("shop", html);
-    REQUIRE(eventually([&] { return must(api.get(maps, "shop-html"))["data"]["index.html"] == html; }, 7s));
+    REQUIRE(eventually([&] { return must(api.get(maps, "shop-html"))["data"]["index.html"] == html; },
+                       support::before_next_watch));
   }
 
   INFO("connections that are silent, but stay up");

@@ -1,5 +1,6 @@
 // Pods, rotation and proxies, on a real API server.
 
+#include <filesystem>
 #include <system_error>
 
 #include "setup.hpp"
@@ -13,10 +14,11 @@ TEST_CASE("a pod connects with its service account") {
   const auto account = "system:serviceaccount:" + here.space + ":operator";
   pod inside{"127.0.0.1", plane().port()};
   inside.mount(token + '\n', here.space + '\n');
-  inside.environment.files.write(".kube/config", config_text(server_entry(), admin_entry()));
   CHECK(user_of(inside.connect()) == account);
   CHECK(inside.connect().default_namespace() == here.space);
+  const auto in_home = inside.environment.files.write(".kube/config", config_text(server_entry(), admin_entry()));
   CHECK(user_of(inside.connect({.context = "main"})) == "admin");
+  std::filesystem::remove(in_home);
 
   json request;
   request["spec"]["audiences"] = {plane().url(), std::string(100'000, 'a')};

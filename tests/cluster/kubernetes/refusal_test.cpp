@@ -41,11 +41,13 @@ TEST_CASE("an eviction that a budget refuses comes back at once") {
   const k8s::resource budgets{"policy/v1", "poddisruptionbudgets", here.space};
   auto pod = sample_deployment(json::object())["spec"]["template"];
   pod["metadata"]["name"] = "a";
+  pod["metadata"]["labels"]["app"] = "a";
   body_of(api.create({"v1", "pods", here.space}, pod));
   body_of(api.patch_status(
       {"v1", "pods", here.space}, "a",
       R"({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}})"_json));
-  body_of(api.create(budgets, R"({"metadata": {"name": "a"}, "spec": {"minAvailable": 1, "selector": {}}})"_json));
+  body_of(api.create(budgets, R"({"metadata": {"name": "a"},
+                                  "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "a"}}}})"_json));
   body_of(api.patch_status(budgets, "a", {{"status", {{"observedGeneration", 1}}}}));
 
   const auto before = proxy.requests().size();

@@ -16,14 +16,14 @@
 #include <tenure/kubernetes/members.hpp>
 #include <tenure/spread.hpp>
 
+#include "cluster/watch_life.hpp"
 #include "common.hpp"
 #include "support/fixture/proxy.hpp"
 
 namespace kube_test {
 namespace {
 
-/// Shorter than any watch lives, since the next one would bring a change that was withheld.
-constexpr auto before_next_watch = 7s;
+using support::before_next_watch;
 
 /// From 100 bytes to `largest`, and closely around the size of libcurl's buffer and of an HTTP/2 frame.
 std::vector<std::size_t> sizes_up_to(std::size_t largest) {
