@@ -7,7 +7,8 @@
 namespace support {
 
 #ifdef __has_feature
-inline constexpr bool is_sanitized = __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
+inline constexpr bool finds_bad_addresses = __has_feature(address_sanitizer);
+inline constexpr bool is_sanitized = finds_bad_addresses || __has_feature(thread_sanitizer);
 #else
 inline constexpr bool is_sanitized = false;
 #endif

@@ -81,9 +81,7 @@ class machine {
   [[nodiscard]] const std::string& leader() const { return events_.leader(); }
   [[nodiscard]] std::string_view leaders_note() const { return leader().empty() ? std::string_view{} : leaders_note_; }
   [[nodiscard]] bool catching_up() const { return last_read_ == long_ago || watch_.is_first_opening(); }
-  [[nodiscard]] bool bidding() const {
-    return phase_ == phase::standby && bidder_.has_claim() && open_bids_ > 0;
-  }
+  [[nodiscard]] bool bidding() const { return phase_ == phase::standby && bidder_.has_claim() && open_bids_ > 0; }
   [[nodiscard]] std::optional<wall_time> stated_expiry() const { return expiry().stated_expiry(); }
   [[nodiscard]] std::int32_t transitions() const { return expiry().transitions(); }
   [[nodiscard]] duration last_round_trip() const { return round_trip_; }
