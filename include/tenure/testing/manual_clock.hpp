@@ -168,5 +168,7 @@ struct tenure::detail::overrun_recorder<tenure::testing::manual_clock> {
 };
 
 #ifdef TENURE_SEPARATE_COMPILATION
-extern template std::shared_ptr<tenure::detail::runtime> tenure::detail::make_runtime(tenure::testing::manual_clock&);
+namespace tenure::detail {
+extern template std::shared_ptr<runtime> make_runtime(testing::manual_clock&);
+}  // namespace tenure::detail
 #endif
