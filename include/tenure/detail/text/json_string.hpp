@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -13,7 +14,12 @@ namespace tenure::detail {
 /// before each of `quoted`. Broken UTF-8 becomes U+FFFD. It allocates nothing if `out` has room.
 inline void append_escaped(std::string& out, std::string_view text, std::string_view quoted = {}) {
   constexpr std::string_view hex = "0123456789abcdef";
-  while (!text.empty()) {
+  const auto is_plain = [&](char c) { return c >= ' ' && c <= '~' && quoted.find(c) == std::string_view::npos; };
+  while (true) {
+    const std::string_view plain{text.begin(), std::find_if_not(text.begin(), text.end(), is_plain)};
+    out += plain;
+    text.remove_prefix(plain.size());
+    if (text.empty()) return;
     const auto length = utf8_length(text);
     const auto character = text.substr(0, length == 0 ? 1 : length);
     text.remove_prefix(character.size());

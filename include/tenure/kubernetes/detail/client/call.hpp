@@ -64,7 +64,8 @@ class call {
   /// Valid while the call lives. From the *finish* of `during`, it waits only as long as that term allows.
   http::response answer(const std::stop_token& stop, const term* during = nullptr) {
     const either_stop stop_or_finish{stop, finish_of(during)};
-    await_answer(stop_or_finish.token(), give_up_time());
+    is_answered_ = await_answer(stop_or_finish.token(), give_up_time());
+    if (is_answered_) return *box_->answer;
     auto end_of_grace = deadline_in(longest_wait(during));
     // A loss that follows leaves less time.
     const either_stop stop_or_loss{stop, during != nullptr ? during->lost_token() : std::stop_token{}};

@@ -77,18 +77,17 @@ TENURE_INLINE std::string controller_metrics(const cache& shared) {
     while (!names.insert(name).second) name += '-' + std::to_string(all.size());
   }
   auto text = detail::controller_metrics_text(all);
-  text +=
-      "# HELP tenure_cache_staleness_seconds How long ago the cache last knew that it had every change of a "
-      "selection.\n"
-      "# TYPE tenure_cache_staleness_seconds gauge\n";
+  const std::string staleness = "tenure_cache_staleness_seconds";
+  text += detail::family_header(staleness, "gauge",
+                                "How long ago the cache last knew that it had every change of a selection.");
   for (const auto* each : detail::kube::cache_access::state_of(shared).informers()) {
     using detail::label_value;
-    text += "tenure_cache_staleness_seconds{api_version=" + label_value(each->kind().api_version) +
-            ",resource=" + label_value(each->kind().plural) +
-            ",resource_namespace=" + label_value(each->kind().namespace_name) +
-            ",label_selector=" + label_value(each->which().label_selector) +
-            ",field_selector=" + label_value(each->which().field_selector) + "} " +
-            detail::seconds_text(each->staleness()) + '\n';
+    const auto labels = "api_version=" + label_value(each->kind().api_version) +
+                        ",resource=" + label_value(each->kind().plural) +
+                        ",resource_namespace=" + label_value(each->kind().namespace_name) +
+                        ",label_selector=" + label_value(each->which().label_selector) +
+                        ",field_selector=" + label_value(each->which().field_selector);
+    text += detail::sample_line(staleness, labels, detail::seconds_text(each->staleness()));
   }
   return text;
 }

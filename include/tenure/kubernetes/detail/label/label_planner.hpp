@@ -50,7 +50,7 @@ struct label_reply {
 enum class label_news : std::uint8_t { added, modified, deleted, synced };
 
 /// Every decision about the leader's label. It works in passes, each from a fresh list, and one is due when the
-/// desired_state changes or the watch shows something amiss. So a write that lands late is undone like any other. It
+/// desired state changes or the watch shows something amiss. So a write that lands late is undone like any other. It
 /// reads no clock, starts no thread and opens no socket.
 template <term_handle Term>
 class label_planner {
