@@ -20,6 +20,7 @@ namespace cli {
 struct lock_flags {
   std::string name{};
   std::string lock_file{};
+  bool trust_volume = false;
   tenure::kubernetes::connect_options cluster{};
   etcd_flags etcd{};
   bool one_shot = true;  ///< The verb may send its request only once, so it waits for an exec plugin's first run.

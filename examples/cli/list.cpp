@@ -67,6 +67,10 @@ struct list_flags {
     if ((keys || !folder.empty()) && (all_namespaces || !selector.empty())) {
       throw tenure::settings_error{"--all-namespaces and --selector are only for Kubernetes Leases"};
     }
+    if (keys || !folder.empty()) refuse_cluster_flags(cluster, keys ? "--etcd" : "--lock-folder");
+    if (all_namespaces && !cluster.namespace_name.empty()) {
+      throw tenure::settings_error{"give --all-namespaces or --namespace, not both"};
+    }
     if (keys) return tenure::etcd::list_keys(*keys, {prefix, page_size, limit});
     if (!folder.empty()) return steps::list_lock_files(folder);
     const auto connected = k8s::connect(cluster);

@@ -30,7 +30,7 @@ Exits as it did, or with 75 after a loss. A variable such as TENURE_RUN_GRACE_PE
 Examples:
   tenure run backup -- ./backup.sh --full
   tenure run upgrade --preset single-node --wait 5m -- systemctl restart k3s
-  tenure run --lock-file /run/lock/backup.lease --wait 0s --wall-clock-skew 5s -- ./backup.sh
+  tenure run --lock-file /run/lock/backup.lease --wait 0s -- ./backup.sh
   tenure run db --stop-signal INT --signal-command-only --health-command pg_isready -- postgres)";
 
 /// Such as `INT`, `SIGINT`, `int` or `2`. Only these can be caught, and mean nothing to job control.
@@ -83,6 +83,10 @@ void add_process_flags(command_line& line, wrapper::run_options& to) {
                   to.signal_command_only);
   line.add_switch("--wait-for-daemons", "The default; with =false, daemons stay after the command, without the Lease",
                   to.wait_for_daemons);
+  line.add_text({"--cleanup-command", "SHELL_LINE", "Run this before the release, however the work ended"},
+                to.cleanup_command);
+  line.add_duration("--cleanup-timeout", "A longer clean-up is killed, and has failed; default 10s",
+                    to.cleanup_timeout);
 }
 
 void add_service_flags(command_line& line, wrapper::run_options& to) {
@@ -119,6 +123,11 @@ struct health_flags {
     require_within_a_day("--health-timeout", timeout, 1ms);
     require_within_a_day("--health-start-period", given.start_period, 0s);
     if (given.failures == 0) throw tenure::settings_error{"--health-failures must be at least 1"};
+    const wrapper::health_options unset;
+    const bool is_tuned =
+        period || timeout || given.failures != unset.failures || given.start_period != unset.start_period;
+    if (is_tuned && given.command.empty())
+      throw tenure::settings_error{"the --health-... timings need --health-command"};
     wrapper::health_options health = given;
     health.period = period.value_or(timings.retry_period);
     health.timeout = timeout.value_or(std::max<tenure::duration>(health.period, 1s));
@@ -148,6 +157,10 @@ int run(command_line& line) {
     throw tenure::settings_error{"--step-down-signal cannot be TERM or INT, which ask tenure to exit"};
   }
   require_within_a_day("--wall-clock-skew", options.wall_clock_skew, 0s);
+  require_within_a_day("--cleanup-timeout", options.cleanup_timeout, 1ms);
+  if (options.cleanup_timeout && options.cleanup_command.empty()) {
+    throw tenure::settings_error{"--cleanup-timeout needs --cleanup-command"};
+  }
   if (options.identity.empty()) options.identity = tenure::default_identity();
   options.timings = tenure::resolve(timing.choice);
   options.grace_period = timing.grace_period;

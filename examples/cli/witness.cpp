@@ -28,6 +28,7 @@ Examples:
 tenure::lock_finder finder_for(const etcd_flags& etcd, const tenure::kubernetes::connect_options& cluster) {
   const auto keys = etcd.connect();
   if (!keys) return tenure::kubernetes::leases_and_lock_files(cluster);
+  refuse_cluster_flags(cluster, "--etcd");
   return [of = *keys](const std::string& name) -> tenure::witnessed_lock { return of.key(name); };
 }
 

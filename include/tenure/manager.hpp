@@ -101,14 +101,24 @@ class manager {
       if constexpr (requires { source.default_namespace(); }) {
         if (options.namespace_name.empty()) options.namespace_name = source.default_namespace();
       }
-      auto make_election = [locks = std::make_shared<const Locks>(std::move(source)), release = std::move(release),
-                            shutdown = std::move(shutdown)](const std::string& namespace_name, const std::string& name,
-                                                            detail::election_setup& setup) {
-        auto store = locks->lease(namespace_name, name);
+      const auto locks = std::make_shared<const Locks>(std::move(source));
+      auto make_election = [locks, release = std::move(release), shutdown = std::move(shutdown)](
+                               const detail::lease_id& id, any_lock* wrapped, detail::election_setup& setup) {
         setup.policies = detail::erase_policies(release, shutdown);
+        if (wrapped != nullptr) return detail::make_election<any_lock, Clock>(*wrapped, setup);
+        auto store = locks->lease(id.namespace_name, id.name);
         return detail::make_election<decltype(store), Clock>(store, setup);
       };
-      return {detail::make_runtime(time), std::move(options), std::move(make_election), Shutdown::waits,
+      auto make_lock = [locks](const detail::lease_id& id) {
+        return any_lock{locks->lease(id.namespace_name, id.name)};
+      };
+      const auto read_clock = [time] { return detail::moment{time.now(), time.wall_now()}; };
+      return {detail::make_runtime(time),
+              std::move(options),
+              std::move(make_election),
+              std::move(make_lock),
+              read_clock,
+              Shutdown::waits,
               detail::plan_traits<Plan>::order()};
     } else {
       return {};  // The class has said what is wrong.

@@ -17,8 +17,8 @@ struct resume_options {
 };
 
 /// Opens or creates a file in which this process notes its terms, for `elector_options::resume`. This process holds
-/// the file's OS lock until it dies. A successor that obtains it takes those terms over at once, and a `witness`
-/// releases them.
+/// the file's OS lock until it dies, and so do the programs that it starts. A successor that obtains it takes those
+/// terms over at once, and a `witness` releases them.
 ///
 /// Share the result among the process's electors; opening the file again gives the same one. It belongs on a local
 /// volume that outlives the process and is never cloned. Throws `settings_error` if it cannot be opened, or is on a

@@ -39,6 +39,8 @@
 #include <tenure/elector/detail/runtime.ipp>
 #include <tenure/lock/detail/inbox.ipp>
 #include <tenure/resume/detail/resume.ipp>
+#include <tenure/spread/detail/layout_keeper.ipp>
+#include <tenure/spread/detail/shard_layout.ipp>
 #include <tenure/steps/detail/acquisition.ipp>
 #include <tenure/steps/detail/file_listing.ipp>
 #include <tenure/steps/detail/ownership.ipp>

@@ -22,7 +22,8 @@
 namespace tenure::steps {
 
 /// Takes a free lease at once. Given a wait, it takes a held one when that is released, or has stood unchanged for
-/// its duration. A lease that `holder` already has counts as held.
+/// its duration. One that looks expired by the wall clock is watched for that long, whatever the wait, unless its
+/// holder is seen to write. A lease that `holder` already has counts as held.
 template <class Lock, clock_policy Clock = boot_clock>
   requires lock<std::remove_reference_t<Lock>>
 result acquire(Lock&& store, const std::string& holder, const acquire_options& how = {}, const Clock& time = {}) {

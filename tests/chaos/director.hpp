@@ -183,6 +183,7 @@ class director {
   /// Whether the command reported success.
   bool await_handover(lane leader, bool with_a_kill) {
     const lane chosen = (leader + 1 + dice_.below(slow_lane - 1)) % slow_lane;
+    const bool leads = fleet_.leader() == leader;  // Otherwise the scheduler may, which declines.
     const support::process command{
         {TENURE_COMMAND, "handover", "chaos", "--to=" + name_of(chosen), "--kubeconfig=" + cluster_.kubeconfig()}};
     const moment from = fleet_.now();
@@ -194,7 +195,8 @@ class director {
     }
     schedule_.wait_until_healed();
     const int code = command.wait().value();
-    if (!with_a_kill) requests_.push_back({leader, from, fleet_.now(), code});
+    if (!with_a_kill && (leads || code == tenure::exit_codes::ok))
+      requests_.push_back({leader, from, fleet_.now(), code});
     std::cout << command.out() << command.err() << std::flush;
     return code == tenure::exit_codes::ok;
   }

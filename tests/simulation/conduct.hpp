@@ -12,7 +12,10 @@ namespace simulation {
 class conduct {
  public:
   explicit conduct(const machine_settings& settings)
-      : timings_{settings.timings}, grace_period_{settings.grace_period}, campaigns_{settings.campaign} {}
+      : timings_{settings.timings},
+        grace_period_{settings.grace_period},
+        campaigns_{settings.campaign},
+        has_history_{settings.has_history} {}
 
   // What the coming step is told.
 
@@ -45,7 +48,7 @@ class conduct {
   /// Whether an answer to this request can still be of use.
   [[nodiscard]] bool may_use(std::uint64_t id, instant now) const {
     const auto* asked = find(id);
-    return asked != nullptr && asked->kind != request_kind::read && now < asked->limit;
+    return asked != nullptr && is_write(asked->kind) && now < asked->limit;
   }
 
   /// The candidate knows the record at this version, so that an older one is no news.
@@ -170,10 +173,11 @@ class conduct {
     const auto& mark = elector.outgoing().mark;
     sent_.push_back({awaited_, kind, elector.expected_version(), mark ? mark->nonce : by_hand, now, answer_by_});
     spend_request(now);
-    if (kind == request_kind::read) return;
+    if (!is_write(kind)) return;
 
     const auto& value = elector.outgoing();
     require(campaigns_, "a follower wrote");
+    if (kind == request_kind::create && has_history_ && newest_ == 0 && value == record{}) return;
     require(value.mark.has_value(), "rule 7: a write carries no mark");
     const auto second = std::chrono::floor<std::chrono::seconds>(*value.renew_time);
     const bool is_early =
@@ -187,8 +191,9 @@ class conduct {
       return;
     }
     require(value.lease_duration >= timings_.lease_duration, "rule 13: the published duration is under L");
-    require(kind != request_kind::create || newest_ == 0 || value.mark->state == mark_state::reserved,
-            "rule 7: a candidate that had seen a record bid by creating one");
+    require(
+        kind != request_kind::create || (newest_ == 0 && !has_history_) || value.mark->state == mark_state::reserved,
+        "rule 7: a candidate that had seen a record, or could read the history, bid by creating one");
   }
 
   /// A leaky bucket: a burst, and then a few requests for each of the longest pauses.
@@ -202,6 +207,7 @@ class conduct {
   timings timings_;
   duration grace_period_;
   bool campaigns_;
+  bool has_history_;
   bool stopping_ = false;
   bool is_fit_ = false;
   duration deference_{};

@@ -16,7 +16,7 @@ enum class excuse : std::uint8_t { none, frozen, unseen, forged, client_go_takes
 inline constexpr std::array<std::string_view, 7> excuse_names{
     "",
     "the holder was frozen past its deadline, and its term is invalid",
-    "the record was deleted or lost its mark, and the taker never saw the holder",
+    "the record was deleted or lost its mark, and neither it nor a history showed the taker the holder",
     "an edit forged a handover, or put an old record back",
     "client-go took a deleted or edited record",
     "a client-go holder's record was cleared, or edited before the taker saw it",
@@ -42,13 +42,14 @@ struct tally {
 class judge {
  public:
   /// The store applied `write`, and gave it `version`.
-  void on_write(const request& write, std::uint64_t life, std::uint64_t version, true_time now) {
+  void on_write(const request& write, std::uint64_t life, std::uint64_t version, true_time now,
+                bool has_history = false) {
     std::erase_if(claims_, [&](const claim& c) { return !c.working && now >= c.protected_until && !c.of_client_go; });
     for (auto& holder : claims_) {
       if (holder.id == write.claim) continue;
       // A rival that replaces the record of an excused one trusts that one. Any other needs an excuse of its own.
       const bool follows_a_rival = holder.excused != excuse::none && write.kind == request_kind::replace;
-      const auto why = follows_a_rival ? holder.excused : excuse_for(holder, write, life, now);
+      const auto why = follows_a_rival ? holder.excused : excuse_for(holder, write, life, now, has_history);
       require(!holder.working || why != excuse::none,
               "rules 3, 4 and 7: a rival took the record while the holder's work ran");
       // Nothing that comes later mends a takeover that had no excuse.
@@ -175,7 +176,8 @@ class judge {
     return now <= std::max(c.frozen_until, c.protected_until) ? excuse::frozen : excuse::none;
   }
 
-  static excuse excuse_for(const claim& holder, const request& write, std::uint64_t life, true_time now) {
+  static excuse excuse_for(const claim& holder, const request& write, std::uint64_t life, true_time now,
+                           bool has_history) {
     if (now >= holder.protected_until) return past_its_time(holder, now);
     const auto& suffered = holder.suffered;
     if (!suffered.edited) return excuse::none;
@@ -194,7 +196,9 @@ class judge {
       saw_revival = s.step <= write.step && s.version >= holder.revived_at;
     }
     if (holder.of_client_go && (suffered.cleared || !saw_it)) return excuse::client_go_edited;
-    if (suffered.erased && !saw_it) return excuse::unseen;
+    // A taker that cannot read the history waits for its own duration instead.
+    const bool history_saves = has_history && write.value.lease_duration >= holder.lease_duration;
+    if (suffered.erased && !saw_it && !history_saves) return excuse::unseen;
     const bool looks_handed_over = suffered.restored || (suffered.counted && suffered.cleared) ||
                                    (holder.revived_at != 0 && !saw_revival && suffered.erased);
     return suffered.outranked || (looks_handed_over && !saw_last_write) ? excuse::forged : excuse::none;

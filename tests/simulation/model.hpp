@@ -97,6 +97,7 @@ struct request {
 
 struct read_answer {
   state seen;
+  bool is_history = false;
 };
 
 struct watch_report {
@@ -136,7 +137,7 @@ void as_input(const message& letter, const Receiver& take) {
   if (const auto* write = letter.as<write_answer>()) return take(input::write_answered{letter.id, write->result});
   const auto& refused = std::get<refusal>(letter.body);
   if (refused.of == request_kind::none) return take(input::watch_reported{letter.id, refused.fault});
-  if (refused.of == request_kind::read) return take(input::read_answered{letter.id, refused.fault});
+  if (!is_write(refused.of)) return take(input::read_answered{letter.id, refused.fault});
   take(input::write_answered{letter.id, refused.fault});
 }
 

@@ -35,6 +35,7 @@ class schedule final : private forecast {
     next_incident_ = roll_.up_to(2 * climate_.between_incidents);
     plan_handovers(make_store == nullptr);
     if (make_store == nullptr) {
+      world_.has_history = seed % 4 != 0;
       give_witnesses();
       return;
     }

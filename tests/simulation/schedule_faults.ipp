@@ -13,7 +13,7 @@ inline bool schedule::route(message& letter) {
   if (asked != nullptr && now >= climate_.slow.since) slow_down(letter, *asked);
   if (calm() || letter.as<refusal>() != nullptr) return true;
 
-  const auto [lost, refused, delayed] = next_mishap(letter.slot, asked != nullptr && asked->kind != request_kind::read);
+  const auto [lost, refused, delayed] = next_mishap(letter.slot, asked != nullptr && is_write(asked->kind));
   if (lost) return false;
   if (refused) refuse(letter, asked == nullptr || roll_.percent(50));
   if (delayed) letter.due = std::max(*letter.due, lasting(roll_.up_to(2 * lease() / (1 << roll_.below(5)))));
@@ -24,7 +24,7 @@ inline bool schedule::route(message& letter) {
 inline void schedule::slow_down(message& letter, const request& asked) {
   const auto& slow = climate_.slow;
   auto takes = slow.varies ? roll_.up_to(slow.takes) : slow.takes;
-  if (asked.kind == request_kind::read && !slow.slows_reads) takes = climate_.latency;
+  if (!is_write(asked.kind) && !slow.slows_reads) takes = climate_.latency;
   auto& busy_until = fate_of(letter).lock_busy_until;
   const auto begins =
       slow.one_at_a_time && asked.from != program::client_go ? std::max(world_.now, busy_until) : world_.now;

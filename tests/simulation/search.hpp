@@ -55,6 +55,18 @@ inline void deleted(world& w) {
   w.tamper(edit::remove);
 }
 
+/// A candidate that knows nothing starts just after the record has gone, and has created an empty one.
+template <program Rival>
+void deleted_before_start(world& w) {
+  w.has_history = true;
+  w.launch(0, candidate("A", 1, sparse));
+  pass(w, 5s);
+  w.tamper(edit::remove);
+  w.launch(1, candidate("B", 2, sparse), Rival);
+  w.ring(1);
+  for (int message = 0; message < 3; ++message) w.deliver(0);
+}
+
 inline void handover(world& w) {
   steady<program::elector>(w);
   w.now += 1ns;
@@ -147,6 +159,8 @@ inline constexpr std::array all{
     opening{"the same, and the standby is client-go", cut_off<program::client_go>},
     opening{"the same, and the standby is a script of steps", cut_off<program::steps>},
     opening{"the record has just been deleted", deleted},
+    opening{"the same, before the rival started", deleted_before_start<program::elector>},
+    opening{"the same, and the rival is a script of steps", deleted_before_start<program::steps>},
     opening{"two of the leader's renewals are in flight", two_renewals},
     opening{"two of one candidate's creates are in flight", two_bids},
     opening{"a candidate with a witness has sent its create", witnessed_bid},
@@ -295,7 +309,7 @@ class search {
     if (lives && letter.id == self->latest_request) return true;
     if (lives && self->rules.may_use(letter.id, w.hosts[letter.slot].clock.steady(w.now))) return true;
     const auto* asked = letter.as<request>();
-    if (asked == nullptr || asked->kind == request_kind::read) return false;
+    if (asked == nullptr || !is_write(asked->kind)) return false;
     return asked->kind == request_kind::create || asked->expected == w.store.version;
   }
 

@@ -24,6 +24,7 @@ class step_script {
                      {.lease_duration = settings_.timings.lease_duration,
                       .wall_clock_skew = settings_.wall_clock_skew,
                       .retry_period = settings_.timings.retry_period},
+                     settings_.has_history,
                      settings_.seed} {}
 
   template <class Input>
@@ -80,8 +81,10 @@ class step_script {
   }
 
   void on(const input::read_answered& answer) {
-    if (answer.request_id != request_id_ || awaited_ != request_kind::read) return;
-    awaited_ = request_kind::none;
+    if (answer.request_id != request_id_ || awaited_ == request_kind::none || is_write(awaited_)) return;
+    if (std::exchange(awaited_, request_kind::none) == request_kind::history) {
+      return go_on(acquisition_.on_history(answer.result, now_));
+    }
     if (stage_ == stage::acquiring) return contend(answer.result);
 
     const auto found = standing_of(settings_.identity, answer.result);
@@ -92,7 +95,7 @@ class step_script {
   }
 
   void on(const input::write_answered& answer) {
-    if (answer.request_id != request_id_ || awaited_ == request_kind::none || awaited_ == request_kind::read) return;
+    if (answer.request_id != request_id_ || !is_write(awaited_)) return;
     awaited_ = request_kind::none;
     if (stage_ != stage::acquiring) {
       return conclude(outcome_of_write(demand_change(answer.result, expected_), outgoing_, {}));
@@ -109,15 +112,16 @@ class step_script {
   void on_timer() {
     const failure silence{errc::timed_out, "no answer"};
     if (awaited_ == request_kind::none) return send(request_kind::read);
-    if (awaited_ == request_kind::read) return on(input::read_answered{request_id_, silence});
+    if (!is_write(awaited_)) return on(input::read_answered{request_id_, silence});
     on(input::write_answered{request_id_, silence});
   }
 
-  void contend(const read_result& state) {
-    if (const auto refusal = acquisition_.on_state(state, reported(), now_)) return wait(*refusal);
-    write(acquisition_.creates() ? request_kind::create : request_kind::replace, acquisition_.expected_version(),
-          acquisition_.outgoing());
-    claim_ = outgoing_.mark->nonce;
+  void contend(const read_result& state) { go_on(acquisition_.on_state(state, reported(), now_)); }
+
+  void go_on(const std::optional<steps::result>& refusal) {
+    if (refusal) return wait(*refusal);
+    write(acquisition_.request(), acquisition_.expected_version(), acquisition_.outgoing());
+    if (is_write(awaited_) && outgoing_.mark) claim_ = outgoing_.mark->nonce;
   }
 
   /// As `lock_follower` does, but it polls beside its watch, and opens only one.

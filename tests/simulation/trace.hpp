@@ -32,6 +32,7 @@ inline std::string text(const message& letter) {
   const auto number = " #" + std::to_string(letter.id);
   if (const auto* asked = letter.as<request>()) {
     if (asked->kind == request_kind::read) return "read" + number;
+    if (asked->kind == request_kind::history) return "history" + number + " before v" + std::to_string(asked->expected);
     if (asked->kind == request_kind::create) return "create" + number;
     return "replace" + number + " of v" + std::to_string(asked->expected);
   }

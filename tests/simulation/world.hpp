@@ -71,6 +71,7 @@ class world {
   bool expects_release = false;        ///< The faults are too mild to stop a release.
   true_time slow_since = forever;      ///< From then on the store is slow.
   bool release_outlasts_edits = true;  ///< The store is quick enough for their round trips to fit into rule 6.
+  bool has_history = false;            ///< The store remembers every record that it has held.
   bool store_is_remote = false;        ///< A `remote_store` answers requests and watches, and `store` only mirrors it.
   std::uint64_t versions_spent = 0;    ///< By a remote store, which also gives versions to other keys.
 
@@ -160,6 +161,7 @@ class world {
   [[nodiscard]] bool is_chosen(const std::string& identity) const;
 
   void serve(const message& letter, const request& asked);
+  [[nodiscard]] state history_before(std::uint64_t version) const;
   [[nodiscard]] std::uint64_t next_version() const { return std::max(store.version, versions_spent) + 1; }
   void publish(std::uint64_t fingerprint);
 
@@ -170,6 +172,7 @@ class world {
   true_time annotated_at_{};
   judge judge_;
   std::vector<state> past_;  // Each spec that the store has held.
+  std::vector<state> history_;
   std::uint64_t lives_ = 0;
   std::uint64_t store_history_ = 0;
   tally* counts_;

@@ -34,7 +34,7 @@ request& world::send(std::size_t slot, const Elector& elector, request_kind kind
   auto& self = *hosts[slot].running;
   self.latest_request = elector.request_id();
   request asked{.kind = kind, .expected = *elector.expected_version().to_integer(), .step = self.steps};
-  if (kind != request_kind::read) asked.value = elector.outgoing();
+  if (is_write(kind)) asked.value = elector.outgoing();
   mail.push_back({slot, self.life, self.latest_request, std::move(asked)});
   note(slot, [&] { return "sends " + text(mail.back()); });
   return std::get<request>(mail.back().body);
@@ -195,7 +195,7 @@ inline void world::receive(const message& letter) {
   if (report != nullptr) {
     self->rules.on_report();
     show(slot, report->seen, true);
-  } else if (const auto* read = letter.as<read_answer>()) {
+  } else if (const auto* read = letter.as<read_answer>(); read != nullptr && !read->is_history) {
     const auto* script = std::get_if<step_script>(&self->elector);
     const auto local = hosts[slot].clock.steady(now);
     show(slot, read->seen, script != nullptr ? script->awaits(letter.id) : self->rules.awaits(letter.id, local));
@@ -214,6 +214,7 @@ inline void world::show(std::size_t slot, const state& seen, bool heeded) {
 }
 
 inline void world::launch(std::size_t slot, machine_settings settings, program kind) {
+  settings.has_history = has_history;
   static constexpr std::array as{"starts as ", "starts as client-go ", "starts as a script of steps "};
   note(slot, [&] { return as.at(static_cast<std::size_t>(kind)) + text(settings, hosts[slot].clock); });
   auto& self = hosts[slot].running.emplace(process{settings, machine{settings}, conduct{settings}, ++lives_});

@@ -16,6 +16,7 @@ inline void world::serve(const message& letter, const request& asked) {
     mail.push_back({letter.slot, letter.life, letter.id, std::move(body), letter.answer_due});
   };
   if (asked.kind == request_kind::read) return answer(read_answer{store});
+  if (asked.kind == request_kind::history) return answer(read_answer{history_before(asked.expected), true});
   if (asked.kind == request_kind::replace && !store.value) return answer(write_answer{absent{}});
   if (store.value && (asked.kind == request_kind::create || asked.expected != store.version)) {
     return answer(write_answer{conflict{}});
@@ -24,6 +25,14 @@ inline void world::serve(const message& letter, const request& asked) {
   if (write.carries_annotations_along) write.value.annotations = store.value.value_or(record{}).annotations;
   if (store.value != write.value) apply(letter, write);
   answer(write_answer{written{store_version{store.version}}});
+}
+
+inline state world::history_before(std::uint64_t version) const {
+  state found;
+  for (const auto& each : history_) {
+    if (each.version < version && (!found.value || supersedes(*each.value, *found.value))) found = each;
+  }
+  return found;
 }
 
 inline void world::apply(const message& letter, const request& write) {
@@ -37,8 +46,8 @@ inline void world::apply(const message& letter, const request& write) {
   if (by_witness) check_witness_write(write);
   if (!by_witness && (!sender || sender->life != letter.life || sender->latest_request != letter.id))
     ++counts_->late_commits;
-  if (write.value.holder.empty()) ++counts_->releases;
-  const bool fills_vacancy = store.vacant() && !is_chosen(write.value.holder);
+  if (write.value.holder.empty() && write.value != record{}) ++counts_->releases;
+  const bool fills_vacancy = store.vacant() && write.value != record{} && !is_chosen(write.value.holder);
   const auto version = next_version();
   store = {write.value, version, write.claim, version};
   past_.push_back(store);
@@ -47,8 +56,9 @@ inline void world::apply(const message& letter, const request& write) {
   });
   require(!fills_vacancy || write.has_deferred, "a vacant lease was taken before the deference was over");
   const auto& mark = write.value.mark;
-  const bool reserves = write.kind == request_kind::create && mark && mark->state == mark_state::reserved;
-  if (!by_witness && (write.from == program::client_go || !reserves)) judge_.on_write(write, letter.life, version, now);
+  const bool reserves = mark && mark->state == mark_state::reserved;
+  const bool begins_nothing = write.from != program::client_go && (reserves || write.value == record{});
+  if (!by_witness && !begins_nothing) judge_.on_write(write, letter.life, version, now, has_history);
   publish(fingerprint_of(letter));
 }
 
@@ -83,6 +93,7 @@ inline void world::swallow(std::size_t index) {
 inline void world::publish(std::uint64_t fingerprint) {
   store_history_ = mix(store_history_, fingerprint, now.count());
   if (store_is_remote) return;
+  if (has_history && store.value) history_.push_back(store);
   publish_to_witnesses();
   for (std::size_t slot = 0; slot < hosts.size(); ++slot) {
     const auto& self = hosts[slot].running;

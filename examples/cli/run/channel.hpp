@@ -35,6 +35,8 @@ enum class message_kind {
   crashed,         ///< The command has crashed or was signalled, and the keeper has told what it left to stop.
   killing,         ///< The kill timer has run out.
   survivors,       ///< The text names what SIGKILL has not ended.
+  cleaning,        ///< No work is left, and the clean-up is about to start.
+  cleaned,         ///< `number` is the clean-up's exit code.
   ended,           ///< No work is left. `number` is the command's exit code, and the text names daemons that stay.
 };
 
@@ -66,6 +68,12 @@ class channel {
   /// Call `receive` when this is ready.
   [[nodiscard]] pollfd interest() const {
     return {socket_.get(), static_cast<short>(unsent_.empty() ? POLLIN : POLLIN | POLLOUT), 0};
+  }
+
+  /// Whether `receive` would give something.
+  [[nodiscard]] bool has_news() const {
+    pollfd state = socket_.readable();
+    return ::poll(&state, 1, 0) == 1;
   }
 
   void send(const message_head& head, const std::string& text = {}) {

@@ -25,7 +25,11 @@ bool ends_by_default(int signal) { return signal != SIGWINCH && signal != SIGCON
 }  // namespace
 
 command_run::command_run(surroundings& around, process_tree& tree, channel& to_tenure, const message& start)
-    : around_{around}, tree_{tree}, to_tenure_{to_tenure}, daemons_are_work_{around.options.wait_for_daemons} {
+    : around_{around},
+      tree_{tree},
+      to_tenure_{to_tenure},
+      daemons_are_work_{around.options.wait_for_daemons},
+      token_{start.text} {
   ::setenv("TENURE_IDENTITY", around_.options.identity.c_str(), 1);
   ::setenv("TENURE_TOKEN", start.text.c_str(), 1);
   const pid_t child = ::fork();
@@ -40,7 +44,7 @@ command_run::command_run(surroundings& around, process_tree& tree, channel& to_t
 }
 
 void command_run::obey(const message& order) {
-  if (is_killing()) return;
+  if (is_killing() || is_cleaning()) return;
   switch (order.kind) {
     case message_kind::pass_signal: return pass_signal(order.number);
     case message_kind::stop: return stop(order.number, around_.options.signal_command_only);
@@ -53,7 +57,7 @@ void command_run::obey(const message& order) {
 }
 
 void command_run::kill() {
-  if (is_killing()) return;
+  if (is_killing() || is_cleaning()) return;
   killing_since_ = now();
   running_check_.reset();
   tree_.spare_none();
@@ -62,11 +66,16 @@ void command_run::kill() {
 
 bool command_run::advance() {
   wake_at_ = never;
+  if (is_cleaning()) {
+    reap();
+    if (cleanup_code_) report_end();
+    return cleanup_code_.has_value();
+  }
   if (is_killing()) return advance_kill();
   reap();
   lend_terminal_if_wanted();
   if (exit_code_ && advance_after_exit()) return true;
-  if (waiting_check_ && checker_ == 0) start_check();
+  if (waiting_check_ && checker_ == 0 && !is_cleaning()) start_check();
   return false;
 }
 
@@ -80,6 +89,8 @@ void command_run::on_change(pid_t child, int status) {
     wants_terminal_ = wants_terminal_ || WSTOPSIG(status) == SIGTTIN || WSTOPSIG(status) == SIGTTOU;
     // Ctrl-Z is undone: the shell would not get its terminal back, nor any rival the Lease.
     if (WSTOPSIG(status) == SIGTSTP) tree_.signal_group(command_, SIGCONT);
+  } else if (child == cleaner_) {
+    cleanup_code_ = exit_code_of(status);
   } else if (child == checker_) {
     checker_ = 0;
     const int code = exit_code_of(status);
@@ -168,10 +179,7 @@ bool command_run::advance_kill() {
   tree_.kill_all(command_);
   reap();
   const survey left = tree_.running();
-  if (left.complete && left.processes.empty()) {
-    finish({});
-    return true;
-  }
+  if (left.complete && left.processes.empty()) return finish({});
   if (now() >= *killing_since_ + 1s && !std::exchange(has_named_survivors_, true)) {
     to_tenure_.send({message_kind::survivors}, names_of(left.processes));
   }
@@ -189,8 +197,7 @@ bool command_run::advance_after_exit() {
   }
   if (left.complete && work.empty()) {
     cancel_check();
-    if (checker_ == 0) finish(daemons);
-    return checker_ == 0;
+    return checker_ == 0 && finish(daemons);
   }
   // The last descendant to end is our child, so we hear of that. We do not hear of one that leaves the session.
   if (!daemons_are_work_ || !left.complete) wake_at_ = std::min(wake_at_, next_look(exited_at_));
@@ -199,10 +206,29 @@ bool command_run::advance_after_exit() {
   return false;
 }
 
-void command_run::finish(const std::vector<process>& daemons) {
+/// No work is left. False if a clean-up has yet to end.
+bool command_run::finish(const std::vector<process>& daemons) {
   reap();
   around_.tty.take_back_from(command_);
-  to_tenure_.send({message_kind::ended, exit_code_.value_or(128 + SIGKILL)}, daemons.empty() ? "" : names_of(daemons));
+  if (!daemons.empty()) daemons_ = names_of(daemons);
+  if (!around_.options.cleanup_command.empty()) {
+    to_tenure_.send({message_kind::cleaning});  // First, or `tenure` might take the cleaner for work to kill.
+    const pid_t child = ::fork();
+    if (child == 0) {
+      to_tenure_.close();
+      become_cleaner(around_, token_, exit_code_.value_or(128 + SIGKILL));
+    }
+    cleaner_ = std::max(child, 0);
+    if (is_cleaning()) return false;
+    cleanup_code_ = tenure::exit_codes::failed;
+  }
+  report_end();
+  return true;
+}
+
+void command_run::report_end() {
+  if (cleanup_code_) to_tenure_.send({message_kind::cleaned, *cleanup_code_});
+  to_tenure_.send({message_kind::ended, exit_code_.value_or(128 + SIGKILL)}, daemons_);
 }
 
 }  // namespace cli::wrapper

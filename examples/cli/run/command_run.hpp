@@ -13,7 +13,7 @@
 namespace cli::wrapper {
 
 /// One run of the command, in the keeper: it starts the command, signals it and its descendants, runs health checks,
-/// and tells `tenure` when no work is left. It never blocks.
+/// and the clean-up, and tells `tenure` when no work is left. It never blocks.
 class command_run {
  public:
   command_run(surroundings& around, process_tree& tree, channel& to_tenure, const message& start);
@@ -23,6 +23,7 @@ class command_run {
   /// From now on `advance` kills every descendant.
   void kill();
   [[nodiscard]] bool is_killing() const { return killing_since_.has_value(); }
+  [[nodiscard]] bool is_cleaning() const { return cleaner_ != 0; }
 
   /// Deals with what has happened to the processes. True once no work is left.
   [[nodiscard]] bool advance();
@@ -42,7 +43,8 @@ class command_run {
   void cancel_check();
   [[nodiscard]] bool advance_kill();
   [[nodiscard]] bool advance_after_exit();
-  void finish(const std::vector<process>& daemons);
+  [[nodiscard]] bool finish(const std::vector<process>& daemons);
+  void report_end();
 
   surroundings& around_;
   process_tree& tree_;
@@ -60,6 +62,11 @@ class command_run {
 
   std::optional<instant> killing_since_;
   bool has_named_survivors_ = false;
+
+  std::string token_;
+  std::string daemons_;  // The names of those that stay.
+  pid_t cleaner_ = 0;
+  std::optional<int> cleanup_code_;
 
   pid_t checker_ = 0;
   std::optional<int> running_check_;  // Its serial, unless it was cancelled.

@@ -45,6 +45,7 @@ class keeper {
   void note(const message& report);
   void help_to_kill();
   void kill_in_its_place(std::vector<message>& news);
+  [[nodiscard]] bool clean_in_its_place();
 
   surroundings& around_;
   process_tree orphans_;
@@ -53,9 +54,13 @@ class keeper {
 
   /// From `start` until `ended`.
   struct run {
+    std::string token{};
     pid_t command = 0;
     std::optional<instant> killing_since{};
     bool survivors_named = false;
+    bool keeper_cleans = false;
+    pid_t own_cleaner = 0;  // In the keeper's place.
+    std::optional<int> cleanup_code{};
   };
   std::optional<run> run_;
 };

@@ -38,7 +38,7 @@ class keeper_process {
 
  private:
   void wait() {
-    const bool heeds_timer = run_ && !run_->is_killing();
+    const bool heeds_timer = run_ && !run_->is_killing() && !run_->is_cleaning();
     std::array sources{around_.signals.interest(), to_tenure_.interest(),
                        heeds_timer ? around_.timer->interest() : pollfd{-1, 0, 0}};
     wait_for_any(sources, run_ ? run_->wake_at() : never);
@@ -49,7 +49,8 @@ class keeper_process {
 
   /// A script's `kill $PPID` is. If an outsider signals us, it most likely signals `tenure` as well, as systemd does.
   [[nodiscard]] bool is_meant_for_tenure(const taken_signal& signal) const {
-    if (!run_ || run_->is_killing() || signal.sender == 0 || signal.number == SIGCONT) return false;
+    if (!run_ || run_->is_killing() || run_->is_cleaning() || signal.sender == 0 || signal.number == SIGCONT)
+      return false;
     const auto sent_it = [&](const process& one) { return one.id == signal.sender; };
     if (std::ranges::any_of(survey_below(::getpid()).processes, sent_it)) return true;
     return ::getpgid(signal.sender) < 0;  // The sender has gone, as /bin/kill soon has.
@@ -75,7 +76,7 @@ class keeper_process {
   [[nodiscard]] bool finish_killing() {
     const instant began = now();
     for (bool named = false; run_; advance()) {
-      if (now() >= began + 1s && !std::exchange(named, true)) {
+      if (now() >= began + 1s && !run_->is_cleaning() && !std::exchange(named, true)) {
         say(tenure::event_kind::error, "tenure is gone, and SIGKILL has not ended " +
                                            names_of(tree_.running().processes) + "; the lease is not released before");
       }

@@ -20,10 +20,14 @@ namespace cli::wrapper {
 /// keeper wait for. So it runs out whichever of them is frozen, and putting it off wakes neither. Thread-safe.
 class kill_timer {
  public:
-  explicit kill_timer(const tenure::timings& timings)
-      : time_to_die_{std::min<duration>(tolerances_of(timings).work_after_loss / 5, 1s)} {}
+  /// A clean-up gets up to half of the time that a loss leaves, and the work is killed that much earlier.
+  kill_timer(const tenure::timings& timings, duration cleanup_limit)
+      : time_to_die_{std::min<duration>(tolerances_of(timings).work_after_loss / 5, 1s)},
+        time_to_clean_{std::min(cleanup_limit, tolerances_of(timings).work_after_loss / 2)} {}
 
   [[nodiscard]] pollfd interest() const noexcept { return timer_.readable(); }
+  /// A second timer, for the clean-up, which `run_out` leaves alone.
+  [[nodiscard]] pollfd cleanup_interest() const noexcept { return cleanup_timer_.readable(); }
 
   [[nodiscard]] bool has_run_out() const noexcept {
     pollfd state = interest();
@@ -34,6 +38,7 @@ class kill_timer {
   void follow(const tenure::term& current) {
     const std::lock_guard lock{mutex_};
     term_ = current;
+    has_been_run_out_ = false;
     set(kill_time(current));
   }
 
@@ -48,8 +53,8 @@ class kill_timer {
   /// Runs out at once, and stays so until the next `follow`.
   void run_out() {
     const std::lock_guard lock{mutex_};
-    term_.reset();
-    set(instant{});
+    has_been_run_out_ = true;
+    set_timer(timer_, instant{});
   }
 
  private:
@@ -61,15 +66,27 @@ class kill_timer {
 
   void set(instant deadline) noexcept {
     deadline_ = deadline;
+    if (!has_been_run_out_) set_timer(timer_, deadline - time_to_clean_);
+    if (time_to_clean_ > 0s) set_timer(cleanup_timer_, deadline + time_to_die_ / 2);
+  }
+
+  static void set_timer(const descriptor& timer, instant deadline) noexcept {
     const itimerspec alarm{{}, as_timespec(deadline.time_since_epoch())};
-    ::timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &alarm, nullptr);
+    ::timerfd_settime(timer.get(), TFD_TIMER_ABSTIME, &alarm, nullptr);
+  }
+
+  static descriptor make_timer() {
+    return descriptor{checked(::timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC), "cannot create a timer")};
   }
 
   const duration time_to_die_;
-  const descriptor timer_{checked(::timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC), "cannot create a timer")};
-  std::mutex mutex_;  // Guards the two below.
+  const duration time_to_clean_;
+  const descriptor timer_ = make_timer();
+  const descriptor cleanup_timer_ = make_timer();
+  std::mutex mutex_;  // Guards all below.
   std::optional<tenure::term> term_;
   instant deadline_;
+  bool has_been_run_out_ = false;
 };
 
 /// The elector's clock: `tenure::boot_clock`, which also puts off the kill timer whenever the elector goes to sleep.

@@ -45,6 +45,37 @@ bool is_executable(const std::filesystem::path& file) {
   ::_exit(not_found);
 }
 
+/// Runs `line` until it ends, or `timer` or `deadline` runs out. Then it kills all that is left, and exits.
+[[noreturn]] void run_to_its_end(surroundings& around, const std::string& line, pollfd timer, instant deadline,
+                                 bool heeds_sigterm) noexcept {
+  process_tree below;
+  const auto time_is_up = [&] { return now() >= deadline || ::poll(&timer, 1, 0) == 1; };
+  if (time_is_up()) ::_exit(cleanup_timed_out);
+  const pid_t shell = ::fork();
+  if (shell < 0) ::_exit(not_executable);
+  if (shell == 0) become_shell(line);
+
+  std::optional<int> code;
+  for (std::array sources{around.signals.interest(), timer}; !code;) {
+    wait_for_any(sources, deadline);
+    while (const auto signal = around.signals.take()) {
+      if (signal->number == SIGTERM && heeds_sigterm) code = 128 + SIGTERM;
+    }
+    if (time_is_up()) code = cleanup_timed_out;
+    below.reap([&](pid_t child, int status) {
+      if (child == shell && !WIFSTOPPED(status)) code = exit_code_of(status);
+    });
+  }
+  std::array sources{around.signals.interest()};
+  for (const instant since = now(); !below.has_ended(); below.reap()) {
+    below.kill_all(shell);
+    wait_for_any(sources, next_look(since));
+    while (around.signals.take()) {
+    }
+  }
+  ::_exit(*code);
+}
+
 }  // namespace
 
 bool can_execute(const std::string& program) {
@@ -83,29 +114,20 @@ void become_checker(surroundings& around, pid_t keeper) noexcept {
   around.last_resort.let_go();
   ::prctl(PR_SET_NAME, "lease-checker");
   ::prctl(PR_SET_PDEATHSIG, SIGTERM);
-  process_tree check;
-  const pid_t shell = ::getppid() == keeper ? ::fork() : -1;
-  if (shell < 0) ::_exit(not_executable);
-  if (shell == 0) become_shell(around.options.health.command);
+  if (::getppid() != keeper) ::_exit(not_executable);
+  run_to_its_end(around, around.options.health.command, descriptor{}.readable(), never, true);
+}
 
-  std::array sources{around.signals.interest()};
-  std::optional<int> code;
-  while (!code) {
-    wait_for_any(sources, never);
-    while (const auto signal = around.signals.take()) {
-      if (signal->number == SIGTERM) code = 128 + SIGTERM;
-    }
-    check.reap([&](pid_t child, int status) {
-      if (child == shell && !WIFSTOPPED(status)) code = exit_code_of(status);
-    });
-  }
-  for (const instant since = now(); !check.has_ended(); check.reap()) {
-    check.kill_all(shell);
-    wait_for_any(sources, next_look(since));
-    while (around.signals.take()) {
-    }
-  }
-  ::_exit(*code);
+void become_cleaner(surroundings& around, const std::string& token, int work_code) noexcept {
+  around.last_resort.let_go();
+  ::setpgid(0, 0);
+  ::prctl(PR_SET_NAME, "lease-cleaner");
+  const auto& options = around.options;
+  ::setenv("TENURE_IDENTITY", options.identity.c_str(), 1);
+  ::setenv("TENURE_TOKEN", token.c_str(), 1);
+  ::setenv("TENURE_EXIT_CODE", std::to_string(work_code).c_str(), 1);
+  run_to_its_end(around, options.cleanup_command, around.timer->cleanup_interest(), from_now(options.cleanup_limit()),
+                 false);
 }
 
 }  // namespace cli::wrapper

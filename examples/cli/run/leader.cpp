@@ -16,6 +16,7 @@
 
 #include "cli/run/health_monitor.hpp"
 #include "cli/run/replica.hpp"
+#include "launch.hpp"
 
 namespace cli::wrapper {
 namespace {
@@ -42,6 +43,7 @@ class leader {
       while (const auto signal = self_.around.signals.take()) on_signal(signal->number);
       for (const message& report : self_.keeper.reports()) on_report(report);
       if (command_code_) return conclude();
+      if (cleaning_) continue;  // It keeps its own time.
       follow_term();
       if (!stopping_ && !killed_) check_health();
       if (now() >= grace_ends_ && !killed_) kill_after_grace();
@@ -51,6 +53,7 @@ class leader {
 
  private:
   [[nodiscard]] instant wake_at() const {
+    if (cleaning_) return never;
     if (killed_) return abandon_at_;
     return stopping_ ? grace_ends_ : health_.wake_at();
   }
@@ -82,6 +85,8 @@ class leader {
         has_survivors_ = true;
         return self_.say(event_kind::error,
                          "SIGKILL has not ended " + report.text + "; the lease is not released while they run");
+      case message_kind::cleaning: return on_cleaning();
+      case message_kind::cleaned: return on_cleaned(report.number);
       case message_kind::ended: return on_ended(report);
       default: return;
     }
@@ -101,6 +106,19 @@ class leader {
     const bool keeper_died = !self_.keeper.is_alive();
     lost_ = lost_ || !keeper_died;  // Even if a renewal has kept the term after all.
     say_killed(keeper_died ? "the keeper process is gone" : "a rival may soon take over");
+  }
+
+  void on_cleaning() {
+    cleaning_ = true;
+    self_.serving = false;
+    self_.label.keep(term_, false);
+  }
+
+  void on_cleaned(int code) {
+    cleanup_failed_ = code != 0;
+    if (!cleanup_failed_) return;
+    self_.say(event_kind::error, code == cleanup_timed_out ? "the clean-up ran out of time"
+                                                           : "the clean-up exited with " + std::to_string(code));
   }
 
   void on_ended(const message& report) {
@@ -216,7 +234,8 @@ class leader {
     if (lost_) return tenure::exit_codes::lost;
     if (overran_ && !crashed_) return tenure::exit_codes::overrun;
     const bool keeper_died = killed_ && !overran_;
-    return keeper_died || health_.is_unhealthy() ? tenure::exit_codes::failed : *command_code_;
+    const bool hides_failure = cleanup_failed_ && command_code_ == 0;
+    return keeper_died || health_.is_unhealthy() || hides_failure ? tenure::exit_codes::failed : *command_code_;
   }
 
   /// No destructor runs, so nothing is released, and the keeper lives on to kill what it can.
@@ -237,12 +256,14 @@ class leader {
   instant grace_ends_ = never;
   bool killed_ = false;
   bool has_survivors_ = false;
+  bool cleaning_ = false;
   instant abandon_at_ = never;
 
   // What the exit code depends on.
   bool lost_ = false;
   bool overran_ = false;
   bool crashed_ = false;
+  bool cleanup_failed_ = false;
   std::optional<int> command_code_;  // Set when no work is left.
 };
 

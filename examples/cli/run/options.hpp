@@ -40,11 +40,18 @@ struct run_options {
   bool signal_command_only = false;
   bool wait_for_daemons = true;
   health_options health{};
+  std::string cleanup_command{};  ///< A shell line. Empty for none.
+  std::optional<tenure::duration> cleanup_timeout{};
 
   std::string probe_address{};
   std::string metrics_address{};
   bool events = false;
   std::string leader_label{};  ///< `KEY[=VALUE]`.
+
+  /// Zero if there is no clean-up.
+  [[nodiscard]] tenure::duration cleanup_limit() const {
+    return cleanup_command.empty() ? tenure::duration::zero() : cleanup_timeout.value_or(std::chrono::seconds{10});
+  }
 };
 
 /// Campaigns, and runs the command in each term. Gives the exit code. Call it before any thread is started.

@@ -34,31 +34,16 @@ std::optional<int> take_signals(const surroundings& around) {
   return std::nullopt;
 }
 
-/// How long ago a holder's record ran out, if it has by our wall clock.
-std::optional<std::chrono::microseconds> overdue(const tenure::election_status& standing) {
-  if (!standing.leader_expiry) return std::nullopt;
-  const auto span = tenure::boot_clock::wall_now() - *standing.leader_expiry;
-  return span > 0s ? std::optional{span} : std::nullopt;
-}
-
 /// For when `--wait` is up. Until `patient_until` the elector still gets to look once, and to take a Lease that it
-/// finds free or expired.
+/// finds free. A record that looks abandoned is waited out, since it would otherwise refuse every later run too.
 std::optional<int> give_up(const replica& self, const tenure::election_status& standing, instant patient_until) {
-  const auto skew = self.options.wall_clock_skew;
-  const auto late = overdue(standing);
-  const bool expired = late && skew && *late >= std::chrono::ceil<std::chrono::microseconds>(*skew);
-  const bool may_win = (!standing.fault && (standing.leader.empty() || expired)) || standing.bidding;
+  if (standing.looks_abandoned && !standing.fault) return std::nullopt;
+  const bool may_win = (!standing.fault && standing.leader.empty()) || standing.bidding;
   if (may_win && now() < patient_until) return std::nullopt;
 
   std::string why =
       standing.leader.empty() ? "its last holder may still be working" : tenure::in_quotes(standing.leader) + " leads";
-  if (standing.fault) {
-    why = standing.fault->message;
-  } else if (late && !skew) {
-    const duration age = std::min<std::chrono::microseconds>(*late, 24h * 36500);  // More would overflow.
-    why += ", but by this clock its record expired " + tenure::format_rounded(age) +
-           " ago; to take over from a dead holder without waiting, give --wall-clock-skew";
-  }
+  if (standing.fault) why = standing.fault->message;
   self.say(tenure::event_kind::error, "gave up waiting for the lease: " + why);
   return standing.fault ? tenure::exit_codes::unavailable : tenure::exit_codes::failed;
 }
@@ -81,7 +66,8 @@ std::optional<int> await_credentials(replica& self) {
 
 std::variant<tenure::term, int> stand_by(replica& self, const std::optional<tenure::term>& previous) {
   const instant give_up_at = from_now(self.options.wait);
-  const instant patient_until = from_now(default_request_limit(self.options.timings));
+  const duration patience = default_request_limit(self.options.timings);
+  instant patient_until = from_now(patience);
   while (true) {
     // Signals that are already here come first: once asked to stop, we start nothing.
     if (const auto code = take_signals(self.around)) return *code;
@@ -95,6 +81,7 @@ std::variant<tenure::term, int> stand_by(replica& self, const std::optional<tenu
 
     const auto standing = self.election.status();
     if (standing.role == tenure::role::ended) return tenure::exit_codes::lost;
+    if (standing.looks_abandoned && !standing.fault && now() >= give_up_at) patient_until = from_now(patience);
     if (now() >= give_up_at && standing.role == tenure::role::standby) {
       if (const auto code = give_up(self, standing, patient_until)) return *code;
     }

@@ -13,7 +13,7 @@ namespace cli::wrapper {
 /// What `tenure` makes before it forks the keeper, so that both have it.
 struct surroundings {
   explicit surroundings(const run_options& given)
-      : options{given}, timer{std::make_shared<kill_timer>(given.timings)} {}
+      : options{given}, timer{std::make_shared<kill_timer>(given.timings, given.cleanup_limit())} {}
 
   const run_options& options;
   signal_queue signals;

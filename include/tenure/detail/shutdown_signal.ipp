@@ -13,6 +13,7 @@
 #include <tenure/detail/async/retry.hpp>
 #include <tenure/detail/config.hpp>
 #include <tenure/detail/os/process_wide.hpp>
+#include <tenure/detail/os/started_programs.hpp>
 #include <tenure/detail/os/thread.hpp>
 #include <tenure/election/outcome.hpp>
 #include <tenure/shutdown_signal.hpp>
@@ -53,7 +54,7 @@ class signal_relay {
       static_cast<void>(::raise(number));
       return;
     }
-    if (self->seen_.exchange(true)) std::_Exit(exit_codes::failed);
+    if (self->seen_.exchange(true)) exit_with_programs(exit_codes::failed);
     const int saved = errno;
     ::sem_post(&self->wake_);
     errno = saved;

@@ -23,8 +23,9 @@ using resume_file = std::shared_ptr<detail::term_journal>;
 
 /// How an `elector` is set up.
 ///
-/// Callbacks run on library threads, with signals blocked and no mutex held. A slow one delays no renewal and no
-/// signal. Each may call any member of the elector but `join`, and may destroy it.
+/// Callbacks run on library threads, with no mutex held, and with the signal mask of the thread that started the
+/// elector. A slow one delays no renewal and no signal. Each may call any member of the elector but `join`, and may
+/// destroy it.
 struct elector_options {
   std::string identity{};     ///< The holder's name in the record. Empty means `default_identity()`.
   tenure::timings timings{};  ///< L, D and R. The defaults are client-go's.

@@ -72,6 +72,8 @@ struct election_status {
   bool bidding = false;      ///< A standby has sent a write that may yet begin its term.
   /// For a standby: when the holder's record runs out, if the holder's wall clock is right.
   std::optional<wall_time> leader_expiry{};
+  /// For a standby: no holder has been seen to write, and by the wall clock none will. The wait goes on all the same.
+  bool looks_abandoned = false;
 };
 
 }  // namespace tenure

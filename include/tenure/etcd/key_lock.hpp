@@ -32,6 +32,8 @@ class key_lock {
 
   /// Reports each change until the handle is destroyed. A report that is already under way may still arrive.
   [[nodiscard]] std::shared_ptr<void> watch(const watch_sink& sink) const;
+  /// Looks at etcd's last 50,000 revisions, or at those since the last compaction if they are fewer.
+  void read_history(const store_version& before, duration limit, const read_reply& reply) const;
 
  private:
   friend cluster;

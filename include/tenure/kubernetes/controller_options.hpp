@@ -60,7 +60,7 @@ struct controller_options {
   std::size_t workers = 1;           ///< How many keys this replica reconciles at once, in all its shards together.
   std::optional<duration> resync{};  ///< How often every object is reconciled, from the cache, without a change.
   /// Spreads the keys over this many Leases, and those over all replicas. 0 means no shards.
-  /// Replicas that run at the same time must agree on it.
+  /// Replicas with different counts take turns, so it can be changed by a rollout.
   std::uint32_t shards = 0;
   queue_options queue{};  ///< Back-off and rate limits.
   std::string name{};     ///< In logs and metrics. Empty means its name in the manager, or else its kind's plural.

@@ -17,7 +17,7 @@ namespace kubernetes {
 
 /// Which label a `leader_label` keeps, and on which Pod.
 struct leader_label_options {
-  /// Required. A leader takes `key=value` from every other Pod in the namespace, so give each election its own.
+  /// Required. A leader takes `key=value` from the other Pods that its election has put it on.
   std::string key{};
   std::string value = "true";           ///< The label's value.
   std::string pod{};                    ///< This process's Pod. Empty means `$POD_NAME`, or else the host name.
@@ -41,8 +41,8 @@ class leader_label {
   /// Removes the label, for which it waits up to two seconds.
   ~leader_label();
 
-  /// Until `current` is told to finish, keeps the label off every other Pod, and then on this one. Never blocks.
-  /// A term that is over is ignored.
+  /// Until `current` is told to finish, keeps the label off the election's other Pods, and then on this one. Never
+  /// blocks. A term that is over is ignored.
   void show(const term& current);
 
   /// The same, but keeps it off this Pod too: for while the work recovers its state, before it calls `show`.

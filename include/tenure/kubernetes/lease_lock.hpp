@@ -58,6 +58,8 @@ class lease_lock {
 
   /// Needs the right to `watch`. Reports nothing at first if the Lease is absent.
   [[nodiscard]] watch_handle watch(const watch_sink& sink) const;
+  /// Needs the right to `watch`. The API server remembers at least 75 s, unless it has started since.
+  void read_history(const store_version& before, duration limit, const read_reply& reply) const;
 
  private:
   friend cluster;

@@ -49,6 +49,13 @@ class any_lock {
   /// As the concept `watchable_lock` describes it. Unless `can_watch`, the sink gets a failure at once.
   [[nodiscard]] std::shared_ptr<void> watch(const watch_sink& sink) { return held_->watch(sink); }
 
+  /// Whether the held lock has a history.
+  [[nodiscard]] bool has_history() const { return held_->has_history(); }
+  /// As the concept `lock_with_history` describes it. Unless `has_history`, the answer is `absent`.
+  void read_history(const store_version& before, duration limit, const read_reply& reply) {
+    held_->read_history(before, limit, reply);
+  }
+
  private:
   class interface {
    public:
@@ -64,6 +71,8 @@ class any_lock {
                          const write_reply& reply) = 0;
     [[nodiscard]] virtual bool can_watch() const = 0;
     virtual std::shared_ptr<void> watch(const watch_sink& sink) = 0;
+    [[nodiscard]] virtual bool has_history() const = 0;
+    virtual void read_history(const store_version& before, duration limit, const read_reply& reply) = 0;
   };
 
   template <class Lock>
@@ -84,6 +93,10 @@ class any_lock {
       store_.replace(expected, value, limit, reply);
     }
 
+    [[nodiscard]] bool has_history() const override { return tenure::has_history(store_); }
+    void read_history(const store_version& before, duration limit, const read_reply& reply) override {
+      detail::read_history(store_, before, limit, reply);
+    }
     [[nodiscard]] bool can_watch() const override { return tenure::can_watch(store_); }
     std::shared_ptr<void> watch(const watch_sink& sink) override {
       if constexpr (watchable_lock<lock_type>) {

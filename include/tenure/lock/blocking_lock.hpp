@@ -30,7 +30,8 @@ namespace tenure {
 ///     read_result read();
 ///     write_result create(const record&);
 ///     write_result replace(const store_version& expected, const record&);
-///     std::string name() const;  // Optional.
+///     std::string name() const;    // Optional.
+///     read_result read_history();  // Optional. `lock_with_history` says what it gives.
 template <class S>
 concept blocking_store =
     std::move_constructible<S> && requires(S& store, const store_version& version, const record& value) {
@@ -75,6 +76,13 @@ class blocking_lock {
   /// Queues a call of the store's `read`.
   void read(duration limit, const read_reply& reply) {
     submit<read_result>(limit, reply, [](Store& store) { return store.read(); });
+  }
+
+  /// Queues a call of the store's `read_history`, if it has one.
+  void read_history(const store_version& /*before*/, duration limit, const read_reply& reply)
+    requires requires(Store& store) { store.read_history(); }
+  {
+    submit<read_result>(limit, reply, [](Store& store) { return store.read_history(); });
   }
 
   /// Queues a call of the store's `create`.
@@ -173,6 +181,7 @@ class blocking_lock {
       const auto next = take_first(from);
       guard.unlock();
       if (std::chrono::steady_clock::now() < next.deadline) {
+        const detail::signals_as_in_program signals;
         next.perform(*store);
       } else {
         next.refuse(errc::timed_out, "the request's limit passed before the store was free for it");

@@ -24,6 +24,11 @@ template <class L>
 concept has_replace = requires(L& store, const store_version& expected, const record& value, duration limit,
                                const write_reply& reply) { store.replace(expected, value, limit, reply); };
 template <class L>
+concept has_history_flag = requires(const L& store) {
+  { store.has_history() } -> std::convertible_to<bool>;
+};
+
+template <class L>
 concept has_can_watch = requires(const L& store) {
   { store.can_watch() } -> std::convertible_to<bool>;
 };
@@ -76,5 +81,43 @@ template <class Lock>
     return watchable_lock<Lock>;
   }
 }
+
+/// A lock that can tell a new candidate whether the record was deleted or replaced under a holder.
+///
+///     void read_history(const store_version& before, duration limit, read_reply);
+///
+/// `before` is the version of a record that the lock has shown. The answer is the last earlier record whose mark is
+/// that of a term, or `absent` if the store remembers none. If that term was released, or there is none, the answer may
+/// be a later record. A failure that is `forbidden` or `rejected` counts as `absent`, and any other is retried.
+///
+/// A lock that knows only at run time whether it has a history also has `bool has_history() const`.
+template <class L>
+concept lock_with_history = lock<L> && requires(L& store, const store_version& before, duration limit,
+                                                const read_reply& reply) { store.read_history(before, limit, reply); };
+
+/// Whether `store` has a history. A lock that wraps another gives `tenure::has_history(inner)`.
+template <class Lock>
+[[nodiscard]] constexpr bool has_history([[maybe_unused]] const Lock& store) {
+  if constexpr (lock_with_history<Lock> && detail::has_history_flag<Lock>) {
+    return store.has_history();
+  } else {
+    return lock_with_history<Lock>;
+  }
+}
+
+namespace detail {
+
+/// `read_history` on any lock: one that has no history remembers nothing.
+template <lock Lock>
+void read_history([[maybe_unused]] Lock& store, [[maybe_unused]] const store_version& before,
+                  [[maybe_unused]] duration limit, const read_reply& reply) {
+  if constexpr (lock_with_history<Lock>) {
+    store.read_history(before, limit, reply);
+  } else {
+    reply(absent{});
+  }
+}
+
+}  // namespace detail
 
 }  // namespace tenure

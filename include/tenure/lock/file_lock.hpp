@@ -9,6 +9,7 @@
 #include <utility>
 #include <variant>
 
+#include <tenure/detail/os/shared_volume.hpp>
 #include <tenure/lock/blocking_lock.hpp>
 #include <tenure/lock/concept.hpp>
 #include <tenure/lock/detail/file_store.hpp>
@@ -16,6 +17,12 @@
 #include <tenure/text.hpp>
 
 namespace tenure {
+
+/// For a `file_lock`.
+struct file_lock_options {
+  /// Accepts a file system that is otherwise refused as shared. You vouch that all candidates run under one kernel.
+  bool trust_volume = false;
+};
 
 /// A lock in a file on a local file system, for processes on one host.
 ///
@@ -25,8 +32,10 @@ namespace tenure {
 class file_lock {
  public:
   /// The first write creates the file. Every candidate needs to read and write both it and its directory.
-  /// Throws `settings_error` if `path` cannot name a regular file, or its directory is missing or unreadable.
-  explicit file_lock(const std::filesystem::path& path) : store_{detail::file_store{checked(path)}} {}
+  /// Throws `settings_error` if `path` cannot name a regular file, or its directory is missing, unreadable, or on a
+  /// file system that several hosts can mount.
+  explicit file_lock(const std::filesystem::path& path, const file_lock_options& options = {})
+      : store_{detail::file_store{checked(path, options)}} {}
 
   /// The absolute path.
   [[nodiscard]] std::string name() const { return store_.name(); }
@@ -42,6 +51,11 @@ class file_lock {
     store_.replace(expected, value, limit, reply);
   }
 
+  /// Answers with the term that has not been released, even if the file has been removed since.
+  void read_history(const store_version& before, duration limit, const read_reply& reply) {
+    store_.read_history(before, limit, reply);
+  }
+
   /// Reports each change until the handle is destroyed.
   [[nodiscard]] std::shared_ptr<void> watch(const watch_sink& sink) const {
     const detail::file_store file{name()};
@@ -55,7 +69,7 @@ class file_lock {
   }
 
  private:
-  static std::string checked(const std::filesystem::path& path) {
+  static std::string checked(const std::filesystem::path& path, const file_lock_options& options) {
     const auto refusal = [&](const std::string& why) {
       return settings_error{"the lock file's path " + in_quotes(path.native()) + " cannot be used: " + why};
     };
@@ -67,6 +81,11 @@ class file_lock {
       constexpr auto longest = NAME_MAX - detail::staged_file::name_overhead;
       if (place.name().size() > longest) throw refusal("its name is over " + std::to_string(longest) + " bytes");
       static_cast<void>(place.open());
+      if (const auto shared = detail::shared_file_system_of(place.directory()); shared && !options.trust_volume) {
+        throw refusal("it is on " + std::string{*shared} +
+                      ", where a host may see an old file, so that two could lead; use a local file system, a Lease or "
+                      "etcd; or, if all candidates run under one kernel, set trust-volume");
+      }
       return absolute;
     } catch (const std::system_error& error) {
       throw refusal(error.what());

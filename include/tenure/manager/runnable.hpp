@@ -8,6 +8,7 @@
 
 #include <tenure/election/timings.hpp>
 #include <tenure/manager/stage.hpp>
+#include <tenure/spread/shard.hpp>
 
 namespace tenure {
 
@@ -68,6 +69,10 @@ struct placement {
   lease_spec lease{};  ///< Only for leader work.
   /// A `tenure::steering` for that Lease's election, if the manager has none and this is the Lease's first runnable.
   std::function<std::shared_ptr<void>(election_handle)> steering{};
+  /// Makes this one shard of a job, under that shard's Lease. `lease` then gives the namespace, the timings, and the
+  /// Lease that the job has when it runs without shards. No shard starts while replicas with other shards lead.
+  /// `{NAME, 0, 0}` says that the job with the shards of that name runs without them now.
+  std::optional<tenure::shard> shard{};
 };
 
 }  // namespace tenure

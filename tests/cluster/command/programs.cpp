@@ -175,7 +175,8 @@ struct postgres_subject {
 };
 
 process start_replica(const shared_host& at, const std::string& line, const words& settings) {
-  const words patient{"TENURE_RUN_HEALTH_PERIOD=2s", "TENURE_RUN_HEALTH_TIMEOUT=1m"};
+  const bool is_checked = line.find("--health-command") != std::string::npos;
+  const auto patient = is_checked ? words{"TENURE_RUN_HEALTH_PERIOD=2s", "TENURE_RUN_HEALTH_TIMEOUT=1m"} : words{};
   return process{{"sh", "-c", "exec " + line}, {.environment = at.variables() + patient + settings, .directory = "/"}};
 }
 

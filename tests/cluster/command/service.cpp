@@ -113,9 +113,6 @@ TEST_CASE_METHOD(service, "a scheduled job recovers from a run whose node died")
   CHECK(support::run(wrap(cron, "echo ran")).code == 1);
 
   patch_lease({{"spec", {{"renewTime", "2020-01-01T00:00:00.000000Z"}}}});
-  const auto refused = support::run(wrap({"--wait=0s"}, "echo ran"));
-  CHECK(refused.code == 1);
-  CHECK_THAT(refused.err, contains("its record expired") && contains("--wall-clock-skew"));
   const auto recovered = support::run(wrap(cron, "echo ran"));
   INFO(recovered.err);
   CHECK(recovered.out == "ran\n");
@@ -168,9 +165,5 @@ TEST_CASE_METHOD(host, "on etcd, the keeper releases as the same user, and a sch
   for (std::string line; std::getline(lines, line);) CHECK((json::accept(line) && !contains("SECRET").match(line)));
 
   REQUIRE(on_etcd("acquire", {"--holder=dead", "--lease-duration=1s"}).wait() == 0);
-  CHECK(eventually([&] {
-    const auto refused = on_etcd("run", {"--wait=0s", "--", "true"});
-    return refused.wait() == 1 && contains("--wall-clock-skew").match(refused.err());
-  }));
-  CHECK(on_etcd("run", {"--wait=0s", "--wall-clock-skew=0s", "--", "true"}).wait() == 0);
+  CHECK(eventually([&] { return on_etcd("run", {"--wait=0s", "--", "true"}).wait() == 0; }));
 }

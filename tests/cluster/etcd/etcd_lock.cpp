@@ -307,3 +307,15 @@ TEST_CASE_METHOD(secure_cluster, "a member that loses its quorum ends its watche
   REQUIRE(seen.await(failure{}, patience));
   CHECK_THAT(std::get<failure>(seen.results().back()).message, contains("no leader"));
 }
+
+TEST_CASE("endpoints of two clusters are refused before any write") {
+  const support::etcd_cluster other;
+  auto lock = etcd::connect({{plain_server().url(), other.url()}}).key("two-clusters");
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    const auto result = await_create(lock, {.holder = "a"}, patience);
+    REQUIRE(std::holds_alternative<failure>(result));
+    CHECK_THAT(std::get<failure>(result).message, contains("cluster_id"));
+  }
+  for (const auto* server : {&plain_server(), &other})
+    CHECK_FALSE(by_hand{*server, "two-clusters"}.post("range").contains("kvs"));
+}

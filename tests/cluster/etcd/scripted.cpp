@@ -110,6 +110,7 @@ TEST_CASE("an endpoint that answers promptly and is not etcd is passed over") {
 TEST_CASE("a search asks a member again while it waits for a silent one") {
   script run{2};
   run.write(run.key());
+  run.now += 1s;  // For so long the first search waits for every member.
   run.answer(1, errors::leader_changed);
   REQUIRE(run.pending() == "0/range 1/range ");
   CHECK(run.open.back().exchange->not_before == run.now + 500ms);
@@ -129,6 +130,7 @@ TEST_CASE("a write beside an open one looks for a member, and the one after it d
   script run{2};
   const auto key = run.key();
   run.write(key);
+  run.now += 1s;
   run.answer(0, fine);
   run.answer(0, fine);
   run.write(key);
@@ -151,6 +153,7 @@ TEST_CASE("a write that may have been applied is not repeated, and the next one 
   script run{2};
   const auto key = run.key();
   run.write(key);
+  run.now += 1s;
   run.answer(0, fine);
   run.answer(0, fine);
   REQUIRE(run.pending() == "0/txn ");

@@ -174,6 +174,10 @@ TEST_CASE("a deleted Lease, and a reinstalled policy, leave the fence standing")
   SECTION("Lease") {
     here.erase("x");
     body_of(here.write(old_api, "no successor yet"));
+    // Only a forged release lets a successor in while the old term goes on.
+    auto lease = here.cluster.lease("x");
+    const auto forged = tenure::detail::released_record({.nonce = 1, .holder = "forger"}, {});
+    as<tenure::written>(tenure::detail::await_create(lease, forged, patience));
   }
   SECTION("policy") {
     body_of(here.admin.remove(here.policy_bindings, here.policy));
@@ -216,7 +220,7 @@ TEST_CASE("the fence holds on two API servers") {
   CHECK(here.value() == "new");
 }
 
-TEST_CASE("a narrowed fence checks only its resources") {
+TEST_CASE("a narrowed fence checks its resources, and its clients write no others") {
   const std::string resource = GENERATE("configmaps", "*.apps", "controllerrevisions.apps", "controllerrevisions");
   CAPTURE(resource);
   const fenced_shop here{{resource}};
@@ -228,8 +232,36 @@ TEST_CASE("a narrowed fence checks only its resources") {
   here.depose("x");
   const replica successor{here.own.lease("x"), here.fence};
   static_cast<void>(successor.term());
-  body_of(old_api.create({"v1", "secrets", here.space}, object));
+  CHECK_THAT(error_of(old_api.create({"v1", "secrets", here.space}, object)).message,
+             contains("the fence does not check"));
+  CHECK(here.admin.get({"v1", "secrets", here.space}, "a").not_found());
   CHECK(old_api.create(resource == "configmaps" ? here.maps : revisions, object).refusal == k8s::refusal::fenced);
+}
+
+TEST_CASE("a fenced client neither changes nor deletes what a misspelt fence leaves out") {
+  const fenced_shop here{{"configmap"}};
+  const replica leader{here.own.lease("x"), here.fence};
+  const auto api = here.api.bound_to(leader.term());
+  for (const auto& reply :
+       {here.write(api, "late"), api.remove(here.maps, "data"), api.remove_collection(here.maps, {})}) {
+    CHECK_THAT(error_of(reply).message, contains("the fence does not check"));
+    CHECK_FALSE(error_of(reply).may_have_committed);
+  }
+  CHECK(here.value().is_null());
+}
+
+TEST_CASE("a fenced client sends no write to an admission policy, which no policy checks") {
+  const fenced_shop here;
+  plane().apply("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: " + here.space +
+                "}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, "
+                "subjects: [{kind: ServiceAccount, name: operator, namespace: " +
+                here.space + "}]}");
+  REQUIRE(eventually([&] { return static_cast<bool>(here.api.get(here.policies, here.policy)); }));
+  const replica leader{here.own.lease("x"), here.fence};
+  const auto api = here.api.bound_to(leader.term());
+  CHECK_THAT(error_of(api.remove(here.policy_bindings, here.policy)).message, contains("the fence does not check"));
+  body_of(here.admin.get(here.policy_bindings, here.policy));
+  body_of(api.create({"authentication.k8s.io/v1", "tokenreviews"}, {{"spec", {{"token", "none"}}}}));
 }
 
 TEST_CASE("a manager's terms enter together on a slow link, before any of their work") {

@@ -70,3 +70,8 @@ TEST_CASE("the fence's rights give no other power") {
 }
 
 }  // namespace kube_test
+
+TEST_CASE("a group whose name begins like a version is taken") {
+  CHECK_THAT(tenure::kubernetes::fence_manifests({"operator", "shop", {"codebases.v2.edp.epam.com"}}),
+             support::contains(R"(apiGroups: ["v2.edp.epam.com"])"));
+}

@@ -31,10 +31,11 @@ struct elections : command_site {
   }
 
   [[nodiscard]] words names(const words& flags) const {
-    const auto got = ask(words{"list"} + flags);
+    const auto got = support::run(words{path, "list", "--kubeconfig", kubeconfig, "-o", "json"} + flags);
     REQUIRE(got.code == 0);
+    const auto body = json::parse(got.out);
     words found;
-    for (const auto& each : got.body.at("leases")) found.push_back(each.at("lease"));
+    for (const auto& each : body.at("leases")) found.push_back(each.at("lease"));
     return found;
   }
 };
@@ -60,7 +61,7 @@ TEST_CASE_METHOD(elections, "list gives each Lease as status does, in pages, by 
   CHECK(ask({"status", "dead", "--holder=gone"}).body.at("stale") == true);
   CHECK_THAT(support::run(line({"status", "dead"})).out, contains("stale (judged by this host's wall clock"));
 
-  CHECK(names({"-l", "team=" + space}) == words{space + "/dead"});
+  CHECK(names({"-n", space, "-l", "team=" + space}) == words{space + "/dead"});
   auto everywhere = words{space + "/dead", elsewhere + "/far"};
   std::ranges::sort(everywhere);
   CHECK(names({"-A", "--selector", "team in (" + space + ")"}) == everywhere);

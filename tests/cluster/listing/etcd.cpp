@@ -119,7 +119,7 @@ TEST_CASE("flags that name two stores, or half of one, are refused") {
   const auto url = "http://" + nobody.address();
   const auto refusal = [&](const words& arguments) {
     const auto ended =
-        support::run(words{path} + arguments + words{"--kubeconfig", folder / "none"}, {{"TENURE_ETCD_PASSWORD"}});
+        support::run(words{path} + arguments, {{"TENURE_ETCD_PASSWORD", "KUBECONFIG=" + folder / "none"}});
     CHECK(ended.code == 2);
     return ended.err;
   };

@@ -96,9 +96,10 @@ struct pod_site : site {
     return {connect({.token = token, .port = port}), {.key = "example.com/leader", .pod = pod, .on_event = events}};
   }
 
+  /// As a replica of the last release does.
   void set(const std::string& pod, const json& value) const {
     const json patch{{"metadata", {{"labels", {{"example.com/leader", value}}}}}};
-    REQUIRE(plane().request("PATCH", path + '/' + pod, patch.dump()).ok());
+    REQUIRE(plane().request("PATCH", path + '/' + pod + "?fieldManager=tenure", patch.dump()).ok());
   }
 
   [[nodiscard]] names bearers() const { return names_at(path, "example.com/leader=true"); }
@@ -277,6 +278,27 @@ TEST_CASE("the label is removed at start-up, waits for the work, and is removed 
   REQUIRE(label.wait(patience));
   CHECK(here.bearers().empty());
   CHECK(names_at(here.path, "app=shop") == names{"a", "b"});
+}
+
+TEST_CASE("a leader leaves the label on another application's Pod") {
+  const pod_site here;
+  auto others = here.label("b");
+  REQUIRE(others.wait(patience));
+  tenure::elector other_election{tenure::memory_lock{"another application"}, {.on_event = {}}};
+  other_election.start();
+  REQUIRE(eventually([&] { return other_election.current_term().has_value(); }));
+  others.show(*other_election.current_term());
+  REQUIRE(here.come_to_be({"b"}));
+  const json foreign{{"metadata", {{"name", "c"}, {"labels", {{"example.com/leader", "true"}}}}},
+                     {"spec", json::parse(R"({"containers": [{"name": "c", "image": "none"}]})")}};
+  REQUIRE(plane().request("POST", here.path + "?fieldManager=patroni", foreign.dump()).ok());
+
+  auto label = here.label("a");
+  const leadership leading;
+  label.show(leading.term());
+  REQUIRE(label.wait(patience));
+  REQUIRE(others.wait(patience));
+  CHECK(here.bearers() == names{"a", "b", "c"});
 }
 
 TEST_CASE("a new leader first takes the label from a predecessor that is cut off") {

@@ -97,7 +97,6 @@ TEST_CASE_METHOD(script, "a dead holder is outlasted by a wait, or judged by the
 
   CHECK(step("acquire", "c", {"--wait=100ms", "--wall-clock-skew=1s"}) == "held_by_other 1");
   patch_lease({{"spec", {{"renewTime", "2001-01-01T00:00:00.000000Z"}}}});
-  CHECK(step("acquire", "c") == "held_by_other 1");
   CHECK(step("acquire", "c", {"--wall-clock-skew=1s"}) == "ok 0");
 }
 
@@ -152,7 +151,7 @@ TEST_CASE_METHOD(script, "status and watch tell who leads, and print a name as t
   for (const process* watcher : {&for_people, &for_scripts}) {
     CHECK(watcher->stop(SIGINT) == 0);
     const auto lines = watcher->out();
-    CHECK(std::count(lines.begin(), lines.end(), '\n') == 3);
+    CHECK(std::count(lines.begin(), lines.end(), '\n') == 4);  // A new Lease is empty at first.
     shown += lines;
   }
   CHECK(std::all_of(shown.begin(), shown.end(), [](char c) { return c == '\n' || (c >= ' ' && c <= '~'); }));

@@ -43,6 +43,7 @@ class member {
   void accept(const std::string& path, const std::string& body, const std::string& token,
               std::shared_ptr<connection> client) {
     if (state == health::dead) return client->reset();
+    if (path == "/v3/maintenance/status") return client->answer({200, '{' + header(keys_.revision()) + '}'});
     tasks_.push_back({verb_at(path), json::parse(body, nullptr, false), token, std::move(client)});
   }
 

@@ -46,7 +46,7 @@ struct settings : common::election_flags {
     app.add_option("--leading-mib", work.resident_mib, "The work fills this much memory, and then says \"resident\"");
     app.add_flag("--rejoin", rejoin, "After a loss, become a standby");
     app.add_option("--resume-file", resume_file, "Take over at once from a dead predecessor");
-    app.add_flag("--trust-volume", resuming.trust_volume, "Vouch for the resume file's volume");
+    app.add_flag("--trust-volume", resuming.trust_volume, "Vouch for the files' volume");
     app.add_flag("--leave-to-witness", resuming.leave_to_witness, "Note terms in the resume file, but resume none");
     auto* managed = app.add_flag("--manager", manager, "Run one controller for each name, each on its own Lease");
     auto* spread =
@@ -99,7 +99,8 @@ int compete(const settings& given, const std::stop_token& stop) {
     tenure::elector elector{std::move(lock), options};
     return elector.run(stop, work).exit_code();
   };
-  if (!given.lock_file.empty()) return run_on(tenure::file_lock{given.lock_file}, given.work_on(name));
+  if (!given.lock_file.empty())
+    return run_on(tenure::file_lock{given.lock_file, {given.resuming.trust_volume}}, given.work_on(name));
   const auto cluster = given.connect();
   if (given.fence) options.before_work = tenure::kubernetes::fence{cluster};
   return run_on(cluster.lease(name), given.work_on(name, cluster));

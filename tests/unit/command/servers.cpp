@@ -159,19 +159,13 @@ TEST_CASE_METHOD(host, "--rejoin does not restart a command that has ended, cras
   CHECK(support::run(shell(script, brisk_lease + words{"--rejoin"})).code == code);
 }
 
-TEST_CASE_METHOD(host, "a scheduled job recovers from a dead holder only with --wall-clock-skew, and is told so") {
-  const words once{"--wait=0s"};
-  const words trusting = once + words{"--wall-clock-skew=1m"};
+TEST_CASE_METHOD(host, "with --wall-clock-skew, a scheduled job takes over from a dead holder at once") {
+  const words trusting{"--wait=0s", "--wall-clock-skew=1m"};
   REQUIRE(support::run(verb("acquire", long_lease + words{"--holder=dead"})).code == 0);
-  CHECK_THAT(support::run(shell("echo ran", once)).err, contains("gave up") && !contains("--wall-clock-skew"));
   CHECK(support::run(shell("echo ran", trusting)).code == 1);
 
   const std::string an_hour_ago = "$(date -u -d '1 hour ago' +%FT%T.000000Z)";
   REQUIRE(support::run({"sh", "-c", "sed -i \"s/^renew-time: .*/renew-time: " + an_hour_ago + "/\" " + file}).code ==
           0);
-  const auto refused = support::run(shell("echo ran", once));
-  CHECK(refused.code == 1);
-  CHECK_THAT(refused.err, contains("its record expired 5") && contains("--wall-clock-skew"));
-  CHECK(support::run(shell("echo ran", once + words{"--wall-clock-skew=2h"})).code == 1);
   CHECK(support::run(shell("echo ran", trusting)).out == "ran\n");
 }

@@ -108,6 +108,7 @@ int main(int argc, char** argv) {
     options.on_event = [](const tenure::event& happened) { tenure::log_to_stderr{}(happened); };
   }
   if (arguments.size() > 2) options.resume = tenure::open_resume_file(arguments[2]);
+  if (mode == "script") options.grace_period = 100ms;
   if (mode == "overrun") {
     options.grace_period = 100ms;
     options.on_overrun = [](const tenure::overrun& late) {
@@ -126,5 +127,12 @@ int main(int argc, char** argv) {
     say("stopping");
     if (mode == "deaf" || mode == "overrun") hang();
   };
+  if (mode == "script") {
+    elector->start(tenure::shutdown_signal(), [](const tenure::term& /*term*/) {
+      // NOLINTNEXTLINE(cert-env33-c,concurrency-mt-unsafe): work that runs programs is what is tested.
+      while (true) static_cast<void>(std::system(std::getenv("SCRIPT")) == 0);
+    });
+    return elector->join().exit_code();
+  }
   return elector->run(tenure::shutdown_signal(), work).exit_code();
 }

@@ -80,6 +80,38 @@ TEST_CASE("work that ignores its stop ends the process with 70, even if the hand
   CHECK_FALSE(was_released(child));
 }
 
+TEST_CASE("a program that work starts has no signal blocked") {
+  const support::scratch folder;
+  const support::process child{
+      {awkward, "script", folder / "lock"},
+      {.environment = {"SCRIPT=exec awk '/SigBlk/ {print; fflush(); system(\"sleep 600\")}' /proc/self/status"}}};
+  CHECK(child.wait_for_text(stream::out, "SigBlk") == "SigBlk:\t0000000000000000");
+}
+
+TEST_CASE("an overrun ends the programs that work has started, orphans and the next one too") {
+  const support::scratch folder;
+  const auto marker = folder / "running";
+  const auto script = "SCRIPT=exec 9>" + marker + "; flock -s 9; setsid -f sleep 120 >&- 2>&-; echo started; sleep 120";
+  const support::process child{{awkward, "script", folder / "lock"}, {.environment = {script}}};
+  REQUIRE(child.wait_for_text(stream::out, "started"));
+  child.signal(SIGTERM);
+  CHECK(support::run({"flock", "-w", "60", marker, "true"}).code == 0);
+  CHECK(child.wait() == 70);
+  CHECK(support::run({"flock", "-w", "60", marker, "true"}).code == 0);
+}
+
+TEST_CASE("nobody resumes a term while a program that its work started lives") {
+  const support::scratch folder;
+  const support::process first{{awkward, "script", folder / "lock", folder / "resume"},
+                               {.environment = {"SCRIPT=echo started $$; exec sleep 120 >&- 2>&-"}}};
+  const auto started = first.wait_for_text(stream::out, "started ");
+  REQUIRE(started);
+  first.signal(SIGKILL);
+  REQUIRE(
+      support::eventually([&] { return !std::filesystem::exists("/proc/" + std::to_string(first.id()) + "/fd/0"); }));
+  check_waits(folder / "lock", folder / "resume");
+}
+
 TEST_CASE("shared libraries with hidden symbols and their program all see one signal") {
   CHECK(leading({awkward, "libraries"}).stop(SIGTERM) == 0);
 }

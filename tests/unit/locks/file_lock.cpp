@@ -166,7 +166,8 @@ TEST_CASE_METHOD(sample_file, "the sample lock file is read, and written back wi
   CHECK(present() == sample_state());
   CHECK(write(sample_state().value) == write_result{written{store_version{1798176000000043}}});
   CHECK(support::read_file(path) == replaced(sample(), "0042", "0043"));
-  CHECK(file_count() == 1);
+  CHECK(file_count() == 2);
+  CHECK(fs::read_symlink(folder / ".lock.tenure-term") == to_string(*sample_state().value.mark));
 }
 
 TEST_CASE_METHOD(sample_file, "a lock file reads the same as an editor may save it") {

@@ -346,11 +346,15 @@ TEST_CASE_METHOD(scene, "a write that leaves the version where it was counts for
 
 TEST_CASE_METHOD(scene, "the wall clock judges expiry only when a skew is stated") {
   REQUIRE(acquire("a"));
-  time.advance(20s - 1ms);
-  CHECK(acquire("b", {.wall_clock_skew = 5s}).outcome == outcome::held_by_other);
-  time.advance(1ms);
+  time.advance(15s - 1ms);
   CHECK(acquire("b").outcome == outcome::held_by_other);
-  CHECK(acquire("b", {.wall_clock_skew = 5s}));
+  time.advance(5s);
+  const bool states_skew = GENERATE(true, false);
+  waiter rival{store, time, states_skew ? steps::acquire_options{.wall_clock_skew = 5s} : steps::acquire_options{}};
+  if (!states_skew) time.advance(15s - 1ms);
+  CHECK(store.holder() == "a");
+  time.advance(1ms);
+  CHECK(rival.result());
 }
 
 TEST_CASE_METHOD(scene, "a wait rides out faults, and writes a bid again whose reply was lost") {

@@ -167,6 +167,15 @@ TEST_CASE_METHOD(host, "a user can vouch for a volume") {
   CHECK(witness(" released: ", {"--trust-volume"}).stop(SIGTERM) == 0);
 }
 
+TEST_CASE_METHOD(host, "a lock file on a shared volume is refused, unless the user vouches for it") {
+  seem_to_be_on("6969");
+  const auto refused = support::run({command, "acquire", "--holder=a", "--lock-file", lock}, surroundings);
+  CHECK(refused.code == 2);
+  CHECK_THAT(refused.err, contains("it is on NFS"));
+  CHECK(support::run({command, "acquire", "--holder=a", "--lock-file", lock, "--trust-volume"}, surroundings).code ==
+        0);
+}
+
 TEST_CASE_METHOD(host, "a leader that starts with its standard streams closed keeps its resume file intact") {
   auto line = contender({resume_flag});
   line.insert(line.begin(), {"sh", "-c", R"(exec "$@" <&- 2>&-)", "sh"});

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <tenure/detail/os/process_wide.hpp>
+#include <tenure/detail/os/thread.hpp>
 
 namespace tenure::detail {
 
@@ -35,6 +36,7 @@ class callback_scope {
  private:
   callback_owners owners_;
   const callback_scope* outer_;
+  signals_as_in_program signals_;
 };
 
 }  // namespace tenure::detail

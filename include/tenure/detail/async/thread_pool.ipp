@@ -106,7 +106,10 @@ TENURE_INLINE void thread_pool::serve() {
     if (!is_work) ++jobs_taken_;
     --free_;
     dispatch(lock);
-    std::exchange(job, nullptr)();
+    {
+      const signals_as_in_program signals;
+      std::exchange(job, nullptr)();
+    }
     lock.lock();
     ++free_;
     if (is_work) --working_;

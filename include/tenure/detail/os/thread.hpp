@@ -3,8 +3,11 @@
 #include <pthread.h>
 #include <csignal>
 
+#include <optional>
 #include <thread>
 #include <utility>
+
+#include <tenure/detail/os/process_wide.hpp>
 
 namespace tenure::detail {
 
@@ -21,7 +24,31 @@ class signals_blocked {
   signals_blocked& operator=(const signals_blocked&) = delete;
   ~signals_blocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
+  [[nodiscard]] const sigset_t& before() const noexcept { return before_; }
+
  private:
+  sigset_t before_{};
+};
+
+/// On a library thread, the signal mask of the program's thread that it descends from.
+TENURE_PROCESS_WIDE thread_local std::optional<sigset_t> program_signal_mask_v1;
+
+/// Gives a library thread the program's signal mask while it lives, since a child process inherits the mask.
+class signals_as_in_program {
+ public:
+  signals_as_in_program() noexcept {
+    if (program_mask_) pthread_sigmask(SIG_SETMASK, &*program_mask_, &before_);
+  }
+  signals_as_in_program(const signals_as_in_program&) = delete;
+  signals_as_in_program& operator=(const signals_as_in_program&) = delete;
+  ~signals_as_in_program() {
+    if (program_mask_) pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+    program_signal_mask_v1 = program_mask_;
+  }
+
+ private:
+  // Meanwhile the thread counts as the program's own.
+  std::optional<sigset_t> program_mask_ = std::exchange(program_signal_mask_v1, std::nullopt);
   sigset_t before_{};
 };
 
@@ -29,10 +56,12 @@ class signals_blocked {
 template <class Body>
 [[nodiscard]] std::thread start_thread(const char* name, Body body) {
   const signals_blocked inherited;
-  return std::thread{[name, body = std::move(body)]() mutable {
-    pthread_setname_np(pthread_self(), name);
-    body();
-  }};
+  return std::thread{
+      [name, mask = program_signal_mask_v1.value_or(inherited.before()), body = std::move(body)]() mutable {
+        pthread_setname_np(pthread_self(), name);
+        program_signal_mask_v1 = mask;
+        body();
+      }};
 }
 
 }  // namespace tenure::detail

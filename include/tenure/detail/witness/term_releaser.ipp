@@ -9,6 +9,7 @@
 #include <tenure/detail/config.hpp>
 #include <tenure/detail/witness/term_releaser.hpp>
 #include <tenure/election/detail/claim.hpp>
+#include <tenure/election/detail/layout_tag.hpp>
 #include <tenure/election/duration_text.hpp>
 #include <tenure/text.hpp>
 
@@ -107,7 +108,8 @@ TENURE_INLINE void term_releaser::see(const snapshot& seen) {
   if (shows_term(seen.value)) return;
   // A living leader puts a removed mark back with its next renewal.
   if (!mark && !holder_dead_) return;
-  if (mark && mark->nonce == term_.nonce && mark->state == mark_state::released) {
+  const bool is_kept_by_release = mark && mark->state == mark_state::reserved && is_kept(seen.value);
+  if (mark && mark->nonce == term_.nonce && (mark->state == mark_state::released || is_kept_by_release)) {
     const bool may_be_ours = release_.mark.has_value();
     return finish_released(may_be_ours ? "released the dead leader's term" : "the term has been released already");
   }
@@ -137,6 +139,8 @@ TENURE_INLINE void term_releaser::send(request_kind kind) {
   if (kind == request_kind::replace) {
     expected_ = seen_->version;
     release_ = released_record(*seen_->value.mark, now_.wall);
+    release_.annotations.shards = seen_->value.annotations.shards;
+    if (is_kept(release_)) release_.mark->state = mark_state::reserved;
   }
   // Short at first, so that a lost request costs little. A slow store gets longer after each failure.
   const duration limit = std::chrono::seconds{2U << std::min(failures_, 3U)};

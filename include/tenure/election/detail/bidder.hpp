@@ -8,15 +8,19 @@
 #include <tenure/election/detail/claim.hpp>
 #include <tenure/election/detail/expiry_tracker.hpp>
 #include <tenure/election/record.hpp>
+#include <tenure/election/result.hpp>
 
 namespace tenure::detail {
 
 /// The one place that decides who may take a lease: when a candidate may write, what it writes, and whether that write
 /// made the lease its own. Electors and Lease steps both ask it. Feed it states in the store's order.
+///
+/// A record that is missing, or that shows no term, may have been deleted or replaced under a holder. So if the store
+/// has a history, that is read before a bid. A missing record is first created empty, which marks the history's end.
 class bidder {
  public:
-  bidder(std::chrono::seconds own_duration, std::optional<duration> wall_clock_skew)
-      : expiry_{own_duration, wall_clock_skew} {}
+  bidder(std::chrono::seconds own_duration, std::optional<duration> wall_clock_skew, bool has_history)
+      : expiry_{own_duration, wall_clock_skew}, has_history_{has_history} {}
 
   // What the candidate learns.
 
@@ -30,16 +34,20 @@ class bidder {
   /// Whoever has the record now is waited out, even if it is gone by the time that we bid again.
   void remember(const snapshot& seen, moment now);
 
+  /// Takes what the store's history shows before `version`. False if it is worth asking again.
+  bool recall(const read_result& earlier, moment now);
   void hear_of_record() { expiry_.hear_of_record(); }
   void vouch_for(term_id ended) { expiry_.vouch_for(ended); }
 
   // What it writes.
 
-  /// When `prepare` may be called. A candidate that holds back until `not_before` still mends the record at once.
+  /// When `prepare` may be called, if `doubt_until` has passed too. A candidate that holds back until `not_before`
+  /// still mends the record at once.
   [[nodiscard]] instant write_at(instant not_before = long_ago) const;
-
-  /// Makes `outgoing` a reservation, if the record was deleted, and otherwise a bid. A claim that stands is kept, and
-  /// a new one takes all but the count of transitions from `ours`.
+  /// Until then the history is needed. If it cannot be had, the candidate has waited for its own duration instead.
+  [[nodiscard]] instant doubt_until() const;
+  /// Makes `outgoing` an empty record, a reservation or a bid. A claim that stands is kept, and a new one takes all
+  /// but the count of transitions from `ours`.
   void prepare(term_mark ours, duration second_lag, wall_time now);
 
   /// For each write of the claim, before it is sent.
@@ -75,10 +83,14 @@ class bidder {
   [[nodiscard]] const store_version& version() const { return version_; }
 
  private:
+  [[nodiscard]] bool must_create_empty() const { return has_history_ && !expiry_.present() && !expiry_.must_reserve(); }
+
   expiry_tracker expiry_;
+  bool has_history_;
+  instant doubt_until_ = long_ago;
   store_version version_;
   std::optional<claim> claim_;
-  record unclaimed_;  // A reservation or an offer.
+  record unclaimed_;  // An empty record, a reservation or an offer.
 };
 
 }  // namespace tenure::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 #include <utility>
+#include <variant>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/election/detail/bidder.hpp>
@@ -30,19 +31,38 @@ TENURE_INLINE bool bidder::recognise(const snapshot& seen) {
 }
 
 TENURE_INLINE void bidder::remember(const snapshot& seen, moment now) {
+  if (names_term(seen.value)) {
+    doubt_until_ = long_ago;
+  } else if (has_history_ && seen.version != version_ && !expiry_.follows_directly(seen.value)) {
+    doubt_until_ = after(now.steady, expiry_.own_duration());
+  }
   version_ = seen.version;
   expiry_.see(seen.value, now);
+}
+
+TENURE_INLINE bool bidder::recall(const read_result& earlier, moment now) {
+  const auto* fault = std::get_if<failure>(&earlier);
+  if (fault != nullptr && fault->code != errc::forbidden && fault->code != errc::rejected) return false;
+  if (const auto* found = std::get_if<snapshot>(&earlier)) expiry_.recall(found->value, now);
+  doubt_until_ = long_ago;
+  return true;
+}
+
+TENURE_INLINE instant bidder::doubt_until() const {
+  return expiry_.present() && !(claim_ && claim_->is_stored()) ? doubt_until_ : long_ago;
 }
 
 TENURE_INLINE instant bidder::write_at(instant not_before) const {
   // A bid whose reply was lost is written again.
   if (claim_ && claim_->is_stored()) return long_ago;
-  if (expiry_.must_reserve()) return long_ago;
+  if (expiry_.must_reserve() || must_create_empty()) return long_ago;
   return std::max(expiry_.free_at(), not_before);
 }
 
 TENURE_INLINE void bidder::prepare(term_mark ours, duration second_lag, wall_time now) {
-  if (expiry_.must_reserve()) {
+  if (must_create_empty()) {
+    unclaimed_ = {};
+  } else if (expiry_.must_reserve()) {
     claim_.reset();
     unclaimed_ = first_record(
         {mark_state::reserved, ours.nonce, expiry_.transitions(), expiry_.reservation(), std::move(ours.holder)}, now);

@@ -24,6 +24,8 @@ class expiry_tracker {
   /// A create was refused, so a record existed, whatever the next read finds.
   void hear_of_record() { existed_ = true; }
 
+  /// The store's history shows `earlier` before the present record, which does not say what became of its holder.
+  void recall(const record& earlier, moment now);
   /// The caller has proof that this term's work has ended.
   void vouch_for(term_id ended) { ended_ = ended; }
 
@@ -35,25 +37,31 @@ class expiry_tracker {
   /// The record as last seen, of which there must be one.
   [[nodiscard]] const record& last() const { return *last_; }
 
-  /// The record was deleted, perhaps under a holder. Creating is no compare-and-swap, so it cannot begin a term.
-  [[nodiscard]] bool must_reserve() const { return !present_ && existed_; }
-
+  /// The record was deleted or emptied, perhaps under a holder, and nothing in the store tells others to wait.
+  [[nodiscard]] bool must_reserve() const { return present_ ? recalled_wait_.count() > 0 : existed_; }
   /// How long a reservation has to stand.
-  [[nodiscard]] std::chrono::seconds reservation() const { return std::max(own_duration_, relied_on_); }
-
+  [[nodiscard]] std::chrono::seconds reservation() const {
+    return std::max({own_duration_, relied_on_, recalled_wait_});
+  }
+  [[nodiscard]] std::chrono::seconds own_duration() const { return own_duration_; }
   /// No holder is named.
   [[nodiscard]] bool vacant() const { return !present_ || last_->holder.empty(); }
 
   [[nodiscard]] bool shows_reservation() const { return term_ && term_->state == mark_state::reserved; }
 
   [[nodiscard]] bool shows_ended_term() const;
-
+  /// Whether no term can lie between the present record and `next`: it is the same one, or the renewal or the release
+  /// of a holder that leaves no mark.
+  [[nodiscard]] bool follows_directly(const record& next) const;
   /// When the holder's record runs out by its own renew time. That is for people, and decides nothing.
   [[nodiscard]] std::optional<wall_time> stated_expiry() const {
     if (vacant() || shows_reservation() || !last_->renew_time) return std::nullopt;
     return *last_->renew_time + last_->lease_duration;
   }
 
+  /// No holder has been seen to write, and the record's own time says that none will. That decides only whether a
+  /// candidate in a hurry stays to wait it out.
+  [[nodiscard]] bool looks_abandoned(wall_time now) const;
   [[nodiscard]] instant changed_at() const { return changed_at_; }
 
   /// How long after its last write the present holder may count on the lease.
@@ -96,10 +104,12 @@ class expiry_tracker {
   std::optional<record> last_;  // Kept after a deletion.
   bool present_ = false;
   bool existed_ = false;
+  bool holder_has_written_ = false;
   instant changed_at_ = long_ago;
 
   std::optional<term_mark> term_;  // The Tenure term that the record shows, even if its mark has been removed.
   std::optional<term_id> ended_;
+  std::chrono::seconds recalled_wait_{};  // For a holder that the history showed, until the record tells others of it.
   std::chrono::seconds relied_on_{};
   instant holder_until_ = long_ago;     // The wait for the named holder. Its release ends this.
   instant stated_until_ = long_ago;     // The wait that the record asks for, while it does.

@@ -14,8 +14,32 @@ TENURE_INLINE void expiry_tracker::see(const record& seen, moment now) {
   const bool mark_vanished = present_ && last_->mark && !seen.mark && !continues_term(seen);
   if (mark_vanished) displace(now.steady, std::max(own_duration_, last_->mark->lease_duration));
   if (!present_ || !same_spec(*last_, seen) || (seen.mark && seen.mark != last_->mark)) see_change(seen, now);
+  if (seen.mark || !seen.holder.empty()) recalled_wait_ = {};
   last_ = seen;
   present_ = existed_ = true;
+}
+
+TENURE_INLINE void expiry_tracker::recall(const record& earlier, moment now) {
+  // Between two records of holders that leave no mark there is an ordinary renewal, takeover or release.
+  if (!earlier.mark && last_->acquire_time && !shows_reservation()) return;
+  auto believed = earlier;
+  // Deleting the record is how people get rid of an absurd duration.
+  if (!earlier.mark && earlier.lease_duration > std::chrono::hours{1}) believed.lease_duration = own_duration_;
+  expiry_tracker then{own_duration_, std::nullopt};
+  then.see(believed, now);
+  if (then.free_at() <= now.steady) return;
+  displaced_until_ = std::max(displaced_until_, then.free_at());
+  const bool was_emptied = vacant() && !last_->acquire_time;
+  if (was_emptied) recalled_wait_ = std::chrono::ceil<std::chrono::seconds>(then.free_at() - now.steady);
+}
+
+TENURE_INLINE bool expiry_tracker::looks_abandoned(wall_time now) const {
+  if (!present_ || holder_has_written_) return false;
+  const auto renewed = last_->renew_time ? last_->renew_time : last_->acquire_time;
+  auto lasts = std::max(last_->lease_duration, last_->mark ? last_->mark->lease_duration : std::chrono::seconds{});
+  if (lasts.count() == 0) lasts = own_duration_;
+  // A time far ahead is from a wrong clock, and says as little as none.
+  return !renewed || now >= *renewed + lasts || *renewed > now + std::chrono::hours{1};
 }
 
 TENURE_INLINE void expiry_tracker::see_absent(instant now) {
@@ -35,12 +59,21 @@ TENURE_INLINE bool expiry_tracker::shows_ended_term() const {
          term_->nonce == ended_->nonce && last_->renew_time >= ended_->began;
 }
 
+TENURE_INLINE bool expiry_tracker::follows_directly(const record& next) const {
+  if (!present_ || !next.acquire_time) return false;
+  if (same_spec(*last_, next) && last_->mark == next.mark) return true;
+  if (vacant() || last_->mark || next.mark || next.transitions != last_->transitions) return false;
+  // client-go's release has one time for both.
+  return next.acquire_time == last_->acquire_time || (next.holder.empty() && next.acquire_time == next.renew_time);
+}
+
 TENURE_INLINE std::int32_t expiry_tracker::transitions() const {
   return last_ ? std::max(last_->transitions, last_->mark ? last_->mark->transitions : 0) : 0;
 }
 
 TENURE_INLINE std::int32_t expiry_tracker::next_transitions() const {
-  return present_ ? std::min(transitions(), std::numeric_limits<std::int32_t>::max() - 1) + 1 : 0;
+  if (!present_ || *last_ == record{}) return 0;
+  return std::min(transitions(), std::numeric_limits<std::int32_t>::max() - 1) + 1;
 }
 
 TENURE_INLINE bool expiry_tracker::describes(const term_mark& mark, const record& seen) {
@@ -65,6 +98,7 @@ TENURE_INLINE bool expiry_tracker::evicts_holder(const record& seen) const {
 
 TENURE_INLINE void expiry_tracker::see_change(const record& seen, moment now) {
   changed_at_ = now.steady;
+  holder_has_written_ = holder_has_written_ || (last_ && !seen.holder.empty() && !same_spec(*last_, seen));
   const bool had_foreign_holder = !term_ && !vacant();
   if (had_foreign_holder && evicts_holder(seen)) displace(now.steady, relied_on_);
   if (term_ && !continues_term(seen)) close_term(seen, now.steady);

@@ -83,6 +83,7 @@ class machine {
   [[nodiscard]] bool catching_up() const { return last_read_ == long_ago || watch_.is_first_opening(); }
   [[nodiscard]] bool bidding() const { return phase_ == phase::standby && bidder_.has_claim() && open_bids_ > 0; }
   [[nodiscard]] std::optional<wall_time> stated_expiry() const { return expiry().stated_expiry(); }
+  [[nodiscard]] bool looks_abandoned() const { return phase_ == phase::standby && expiry().looks_abandoned(now_.wall); }
   [[nodiscard]] std::int32_t transitions() const { return expiry().transitions(); }
   [[nodiscard]] duration last_round_trip() const { return round_trip_; }
   [[nodiscard]] const std::optional<failure>& fault() const { return fault_; }
@@ -113,7 +114,7 @@ class machine {
   void on_success();
   void plan() { phase_ == phase::leading ? plan_leading() : plan_without_term(); }
   void plan_without_term();
-  void send_read(duration limit);
+  void send_read(duration limit, request_kind kind = request_kind::read);
   void send_write(duration patience, duration limit);
   void stop_awaiting();
   void note_acknowledgement(const sent_request& write);
@@ -128,6 +129,7 @@ class machine {
   void on(const input::watch_reported& report);
   void on(input::deference_set deference) { deference_ = deference.wait; }
   void standby_read(const read_result& result);
+  void standby_recalled(const read_result& earlier);
   void standby_acknowledged(request_kind kind, const sent_request& write, const store_version& version);
   void take_report(const read_result& report);
   void take_reports_before(const store_version& answered);
@@ -138,6 +140,7 @@ class machine {
   void on_bid_stored(const sent_request& bid);
   void close_watch();
   [[nodiscard]] duration standby_patience() const;
+  [[nodiscard]] bool needs_history() const { return settings_.campaign && now_.steady < bidder_.doubt_until(); }
   [[nodiscard]] instant take_at() const;
   [[nodiscard]] instant read_at() const;
 

@@ -20,6 +20,7 @@ struct machine_settings {
   bool releases = true;
   bool waits_for_work = true;
   bool can_watch = true;
+  bool has_history = false;
   std::optional<duration> wall_clock_skew{};
   std::optional<term_id> predecessor{};  ///< A term whose process is known to be dead.
   duration stagger{};                    ///< How much earlier than R a term's first renewal comes; under R.
@@ -89,7 +90,9 @@ struct term_lapsed {};
 
 }  // namespace input
 
-enum class request_kind : std::uint8_t { none, read, create, replace };
+enum class request_kind : std::uint8_t { none, read, create, replace, history };
+
+constexpr bool is_write(request_kind kind) { return kind == request_kind::create || kind == request_kind::replace; }
 
 /// What the driver must do after a step, in this order. The details are read from the machine.
 struct actions {

@@ -15,7 +15,7 @@ TENURE_INLINE machine::machine(machine_settings settings)
       limits_{attempt_limit(settings_.timings), slowest_store(settings_.timings),
               slowest_for_handover(settings_.timings), second_lag(settings_.timings), work_limit(settings_.timings)},
       random_{settings_.seed},
-      bidder_{published_duration(settings_.timings), settings_.wall_clock_skew},
+      bidder_{published_duration(settings_.timings), settings_.wall_clock_skew, settings_.has_history},
       watch_{settings_.can_watch},
       annotations_{std::move(settings_.note)} {
   if (settings_.predecessor) bidder_.vouch_for(*settings_.predecessor);
@@ -28,8 +28,8 @@ TENURE_INLINE machine::machine(machine_settings settings)
   if (phase_ == phase::standby) plan_standby();
 }
 
-TENURE_INLINE void machine::send_read(duration limit) {
-  request_ = {request_kind::read, request_.id + 1, now_.steady, now_.steady + limit, now_.steady + limit};
+TENURE_INLINE void machine::send_read(duration limit, request_kind kind) {
+  request_ = {kind, request_.id + 1, now_.steady, now_.steady + limit, now_.steady + limit};
   out_.request = request_.kind;
 }
 
@@ -42,14 +42,14 @@ TENURE_INLINE void machine::send_write(duration patience, duration limit) {
   request_.overdue_at = now_.steady + std::min(patience, limit);
   request_.deadline = now_.steady + limit;
   request_.expected = bidder_.version();
-  request_.state = outgoing().mark->state;
+  request_.state = outgoing().mark ? outgoing().mark->state : mark_state::reserved;
   if (request_.state != mark_state::held) return;
   request_.stamp = bidder_.restamp(now_, phase_ == phase::leading && now_.steady < renew_at_);
   if (annotations_.carried_wish()) drop_spent_wish();
   request_.revision = annotations_.send(now_.steady);
 }
 
-/// A reservation needs no acknowledgement, since a read that finds it does as well.
+/// A reservation or an empty record needs no acknowledgement, since a read that finds it does as well.
 TENURE_INLINE void machine::stop_awaiting() {
   if (request_.is_write() && request_.state != mark_state::reserved) open_writes_.add(request_);
   request_.kind = request_kind::none;
@@ -66,8 +66,8 @@ TENURE_INLINE void machine::learn_write_pace(const sent_request& acknowledged) {
 }
 
 TENURE_INLINE void machine::on(const input::read_answered& answer) {
-  if (answer.request_id != request_.id || request_.kind != request_kind::read) return;
-  request_.kind = request_kind::none;
+  if (answer.request_id != request_.id || !awaiting() || request_.is_write()) return;
+  if (std::exchange(request_.kind, request_kind::none) == request_kind::history) return standby_recalled(answer.result);
   if (const auto* fault = std::get_if<failure>(&answer.result)) return on_failure(request_kind::read, *fault);
   if (phase_ == phase::standby) return standby_read(answer.result);
   must_read_ = false;
@@ -172,7 +172,7 @@ TENURE_INLINE void machine::on_failure(request_kind kind, const failure& fault) 
   ++failures_;
   ++request_failures_;
   renewal_failures_ += phase_ == phase::leading ? 1 : 0;
-  fault_ = fault;
+  if (kind != request_kind::history) fault_ = fault;  // Like a watch, the history only saves time.
   events_.report(operation(kind), fault, now_.steady);
 
   // A leader just writes again: if the failed write was applied, the conflict tells it so.
@@ -199,6 +199,7 @@ TENURE_INLINE void machine::on_success() {
 TENURE_INLINE std::string_view machine::operation(request_kind kind) const {
   if (phase_ == phase::releasing) return "release the lease";
   if (kind == request_kind::read) return "read the lease";
+  if (kind == request_kind::history) return "read the lease's history";
   if (kind == request_kind::create) return "create the lease";
   return phase_ == phase::leading ? "renew the lease" : "acquire the lease";
 }

@@ -21,7 +21,7 @@ TENURE_INLINE void machine::plan_standby() {
   if (may_write() && now >= std::max(retry_at_, take_at())) {
     try_to_acquire();
   } else if (!awaiting() && now >= std::max(retry_at_, read_at())) {
-    send_read(standby_patience());
+    send_read(standby_patience(), needs_history() && !must_read_ ? request_kind::history : request_kind::read);
     // A lock may serve one request at a time. Behind a slow read, a bid would buy too little time to be renewed.
     if (2 * pace_ > slowest_store(settings_.timings)) retry_at_ = now + pace_;
   }
@@ -46,11 +46,11 @@ TENURE_INLINE instant machine::plan_watch() {
 TENURE_INLINE instant machine::take_at() const {
   if (!settings_.campaign) return never;
   const auto deferred = expiry().vacant() ? after(expiry().changed_at(), vacancy_deference()) : long_ago;
-  return bidder_.write_at(std::max(deferred, yield_until_));
+  return std::max(bidder_.write_at(std::max(deferred, yield_until_)), bidder_.doubt_until());
 }
 
 TENURE_INLINE instant machine::read_at() const {
-  if (must_read_) return long_ago;
+  if (must_read_ || needs_history()) return long_ago;
   if (!watch_.is_live()) return poll_at_;
   // A watch can die in silence. The read each minute also keeps the connection for the acquiring write open.
   const auto routine = last_read_ + std::chrono::minutes{1};
@@ -97,9 +97,10 @@ TENURE_INLINE void machine::on_bid_stored(const sent_request& bid) {
 TENURE_INLINE void machine::standby_acknowledged(request_kind kind, const sent_request& write,
                                                  const store_version& version) {
   const snapshot stored{bidder_.record_with(write.stamp), version};
-  if (write.state == mark_state::reserved) {
-    events_.say(event_kind::warning, "the lease was deleted, perhaps under a leader; reserved it, and waiting " +
-                                         format_duration(stored.value.lease_duration) + " before leading");
+  if (write.state == mark_state::reserved && stored.value.mark) {
+    events_.say(event_kind::warning,
+                "the lease was deleted or replaced, perhaps under a leader; reserved it, and waiting " +
+                    format_duration(stored.value.lease_duration) + " before leading");
   }
   const bool was_create = kind == request_kind::create;
   if (was_create) take_reports_before(version);
@@ -126,9 +127,14 @@ TENURE_INLINE void machine::standby_read(const read_result& result) {
   if (is_chosen()) poll_at_ = now_.steady + period / 4;  // The others will not wait for as long as R.
 
   // While a write is due, a good read says nothing of whether writes work, so the pauses go on growing.
-  if (take_at() <= now_.steady) return;
+  if (take_at() <= now_.steady || needs_history()) return;
   on_success();
   if (had_failed) watch_.store_recovered(now_.steady);
+}
+
+TENURE_INLINE void machine::standby_recalled(const read_result& earlier) {
+  if (!bidder_.recall(earlier, now_)) return on_failure(request_kind::history, std::get<failure>(earlier));
+  if (take_at() > now_.steady) on_success();
 }
 
 TENURE_INLINE void machine::on(const input::watch_reported& report) {

@@ -24,7 +24,7 @@ struct sent_request {
   claim::stamp stamp{};
   std::uint32_t revision = 0;  ///< Of the annotations.
 
-  [[nodiscard]] bool is_write() const { return kind == request_kind::create || kind == request_kind::replace; }
+  [[nodiscard]] bool is_write() const { return detail::is_write(kind); }
 };
 
 /// Writes that are no longer awaited, and whose acknowledgement would still count.

@@ -17,7 +17,7 @@ template <lock Lock, clock_policy Clock>
 class bound_election final : public election {
  public:
   bound_election(Lock& store, election_setup& setup)
-      : election{store.name(), tenure::can_watch(store), setup},
+      : election{store.name(), {tenure::can_watch(store), tenure::has_history(store)}, setup},
         clock_{static_cast<const clocked_runtime<Clock>&>(*setup.threads).clock()},
         lock_{std::in_place, std::move(store), inbox_} {}
 

@@ -33,7 +33,7 @@ class election : public timed_job, public std::enable_shared_from_this<election>
 
  protected:
   /// Throws `settings_error`.
-  election(const std::string& lease, bool can_watch, election_setup& setup);
+  election(const std::string& lease, lock_abilities store, election_setup& setup);
 
   [[nodiscard]] virtual moment read_clock() const = 0;
 

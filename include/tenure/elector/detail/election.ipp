@@ -32,7 +32,7 @@ TENURE_INLINE duration stagger_of(std::uint32_t number, duration period) {
 }
 
 /// Checks the options, and fills in the identity.
-TENURE_INLINE machine_settings settle_options(const std::string& lease, bool can_watch, election_setup& setup) {
+TENURE_INLINE machine_settings settle_options(const std::string& lease, lock_abilities store, election_setup& setup) {
   auto& options = setup.options;
   if (options.identity.empty()) options.identity = default_identity();
   validate_identity(options.identity);
@@ -53,7 +53,8 @@ TENURE_INLINE machine_settings settle_options(const std::string& lease, bool can
           .rejoin = options.rejoin,
           .releases = setup.policies.releases,
           .waits_for_work = setup.policies.waits,
-          .can_watch = can_watch,
+          .can_watch = store.can_watch,
+          .has_history = store.has_history,
           .wall_clock_skew = options.wall_clock_skew,
           .predecessor = options.resume ? options.resume->predecessor(lease) : std::nullopt,
           .stagger = stagger_of(number, options.timings.retry_period),
@@ -63,8 +64,8 @@ TENURE_INLINE machine_settings settle_options(const std::string& lease, bool can
           .tries_before_watching = number >= most_early_watches};
 }
 
-TENURE_INLINE election::election(const std::string& lease, bool can_watch, election_setup& setup)
-    : machine_{settle_options(lease, can_watch, setup)},
+TENURE_INLINE election::election(const std::string& lease, lock_abilities store, election_setup& setup)
+    : machine_{settle_options(lease, store, setup)},
       parts_{std::make_shared<election_parts>(lease, setup)},
       release_margin_{(parts_->timings.renew_deadline - parts_->timings.retry_period) / 8},
       watchdog_{std::make_shared<watchdog>(setup.threads, overrun_notice(parts_->timings), parts_->on_overrun.weak())} {

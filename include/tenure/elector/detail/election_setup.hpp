@@ -41,6 +41,11 @@ ending_policies erase_policies([[maybe_unused]] Release release, [[maybe_unused]
   return erased;
 }
 
+struct lock_abilities {
+  bool can_watch;
+  bool has_history;
+};
+
 /// All that an election is made of, but for its lock.
 struct election_setup {
   std::shared_ptr<runtime> threads{};

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <tenure/detail/config.hpp>
+#include <tenure/detail/os/started_programs.hpp>
 #include <tenure/elector/detail/runtime.hpp>
 
 namespace tenure::detail {
@@ -56,6 +57,7 @@ TENURE_INLINE runtime::~runtime() = default;
 TENURE_INLINE std::shared_ptr<void> runtime::keep_running() {
   const std::lock_guard lock{mutex_};
   if (auto token = running_.lock()) return token;
+  mark_started_programs();
   const auto retry = std::make_shared<shortage_retry>(shared_from_this());
   auto watchdog_kept = run_on(watchdog_thread(), retry);
   auto driver_kept = run_on(driver_thread(), std::make_shared<idle_job>());

@@ -35,6 +35,7 @@ class status_board {
     status_.catching_up = election.catching_up();
     status_.bidding = election.bidding();
     status_.leader_expiry = election.current_phase() == phase::standby ? election.stated_expiry() : std::nullopt;
+    status_.looks_abandoned = election.looks_abandoned();
     status_.transitions = election.transitions();
     status_.renewal_failures = election.renewal_failures();
     status_.request_failures = election.request_failures();

@@ -10,6 +10,7 @@
 #include <optional>
 #include <utility>
 
+#include <tenure/detail/os/started_programs.hpp>
 #include <tenure/detail/text/exception.hpp>
 #include <tenure/election/outcome.hpp>
 #include <tenure/elector/detail/runtime.hpp>
@@ -19,8 +20,7 @@
 
 namespace tenure::detail {
 
-/// No destructor, no atexit handler and no flush: any of them could block.
-[[noreturn]] inline void exit_for_overrun() { std::_Exit(exit_codes::overrun); }
+[[noreturn]] inline void exit_for_overrun() { exit_with_programs(exit_codes::overrun); }
 
 /// Keeps one term's deadlines even if the driver is stuck. It runs on the watchdog's thread, calls no user's code, and
 /// waits for nothing. It sleeps until the deadlines that it last saw, so renewals need not wake it.

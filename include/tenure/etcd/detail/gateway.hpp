@@ -38,7 +38,7 @@ class gateway : public std::enable_shared_from_this<gateway> {
     attempt first{std::make_shared<const call>(std::move(request))};
     if (members_->size() == 1) return send_with_token(first);
     first.member = chosen_;
-    if (first.member == nobody || in_doubt) return search_and_send(first);
+    if (first.member == nobody || in_doubt || members_->mixed_clusters()) return search_and_send(first);
     first.may_search = true;
     send_with_token(first);
   }
@@ -64,10 +64,11 @@ class gateway : public std::enable_shared_from_this<gateway> {
         self->distrust(next.member);
         return next.request->done(found);
       }
+      self->has_found_a_member_ = true;
       self->chosen_ = next.member = found.from;
       self->send_with_token(next);
     };
-    std::make_shared<member_search>(members_, deadline, std::move(take))->start();
+    std::make_shared<member_search>(members_, deadline, !has_found_a_member_, std::move(take))->start();
   }
 
   void send_with_token(const attempt& next) {
@@ -111,6 +112,7 @@ class gateway : public std::enable_shared_from_this<gateway> {
   std::shared_ptr<member_client> members_;
   std::shared_ptr<token_keeper> tokens_;
   std::atomic<std::size_t> chosen_{nobody};
+  std::atomic<bool> has_found_a_member_{false};
 };
 
 }  // namespace tenure::detail::etcd

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <tenure/detail/config.hpp>
+#include <tenure/etcd/detail/key_history.hpp>
 #include <tenure/etcd/detail/key_stream.hpp>
 #include <tenure/etcd/detail/stored_key.hpp>
 #include <tenure/etcd/key_lock.hpp>
@@ -28,6 +29,10 @@ TENURE_INLINE void key_lock::replace(const store_version& expected, const record
 
 TENURE_INLINE std::shared_ptr<void> key_lock::watch(const watch_sink& sink) const {
   return detail::etcd::key_stream::open(key_, sink);
+}
+
+TENURE_INLINE void key_lock::read_history(const store_version& before, duration limit, const read_reply& reply) const {
+  detail::etcd::key_history::read(key_, before, limit, reply);
 }
 
 TENURE_INLINE key_lock::key_lock(std::shared_ptr<detail::etcd::stored_key> key) noexcept : key_{std::move(key)} {}

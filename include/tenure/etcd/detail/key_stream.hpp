@@ -31,14 +31,20 @@ class key_stream : public std::enable_shared_from_this<key_stream> {
     if (exchange_) key_->members().carrier().cancel(member_, *exchange_);
   }
 
-  [[nodiscard]] static std::shared_ptr<key_stream> open(const std::shared_ptr<stored_key>& key,
-                                                        const watch_sink& sink) {
+  /// The past that a stream reports in place of the present state, as far as it has not been compacted away. If all of
+  /// it has, the stream fails as `rejected`.
+  struct replay {
+    std::uint64_t first_revision;
+    std::uint64_t last_revision;
+    time_point deadline;
+  };
+
+  [[nodiscard]] static std::shared_ptr<key_stream> open(const std::shared_ptr<stored_key>& key, const watch_sink& sink,
+                                                        std::optional<replay> past = std::nullopt) {
     auto stream = std::make_shared<key_stream>(key, sink);
-    key->read(key->deadline_in(opening_limit), [weak = std::weak_ptr{stream}](const key_state& present) {
-      const auto self = weak.lock();
-      if (!self) return;
-      self->sink_(present.result);
-      if (!std::holds_alternative<failure>(present.result)) self->follow(present);
+    stream->past_ = past;
+    key->read(stream->deadline_in(opening_limit), [weak = std::weak_ptr{stream}](const key_state& present) {
+      if (const auto self = weak.lock()) self->follow(present);
     });
     return stream;
   }
@@ -48,14 +54,21 @@ class key_stream : public std::enable_shared_from_this<key_stream> {
   /// For a watch that has been quiet: its member may have died, and then another must be found.
   static constexpr std::chrono::seconds reopening_limit{4};
 
+  [[nodiscard]] time_point deadline_in(duration limit) const {
+    return past_ ? past_->deadline : key_->deadline_in(limit);
+  }
+
   void follow(const key_state& present) {
+    const bool failed = std::holds_alternative<failure>(present.result);
+    if (failed || !past_) sink_(present.result);
+    if (failed) return;
     member_ = present.from;
-    first_revision_ = present.store_revision.to_integer().value_or(0) + 1;
+    first_revision_ = past_ ? past_->first_revision : present.store_revision.to_integer().value_or(0) + 1;
     subscribe();
   }
 
   void subscribe(duration limit = opening_limit) {
-    const auto deadline = key_->deadline_in(limit);
+    const auto deadline = deadline_in(limit);
     key_->members().tokens().get(member_, deadline,
                                  [weak = weak_from_this(), deadline](const token_keeper::grant& given) {
                                    const auto self = weak.lock();
@@ -66,10 +79,11 @@ class key_stream : public std::enable_shared_from_this<key_stream> {
   }
 
   void submit(const std::string& token, time_point deadline) {
-    const auto start = R"(,"start_revision":")" + std::to_string(first_revision_) + '"';
+    const auto start =
+        R"(,"start_revision":")" + std::to_string(first_revision_) + (past_ ? R"(","prev_kv":true)" : "\"");
     exchange_ = make_post(watch_path, R"({"create_request":{)" + key_->field() + start + "}}", deadline);
     exchange_->authorization = token_ = token;
-    exchange_->stream_deadline = time_point::max();
+    exchange_->stream_deadline = past_ ? deadline : time_point::max();
     exchange_->on_line = [weak = weak_from_this()](std::string_view line) {
       const auto self = weak.lock();
       return self && self->take_line(line);
@@ -89,19 +103,31 @@ class key_stream : public std::enable_shared_from_this<key_stream> {
           if (result.value("canceled", false)) return cancelled(result);
           for (const auto& event : member(result, "events")) {
             std::string ignored;
+            if (event.contains("prev_kv")) report_past(key_->decode_pair(event.at("prev_kv"), ignored));
             auto state = event.value("type", "PUT") == "DELETE" ? absent{} : key_->decode_pair(event.at("kv"), ignored);
-            if (auto* fault = std::get_if<failure>(&state)) return std::move(*fault);
+            if (auto* fault = std::get_if<failure>(&state); fault != nullptr && !past_) return std::move(*fault);
             if (const auto seen = store_version::parse(event.at("kv").value("mod_revision", ""))) {
               first_revision_ = seen->to_integer().value_or(0) + 1;
             }
-            sink_(std::move(state));
+            past_ ? report_past(std::move(state)) : sink_(std::move(state));
           }
           return std::nullopt;
         });
     return !fault_;
   }
 
+  /// A value that could not be decoded had no holder.
+  void report_past(read_result state) {
+    if (std::holds_alternative<snapshot>(state)) sink_(std::move(state));
+  }
+
   failure cancelled(const json& result) {
+    if (past_ && result.contains("compact_revision")) {
+      const auto oldest = revision_at(result, "compact_revision").to_integer().value_or(0);
+      was_compacted_ = oldest > first_revision_ && oldest <= past_->last_revision;
+      first_revision_ = oldest;
+      return {errc::rejected, "etcd has compacted the key's history", false};
+    }
     const auto reason = result.value("cancel_reason", "it fell behind");
     // Early releases of etcd 3.4 say "permission denied" of any token that they do not take.
     const bool is_about_token = refusal_in(reason) == refusal::needs_token || reason.ends_with("permission denied");
@@ -110,7 +136,10 @@ class key_stream : public std::enable_shared_from_this<key_stream> {
   }
 
   void end(const http::response& reply) {
-    if (reply.in_doubt) return subscribe(reopening_limit);
+    if (reply.in_doubt || std::exchange(was_compacted_, false)) {
+      fault_.reset();
+      return subscribe(reopening_limit);
+    }
     auto& tokens = key_->members().tokens();
     if (std::exchange(token_was_refused_, false) && tokens.has_account() && new_tokens_left_ > 0) {
       --new_tokens_left_;
@@ -134,6 +163,8 @@ class key_stream : public std::enable_shared_from_this<key_stream> {
   std::uint64_t first_revision_ = 0;
   std::shared_ptr<http::exchange> exchange_;
   std::string token_;
+  std::optional<replay> past_;
+  bool was_compacted_ = false;
   bool token_was_refused_ = false;
   int new_tokens_left_ = new_tokens_for_a_request;
   std::optional<failure> fault_;

@@ -2,8 +2,10 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -20,6 +22,7 @@ using time_point = http::clock::time_point;
 inline constexpr std::string_view range_path = "/v3/kv/range";
 inline constexpr std::string_view transaction_path = "/v3/kv/txn";
 inline constexpr std::string_view watch_path = "/v3/watch";
+inline constexpr std::string_view status_path = "/v3/maintenance/status";
 inline constexpr std::string_view login_path = "/v3/auth/authenticate";
 
 inline std::shared_ptr<http::exchange> make_post(std::string_view path, std::string body, time_point deadline) {
@@ -35,11 +38,30 @@ inline std::shared_ptr<http::exchange> make_post(std::string_view path, std::str
 class member_client : public std::enable_shared_from_this<member_client> {
  public:
   explicit member_client(std::unique_ptr<transport> carrier)
-      : transport_{std::move(carrier)}, has_answered_(transport_->member_count()) {}
+      : transport_{std::move(carrier)},
+        has_answered_(transport_->member_count()),
+        cluster_ids_(transport_->member_count()) {}
 
   [[nodiscard]] transport& carrier() const noexcept { return *transport_; }
   [[nodiscard]] std::size_t size() const noexcept { return has_answered_.size(); }
   [[nodiscard]] time_point now() const noexcept { return transport_->deadline_in({}); }
+
+  [[nodiscard]] bool knows_cluster_of(std::size_t member) const noexcept { return cluster_ids_[member] != 0; }
+
+  /// A fault while the members' latest replies name different clusters. Every reply then has it.
+  [[nodiscard]] std::optional<failure> mixed_clusters() const {
+    std::optional<std::size_t> first;
+    for (std::size_t next = 0; next < size(); ++next) {
+      if (!knows_cluster_of(next)) continue;
+      if (!first) first = next;
+      if (cluster_ids_[next] == cluster_ids_[*first]) continue;
+      return failure{errc::rejected,
+                     "etcd's endpoints " + std::to_string(*first + 1) + " and " + std::to_string(next + 1) +
+                         " have different values of cluster_id, and each cluster would elect a leader; give the "
+                         "members of only one"};
+    }
+    return std::nullopt;
+  }
 
   void send(std::size_t member, std::shared_ptr<http::exchange> post, std::function<void(answer)> done) {
     post->max_bytes = max_reply_bytes;
@@ -49,6 +71,9 @@ class member_client : public std::enable_shared_from_this<member_client> {
       read.from = member;
       if (reply.status != 0) self->has_answered_[member] = true;
       if (read.fault && !self->has_answered_[member] && hung_up(*read.fault)) read.fault->message += only_grpc_advice;
+      const auto cluster = text_member(detail::member(read.document, "header"), "cluster_id");
+      if (std::uint64_t id = 0; parse_number(cluster, id)) self->cluster_ids_[member] = id;
+      if (!read.fault) read.fault = self->mixed_clusters();
       done(std::move(read));
     };
     transport_->submit(member, std::move(post));
@@ -66,7 +91,8 @@ class member_client : public std::enable_shared_from_this<member_client> {
   }
 
   std::unique_ptr<transport> transport_;
-  std::vector<std::atomic<bool>> has_answered_;  // Ever, in HTTP.
+  std::vector<std::atomic<bool>> has_answered_;          // Ever, in HTTP.
+  std::vector<std::atomic<std::uint64_t>> cluster_ids_;  // 0 until the member has said.
 };
 
 }  // namespace tenure::detail::etcd

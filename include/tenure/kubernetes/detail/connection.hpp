@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -68,6 +70,7 @@ class connection {
 
   std::string server;
   std::string default_namespace;
+  std::atomic<std::uint64_t> oldest_lease_version{1};  ///< The server has said that its history begins there.
   http::lane lease_requests;
   http::lane lease_watches{"tenure-watch", http::traffic::streams, routes_};
   http::lane client_requests;

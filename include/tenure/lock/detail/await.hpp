@@ -39,6 +39,12 @@ read_result await_read(Lock& store, duration limit) {
 }
 
 template <lock Lock>
+read_result await_history(Lock& store, const store_version& before, duration limit) {
+  return await_answer<read_result>(limit,
+                                   [&](const read_reply& answer) { read_history(store, before, limit, answer); });
+}
+
+template <lock Lock>
 write_result await_create(Lock& store, const record& value, duration limit) {
   return await_answer<write_result>(limit, [&](const write_reply& answer) { store.create(value, limit, answer); });
 }

@@ -13,8 +13,10 @@
 
 #include <tenure/detail/os/process.hpp>
 #include <tenure/detail/os/staged_file.hpp>
+#include <tenure/detail/os/thread.hpp>
 #include <tenure/election/result.hpp>
 #include <tenure/lock/detail/record_text.hpp>
+#include <tenure/lock/detail/term_link.hpp>
 #include <tenure/text.hpp>
 
 namespace tenure::detail {
@@ -35,6 +37,14 @@ class file_store {
         return snapshot{std::move(stored->value), store_version{*stored->version}};
       }
       return std::get<failure>(std::move(loaded));
+    } catch (const std::system_error& error) {
+      return failure_from(error);
+    }
+  }
+
+  [[nodiscard]] read_result read_history() const {
+    try {
+      return term_link{file_place{path_}}.read();
     } catch (const std::system_error& error) {
       return failure_from(error);
     }
@@ -88,6 +98,7 @@ class file_store {
   /// The answer, or nothing if the write was revoked.
   [[nodiscard]] std::optional<write_result> attempt(const file_place& place, const store_version* expected,
                                                     const record& value, std::chrono::milliseconds courtesy) const {
+    const signals_blocked signals;  // A limit on the size of files is then an error, and no signal.
     const auto courtesy_ends = std::chrono::steady_clock::now() + courtesy;
     for (;; std::this_thread::sleep_for(std::chrono::microseconds{100 + random_bits() % 2000})) {
       const staged_file staged{place, expected == nullptr ? mode_t{0666} : mode_t{0600}};
@@ -102,6 +113,7 @@ class file_store {
       if (yields) continue;
       const auto text = encode_checked(std::get<record_text>(next), title());
       if (const auto* fault = std::get_if<failure>(&text)) return *fault;
+      term_link{place}.note(value);
       if (!staged.install(std::get<std::string>(text), file)) return std::nullopt;
       return written{store_version{*std::get<record_text>(next).version}};
     }

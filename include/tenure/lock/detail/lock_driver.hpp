@@ -78,11 +78,13 @@ class lock_driver {
         lock_.replace(machine.expected_version(), machine.outgoing(), limit, write_reply{inbox_, id});
       } else if (kind == request_kind::create) {
         lock_.create(machine.outgoing(), limit, write_reply{inbox_, id});
+      } else if (kind == request_kind::history) {
+        read_history(lock_, machine.expected_version(), limit, read_reply{inbox_, id});
       } else {
         lock_.read(limit, read_reply{inbox_, id});
       }
     } catch (...) {
-      if (kind == request_kind::read) {
+      if (!is_write(kind)) {
         inbox_->put(id, read_result{lock_threw()});
       } else {
         inbox_->put(id, write_result{lock_threw()});

@@ -30,9 +30,11 @@ struct record_text {
   friend bool operator==(const record_text&, const record_text&) = default;
 };
 
-/// The lines that hold a record's annotations, where it has any. Version 0.1 keeps them as unknown fields.
-inline constexpr std::array<std::pair<std::string_view, std::string term_annotations::*>, 2> annotation_lines{
-    {{"tenure-note", &term_annotations::note}, {"tenure-handover", &term_annotations::handover}}};
+/// The lines that hold a record's annotations, where it has any. A reader that does not know one keeps it.
+inline constexpr std::array<std::pair<std::string_view, std::string term_annotations::*>, 3> annotation_lines{
+    {{"tenure-note", &term_annotations::note},
+     {"tenure-handover", &term_annotations::handover},
+     {"tenure-shards", &term_annotations::shards}}};
 
 inline std::string encode_record(const record_text& stored) {
   const auto& value = stored.value;

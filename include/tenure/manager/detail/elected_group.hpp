@@ -22,10 +22,10 @@ class elected_group final : public group {
   elected_group(std::shared_ptr<manager_context> shared, std::string key)
       : group{std::move(shared), stage::leader, std::move(key)} {}
 
-  /// Makes the election. Without the mutex, before anyone else knows the group. Throws `settings_error`.
-  void elect(const lease_spec& lease, const election_factory& make_election) {
+  /// Makes an election for `adopt`, within `layout` if that is not null. Without the mutex. Throws `settings_error`.
+  [[nodiscard]] std::shared_ptr<election> prepare(const lease_spec& lease, const election_factory& make_election,
+                                                  shard_layout* layout) {
     const auto& settings = context().options;
-    lease_duration_ = lease.timings->lease_duration;
     election_setup setup{.threads = context().threads,
                          .options = {.identity = settings.identity,
                                      .timings = *lease.timings,
@@ -49,7 +49,17 @@ class elected_group final : public group {
                          .start_is_brief = !context().before_work.given(),
                          .on_lost = guarded([this] { lost(); }),
                          .on_drained = guarded([this](std::function<void()>& conclude) { drained(conclude); })};
-    elector_.emplace(make_election(lease.namespace_name, lease.name, setup));
+    const lease_id id{lease.namespace_name, lease.name};
+    if (layout == nullptr) return make_election(id, nullptr, setup);
+    auto wrapped = layout->lock_for(id);
+    return make_election(id, &wrapped, setup);
+  }
+
+  /// Before the group starts.
+  void adopt(std::shared_ptr<election> prepared, const timings& periods, std::shared_ptr<shard_layout> layout) {
+    lease_duration_ = periods.lease_duration;
+    layout_ = std::move(layout);
+    elector_.emplace(std::move(prepared));
   }
 
   [[nodiscard]] bool has_election() const override { return true; }
@@ -61,7 +71,7 @@ class elected_group final : public group {
       if (status.work_fault.empty() && context().has_faults) status.work_fault = "a cache is not current";
       return status;
     };
-    return made;
+    return layout_ ? layout_->steered(std::move(made)) : made;
   }
 
   void step_down() const override {
@@ -150,6 +160,7 @@ class elected_group final : public group {
   std::function<void()> conclude_;
   unfit_leader unfit_;
   duration lease_duration_{};
+  std::shared_ptr<shard_layout> layout_;
   std::optional<any_elector> elector_;
 };
 

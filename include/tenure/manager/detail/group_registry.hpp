@@ -74,6 +74,13 @@ class group_registry {
     return found;
   }
 
+  void note_start() { has_started_ = true; }
+
+  /// Without the mutex, once all groups have ended.
+  void close_layouts() const {
+    for (const auto& [key, layout] : layouts_) layout->close();
+  }
+
   void set_note(std::string text) {
     validate_note(text);
     for (const auto& [name, one] : leases_) one.latest->set_note(text);
@@ -87,12 +94,14 @@ class group_registry {
       refuse_runnable(what.name, "has a steering, which needs leader work and a shutdown policy that waits");
     }
     const lease_spec lease = leads ? resolved(what) : lease_spec{};
-    const auto key = lease.namespace_name.empty() ? lease.name : lease.namespace_name + '/' + lease.name;
+    const auto key = key_of(lease.namespace_name, lease.name);
     std::shared_ptr<group> fresh;
     std::unique_lock lock{context_->mutex};
+    if (leads && what.shard && context_->options.leader_election) lay_out(what, lease, lock);
     if (leads && lacks_group(key)) {
+      const auto layout = layouts_.contains(key) ? layouts_.at(key) : nullptr;
       lock.unlock();  // Making a lock runs the user's code.
-      fresh = make_leader_group(key, lease);
+      fresh = make_leader_group(key, lease, layout);
       lock.lock();
       if (fresh && !context_->note.empty()) fresh->set_note(context_->note);
     }
@@ -141,13 +150,50 @@ class group_registry {
   }
 
   /// Without the mutex. Null once the manager has been destroyed.
-  [[nodiscard]] std::shared_ptr<group> make_leader_group(const std::string& key, const lease_spec& lease) const {
+  [[nodiscard]] std::shared_ptr<group> make_leader_group(const std::string& key, const lease_spec& lease,
+                                                         const std::shared_ptr<shard_layout>& layout) const {
     if (!context_->options.leader_election) return std::make_shared<local_group>(context_, stage::leader, key);
     const auto make_election = context_->make_election.borrow();
     if (!make_election) return nullptr;
     auto made = std::make_shared<elected_group>(context_, key);
-    made->elect(lease, *make_election);
+    made->adopt(made->prepare(lease, *make_election, layout.get()), *lease.timings, layout);
     return made;
+  }
+
+  static std::string key_of(const std::string& namespace_name, const std::string& name) {
+    return namespace_name.empty() ? name : namespace_name + '/' + name;
+  }
+
+  /// Gives a job a layout, unless it has one. Jobs with the same unsharded Lease share one, which is fixed at the
+  /// start. It lets go of the mutex for a while.
+  void lay_out(const runnable& what, const lease_spec& lease, manager_lock& lock) {
+    const auto& space = lease.namespace_name;
+    sharded_job job{space, job_of(*what.shard), what.shard->count,
+                    what.unsharded_lease.empty() ? context_->options.lease : what.unsharded_lease};
+    if (!jobs_.insert(key_of(space, job.name)).second) return;
+    const auto unsharded = key_of(space, job.unsharded_lease);
+    if (has_started_ && (leases_.contains(unsharded) || layouts_.contains(unsharded))) job.unsharded_lease.clear();
+
+    const bool joins = !job.unsharded_lease.empty() && layouts_.contains(unsharded);
+    const auto layout =
+        joins ? layouts_.at(unsharded) : std::make_shared<shard_layout>(context_->make_lock.weak(), context_->clock);
+    layout->add(job, *lease.timings);
+    for (std::uint32_t i = 0; i < job.count; ++i)
+      layouts_.emplace(key_of(space, job.name + '-' + std::to_string(i)), layout);
+    if (job.unsharded_lease.empty() || !layouts_.emplace(unsharded, layout).second || lacks_group(unsharded)) return;
+
+    // Other work has the unsharded Lease already, so its election is made anew.
+    const auto& earlier = leases_.at(unsharded);
+    const auto home = std::static_pointer_cast<elected_group>(earlier.latest);
+    const lease_spec spec{job.unsharded_lease, space, earlier.timings};
+    const auto make_election = context_->make_election.borrow();
+    if (!make_election) return;
+    lock.unlock();
+    auto prepared = home->prepare(spec, *make_election, layout.get());
+    lock.lock();
+    if (home->current() != group::state::waiting) return;
+    home->adopt(std::move(prepared), *spec.timings, layout);
+    home->set_note(context_->note);
   }
 
   [[nodiscard]] bool lacks_group(const std::string& key) const {
@@ -178,6 +224,9 @@ class group_registry {
   std::map<std::string, declared> leases_;
   std::vector<const declared*> unstarted_;
   std::set<std::string> names_;
+  std::map<std::string, std::shared_ptr<shard_layout>> layouts_;  // Of the Leases that have one.
+  std::set<std::string> jobs_;
+  bool has_started_ = false;
 };
 
 }  // namespace tenure::detail

@@ -30,7 +30,9 @@ struct manager_context : std::enable_shared_from_this<manager_context> {
   /// Takes the options and the callbacks out of `setup`.
   explicit manager_context(manager_setup& setup)
       : threads{setup.threads},
+        clock{setup.clock},
         make_election{std::exchange(setup.make_election, nullptr)},
+        make_lock{std::exchange(setup.make_lock, nullptr)},
         steering{std::exchange(setup.options.steering, nullptr)},
         on_overrun{std::exchange(setup.options.on_overrun, nullptr)},
         before_work{std::exchange(setup.options.before_work, nullptr)},
@@ -64,9 +66,11 @@ struct manager_context : std::enable_shared_from_this<manager_context> {
   }
 
   const std::shared_ptr<runtime> threads;
+  const std::function<moment()> clock;
 
   // The user's code, which the manager's destructor revokes.
   revocable<election_factory> make_election;
+  revocable<lock_maker> make_lock;
   revocable<tenure::steering> steering;
   revocable<overrun_handler> on_overrun;
   revocable<decltype(manager_options::before_work)> before_work;

@@ -26,6 +26,8 @@ struct runnable {
   std::shared_ptr<body_type> body;
   bool signals_ready = false;
   std::weak_ptr<const decltype(placement::steering)> steering{};  ///< The body keeps it.
+  std::optional<tenure::shard> shard{};
+  std::string unsharded_lease{};  ///< For a shard. Empty means the manager's.
 };
 
 template <class T>
@@ -125,9 +127,12 @@ inline runnable place(std::string name, placement where, std::optional<bool> nee
     refuse_runnable(name, "is placed under another Lease than its leader_election_lease()");
   }
   lease_spec lease = own != none ? std::move(own) : std::move(where.lease);
+  std::string unsharded = lease.name;
+  if (where.shard && where.shard->count > 0 && std::exchange(lease.name, where.shard->lease) == where.shard->lease)
+    unsharded.clear();
   if (lease != none && chosen != stage::leader) refuse_runnable(name, "needs no election, but names a Lease");
   if (lease != none && lease.name.empty()) refuse_runnable(name, "describes a Lease of its own, but gives it no name");
-  return {std::move(name), chosen, std::move(lease), nullptr, false};
+  return {std::move(name), chosen, std::move(lease), nullptr, false, {}, std::move(where.shard), std::move(unsharded)};
 }
 
 template <class Held>

@@ -35,6 +35,7 @@ class supervisor : public std::enable_shared_from_this<supervisor> {
     {
       const std::lock_guard lock{context_->mutex};
       if (std::exchange(started_, true)) throw std::logic_error{"manager: started twice; make a new one"};
+      groups_.note_start();
       context_->stop.follow(stop);
     }
     try {
@@ -77,6 +78,7 @@ class supervisor : public std::enable_shared_from_this<supervisor> {
     request_stop();
     if (!callback_scope::inside(context_.get())) dismiss_groups();
     context_->make_election.revoke();
+    context_->make_lock.revoke();
     context_->steering.revoke();
     context_->on_overrun.revoke();
     context_->before_work.revoke();
@@ -133,6 +135,7 @@ class supervisor : public std::enable_shared_from_this<supervisor> {
     lock.unlock();
     // Every group has ended, and none can be added, so nothing else touches what follows.
     for (const auto& one : groups_.all()) one->dismiss();
+    groups_.close_layouts();
   }
 
   const std::shared_ptr<manager_context> context_;

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -16,12 +15,14 @@
 
 #include <tenure/detail/os/descriptor.hpp>
 #include <tenure/detail/os/read.hpp>
-#include <tenure/resume/detail/shared_volume.hpp>
+#include <tenure/detail/os/shared_volume.hpp>
+#include <tenure/detail/os/started_programs.hpp>
 
 namespace tenure::detail {
 
-/// An open resume file, and its OS lock. A leader holds the exclusive lock until it and its forks have died, and only
-/// that holder writes. Anyone else takes the shared lock for an instant, to learn that nobody has the exclusive one.
+/// An open resume file, and its OS lock. A leader holds the exclusive lock until it and all that it started have died,
+/// and only that holder writes. Anyone else takes the shared lock for an instant, to learn that nobody has the
+/// exclusive one.
 ///
 /// Members throw `std::system_error`. Those that lock may run beside any other; `read` and `write` may not.
 class locked_file {
@@ -45,6 +46,16 @@ class locked_file {
 
   /// Differs for a copy of the file.
   [[nodiscard]] const std::string& identity() const { return identity_; }
+
+  /// From now on every program that this process starts shares the lock, unless it closes the descriptor. That has a
+  /// number which scripts do not use for files of their own.
+  void share_with_programs() {
+    constexpr int out_of_the_way = 64;
+    inherited_ = descriptor{::fcntl(file_.get(), F_DUPFD, out_of_the_way)};
+    if (!inherited_) inherited_ = descriptor{::fcntl(file_.get(), F_DUPFD, STDERR_FILENO + 1)};
+    if (!inherited_) fail();
+    resume_descriptor_v1 = inherited_.get();
+  }
 
   /// Takes the exclusive lock, until the file is closed.
   [[nodiscard]] bool try_own() const { return lock(LOCK_EX | LOCK_NB); }
@@ -92,9 +103,7 @@ class locked_file {
   }
 
   void refuse_shared_volume() const {
-    struct statfs volume{};
-    if (::fstatfs(file_.get(), &volume) != 0) fail();
-    const auto shared = shared_file_system(static_cast<std::uint32_t>(volume.f_type));
+    const auto shared = shared_file_system_of(file_.get());
     if (!shared) return;
     throw std::runtime_error{"it is on " + std::string{*shared} +
                              ", and on a network or FUSE volume a lock does not prove that its last owner died. Use a "
@@ -102,6 +111,7 @@ class locked_file {
   }
 
   descriptor file_;
+  descriptor inherited_;
   std::string identity_;
 };
 

@@ -34,7 +34,10 @@ TENURE_INLINE resume_file open_resume_file(const std::string& path, const resume
     auto& open = detail::open_journals_v1.get();
     const std::lock_guard lock{open.mutex};
     auto& journal = open.by_identity[file.identity()];
-    if (!journal) journal = std::make_shared<detail::resume_journal>(path, std::move(file));
+    if (!journal) {
+      file.share_with_programs();
+      journal = std::make_shared<detail::resume_journal>(path, std::move(file));
+    }
     if (options.leave_to_witness) journal->leave_to_witness();
     return journal;
   } catch (const std::runtime_error& error) {

@@ -13,13 +13,14 @@
 
 namespace tenure::detail {
 
-TENURE_INLINE acquisition::acquisition(std::string holder, const steps::acquire_options& options, std::uint64_t seed)
+TENURE_INLINE acquisition::acquisition(std::string holder, const steps::acquire_options& options, bool has_history,
+                                       std::uint64_t seed)
     : mark_{.state = mark_state::step,
             .lease_duration = published_duration({.lease_duration = options.lease_duration}),
             .holder = std::move(holder)},
       retry_period_{options.retry_period},
       random_{seed},
-      bidder_{mark_.lease_duration, options.wall_clock_skew} {}
+      bidder_{mark_.lease_duration, options.wall_clock_skew, has_history} {}
 
 TENURE_INLINE std::optional<steps::result> acquisition::on_state(const read_result& state,
                                                                  std::span<const snapshot> reported, moment now) {
@@ -37,10 +38,25 @@ TENURE_INLINE std::optional<steps::result> acquisition::on_state(const read_resu
   }
   if (!bidder_.has_claim() && last_) unanswered_.reset();
 
+  return decide(now);
+}
+
+TENURE_INLINE std::optional<steps::result> acquisition::on_history(const read_result& earlier, moment now) {
+  if (bidder_.recall(earlier, now)) return decide(now);
+  auto refused = refusal();
+  refused.message = "the lease may have been taken from a holder, and its history cannot be read: " +
+                    printable(std::get<failure>(earlier).message);
+  return refused;
+}
+
+TENURE_INLINE std::optional<steps::result> acquisition::decide(moment now) {
   if (now.steady < bidder_.write_at()) {
     races_lost_ = 0;
     return refusal();
   }
+  request_ = request_kind::history;
+  if (now.steady < bidder_.doubt_until()) return std::nullopt;
+  request_ = last_ ? request_kind::replace : request_kind::create;
   mark_.nonce = random_.next();
   bidder_.prepare(mark_, duration::zero(), now.wall);
   if (bidder_.has_claim()) bidder_.restamp(now);
@@ -50,7 +66,7 @@ TENURE_INLINE std::optional<steps::result> acquisition::on_state(const read_resu
 
 TENURE_INLINE std::optional<steps::result> acquisition::on_answer(write_result answer,
                                                                   std::span<const snapshot> reported, moment now) {
-  if (!creates()) answer = demand_change(std::move(answer), expected_version());
+  if (request_ == request_kind::replace) answer = demand_change(std::move(answer), expected_version());
   if (std::holds_alternative<conflict>(answer) || std::holds_alternative<absent>(answer)) {
     // Losing a race is no verdict, since the winner may have left the lease free.
     constexpr int most_races = 3;
@@ -71,7 +87,9 @@ TENURE_INLINE std::optional<steps::result> acquisition::on_answer(write_result a
 }
 
 TENURE_INLINE instant acquisition::look_again_at(const steps::result& refusal, instant now) const {
-  if (refusal.outcome == steps::outcome::held_by_other) return bidder_.write_at();
+  if (refusal.outcome == steps::outcome::held_by_other) {
+    return std::max(bidder_.write_at(), std::min(bidder_.doubt_until(), after(now, retry_period_)));
+  }
   return after(now, std::max(retry_period_, refusal.error.value_or(failure{}).retry_after));
 }
 
@@ -92,21 +110,20 @@ TENURE_INLINE void acquisition::observe(const snapshot& seen, moment now) {
   last_ = seen;
 }
 
-TENURE_INLINE steps::result acquisition::on_written(const store_version& version, std::span<const snapshot> reported,
-                                                    moment now) {
+TENURE_INLINE std::optional<steps::result> acquisition::on_written(const store_version& version,
+                                                                   std::span<const snapshot> reported, moment now) {
   const snapshot stored{outgoing(), version};
-  const bool was_create = creates();
   catch_up(reported, &version, now);
-  if (!bidder_.confirm(stored, was_create, now)) {
+  if (!bidder_.confirm(stored, request_ == request_kind::create, now)) {
     observe(stored, now);
     unanswered_.reset();
-    return refusal();
+    return stored.value.mark ? std::optional{refusal()} : std::nullopt;
   }
-  return {.outcome = steps::outcome::ok,
-          .message = "acquired the lease as " + in_quotes(mark_.holder),
-          .lease = stored,
-          .token = version,
-          .safe_until = safe_until(sent_at_, stored.value)};
+  return steps::result{.outcome = steps::outcome::ok,
+                       .message = "acquired the lease as " + in_quotes(mark_.holder),
+                       .lease = stored,
+                       .token = version,
+                       .safe_until = safe_until(sent_at_, stored.value)};
 }
 
 TENURE_INLINE steps::result acquisition::refusal() const {

@@ -21,7 +21,7 @@ class blocking_acquire {
         holder_{holder},
         options_{options},
         clock_{time},
-        acquisition_{holder, options, random_bits()},
+        acquisition_{holder, options, tenure::has_history(store), random_bits()},
         follower_{store, time, follow_periods::of(options)} {}
 
   steps::result run() {
@@ -29,10 +29,11 @@ class blocking_acquire {
     for (std::optional state{follower_.read()};;) {
       auto verdict = contend(std::move(*state));
       if (verdict) return verdict;
-      if (clock_.now() < give_up_at && !options_.stop.stop_requested()) {
+      const instant until = acquisition_.stays_for(verdict, clock_.wall_now()) ? never : give_up_at;
+      if (clock_.now() < until && !options_.stop.stop_requested()) {
         announce(verdict);
         follower_.skip_to(acquisition_.expected_version());
-        state = follower_.next(std::min(give_up_at, acquisition_.look_again_at(verdict, clock_.now())), options_.stop);
+        state = follower_.next(std::min(until, acquisition_.look_again_at(verdict, clock_.now())), options_.stop);
         if (state) continue;
       }
       return acquisition_.give_up(std::move(verdict));
@@ -46,6 +47,10 @@ class blocking_acquire {
       // The time is read after the reports, since a wait for a holder counts from then.
       auto reported = follower_.reported();
       if (auto verdict = acquisition_.on_state(state, reported, now())) return std::move(*verdict);
+      if (acquisition_.request() == request_kind::history) {
+        const auto earlier = await_history(store_, acquisition_.expected_version(), options_.request_limit);
+        if (auto verdict = acquisition_.on_history(earlier, now())) return std::move(*verdict);
+      }
       auto answer = write();
       reported = follower_.reported();
       if (auto verdict = acquisition_.on_answer(std::move(answer), reported, now())) return std::move(*verdict);
@@ -53,7 +58,9 @@ class blocking_acquire {
   }
 
   write_result write() {
-    if (acquisition_.creates()) return await_create(store_, acquisition_.outgoing(), options_.request_limit);
+    if (acquisition_.request() == request_kind::create) {
+      return await_create(store_, acquisition_.outgoing(), options_.request_limit);
+    }
     return await_replace(store_, acquisition_.expected_version(), acquisition_.outgoing(), options_.request_limit);
   }
 

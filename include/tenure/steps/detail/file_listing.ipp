@@ -29,7 +29,8 @@ inline std::set<std::string> regular_files_in(const std::filesystem::path& folde
   for (const auto& entry : std::filesystem::directory_iterator{std::filesystem::absolute(folder)}) {
     std::error_code unknown;  // Reading the file will say why.
     const bool may_be_regular = entry.is_regular_file(unknown) || unknown;
-    if (may_be_regular && !is_staged_name(entry.path().filename().native())) paths.insert(entry.path());
+    const std::string name = entry.path().filename();
+    if (may_be_regular && !is_staged_name(name) && !name.ends_with(term_link::suffix)) paths.insert(entry.path());
   }
   return paths;
 }

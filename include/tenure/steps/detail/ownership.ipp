@@ -21,7 +21,8 @@ TENURE_INLINE std::string describe_holder(const record& seen) {
     case holder_kind::nobody: return "nobody holds the lease";
     case holder_kind::elector: return "the lease is held by the elector " + in_quotes(seen.holder);
     case holder_kind::reservation:
-      return "the lease was deleted, and is reserved by " + in_quotes(seen.holder) + " until its holder has stopped";
+      return "the lease was deleted or replaced, and is reserved by " + in_quotes(seen.holder) +
+             " until its holder has stopped";
     case holder_kind::step:
     case holder_kind::foreign: break;
   }

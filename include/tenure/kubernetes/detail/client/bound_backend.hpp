@@ -81,7 +81,8 @@ class bound_backend final : public backend {
     request.headers = fence.headers();
     retry_pauses pauses{*this, request.stop, request.deadline};
     for (duration wait = milliseconds{1};; wait = std::min<duration>(2 * wait, std::chrono::seconds{1})) {
-      auto reply = write(request);
+      auto uncovered = probe_cover(fence, request);
+      auto reply = uncovered ? std::move(*uncovered) : write(request);
       if (!fence.has_refused(reply)) return reply;
       const auto obstacle = pass(fence, request);
       if (!term_.valid()) {
@@ -92,6 +93,39 @@ class bound_backend final : public backend {
       if (obstacle || reply.error->may_have_committed) return reply;
       if (!pauses.pause(wait)) return reply;  // The write may go to another server than the one that admitted the term.
     }
+  }
+
+  /// Before the first write of each kind, sends it as a dry run of no term, which a policy that covers it refuses.
+  /// Nothing if it does. Any other refusal is what the write itself would get.
+  std::optional<kubernetes::response> probe_cover(term_fence& fence, const api_request& request) {
+    const auto& kind = request.target;
+    // A review stores nothing, and no policy sees it.
+    const bool is_review =
+        kind.api_version.starts_with("authentication.k8s.io/") || kind.api_version.starts_with("authorization.k8s.io/");
+    // These have no dry run, and do nothing for a client that cannot upgrade its connection.
+    const bool is_stream =
+        kind.subresource == "exec" || kind.subresource == "attach" || kind.subresource == "portforward";
+    if (is_review || is_stream || request.query.contains("dryRun") || fence.covers(kind)) return std::nullopt;
+    const auto refusal = [&](const std::string& why) {
+      return kubernetes::response{.error = request.failed(errc::rejected, "it was not sent, since " + why)};
+    };
+    if (kind.subresource == "proxy") return refusal("a proxy has no dry run to show that the fence checks it");
+    api_request probe = request;
+    probe.headers = fence.probe_headers();
+    probe.query["dryRun"] = "All";
+    // A deletion and an eviction take their options from the body.
+    if (request.verb.starts_with("delete") || kind.subresource == "eviction") {
+      auto body = json::parse(request.body);
+      (request.verb == "create" ? body["deleteOptions"] : body)["dryRun"] = json::array({"All"});
+      probe.body = body.dump();
+    }
+    auto reply = write(probe);
+    if (fence.learn_cover(kind, reply)) return std::nullopt;
+    if (reply.error) reply.error->may_have_committed = false;
+    if (reply.error || (request.verb == "deletecollection" && member(reply.body, "items").empty())) return reply;
+    return refusal(
+        "the fence does not check this write: name the resource by its plural in \"tenure fence "
+        "--resources\", or use an unbound client; no fence can check admission policies or their bindings");
   }
 
   std::optional<failure> pass(term_fence& fence, const api_request& request) const {

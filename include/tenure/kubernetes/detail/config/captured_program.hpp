@@ -21,6 +21,7 @@
 #include <tenure/detail/os/descriptor.hpp>
 #include <tenure/detail/os/doorbell.hpp>
 #include <tenure/detail/os/read.hpp>
+#include <tenure/detail/os/started_programs.hpp>
 #include <tenure/election/duration_text.hpp>
 
 namespace tenure::detail {
@@ -48,6 +49,8 @@ class captured_program {
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, childs_end.get(), STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    // A browser that a plugin opens is no work, and must not hold a resume file's lock.
+    if (const int resume = resume_descriptor_v1; resume >= 0) posix_spawn_file_actions_addclose(&files, resume);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     sigset_t signals;

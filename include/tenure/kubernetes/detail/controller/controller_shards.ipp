@@ -17,14 +17,14 @@ TENURE_INLINE std::vector<controller::part> controller::divide(const std::string
                                                                const manager_options& managed) const {
   core_->suggest_name(name);
   const auto count = core_->options().shards;
-  if (count == 0) {
-    return {{name, [self = *this](const term& during, const ready_signal& ready) { self.run(during, ready); }, where}};
-  }
-
   // Another operator in the same namespace may well have a controller of the same name, but not the same Lease.
   const auto unplaced = managed.lease.empty() ? name : managed.lease + '-' + name;
   const auto& base = where.lease.name.empty() ? unplaced : where.lease.name;
   auto each = where;
+  if (count == 0) {
+    each.shard = {base, 0, 0};
+    return {{name, [self = *this](const term& during, const ready_signal& ready) { self.run(during, ready); }, each}};
+  }
   std::shared_ptr<spread<members>> group;  // The runnables keep it, so it leaves with the manager.
   const auto& connected = core_->cache().cluster();
   if (connected && managed.leader_election && !where.steering) {
@@ -39,7 +39,7 @@ TENURE_INLINE std::vector<controller::part> controller::divide(const std::string
 
   std::vector<part> parts;
   for (const shard& one : shards(base, count)) {
-    each.lease.name = one.lease;
+    each.shard = one;
     const auto body = [self = *this, index = one.index, group](const term& during, const ready_signal& ready) {
       self.run_shard(during, index, ready);
     };

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <utility>
@@ -35,6 +37,17 @@ class fence_gate {
   [[nodiscard]] std::optional<fence_names> names() const {
     const std::lock_guard lock{mutex_};
     return names_;
+  }
+
+  /// Whether the policy has refused a write of this kind since the last barrier.
+  [[nodiscard]] bool covers(const kubernetes::resource& kind) const {
+    const std::lock_guard lock{mutex_};
+    return covered_.contains({kind.api_version, kind.plural, kind.subresource});
+  }
+
+  void note_cover(const kubernetes::resource& kind) {
+    const std::lock_guard lock{mutex_};
+    covered_.insert({kind.api_version, kind.plural, kind.subresource});
   }
 
   /// Learns the names, and opens a connection, ahead of the first term. If that fails, the first term tries again.
@@ -91,6 +104,7 @@ class fence_gate {
     running->was_cut_short = fault && (stop.stop_requested() || std::chrono::steady_clock::now() >= deadline);
     if (!fault) {
       failures_ = 0;
+      covered_.clear();
     } else if (!running->was_cut_short) {
       const auto pause = random_.backoff(++failures_, std::chrono::milliseconds{2}, std::chrono::milliseconds{500});
       resume_at_ = deadline_in(std::max(pause, std::min(fault->error.retry_after, limit_)));
@@ -125,6 +139,7 @@ class fence_gate {
   std::condition_variable_any changed_;
   std::optional<fence_names> names_;
   std::shared_ptr<batch> next_;  // The batch that terms may still join.
+  std::set<std::array<std::string, 3>> covered_;
   bool is_busy_ = false;
   unsigned failures_ = 0;
   time_point resume_at_;

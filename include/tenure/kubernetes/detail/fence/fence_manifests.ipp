@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -109,9 +110,11 @@ TENURE_INLINE std::string policy_rule(std::string_view group, std::string_view p
          R"("], apiVersions: ["*"], operations: ["*"], resources: [")" + std::string{plural} + R"(/*"])" + more + "}\n";
 }
 
-/// kubectl also takes `deployments.v1.apps`, which in a policy would match nothing.
-TENURE_INLINE bool begins_with_version(std::string_view group) noexcept {
-  return group.size() > 1 && group[0] == 'v' && group[1] >= '1' && group[1] <= '9';
+/// kubectl also takes `deployments.v1.apps`. Gives what follows if the group may begin with such a version.
+TENURE_INLINE std::optional<std::string_view> without_version(std::string_view group) noexcept {
+  if (group.size() < 2 || group[0] != 'v' || group[1] < '1' || group[1] > '9') return std::nullopt;
+  take_field(group, '.');
+  return group;
 }
 
 TENURE_INLINE std::string policy_rules(const kubernetes::fence_scope& scope, const fence_names& names) {
@@ -122,13 +125,17 @@ TENURE_INLINE std::string policy_rules(const kubernetes::fence_scope& scope, con
     std::string_view group = resource;
     const auto plural = take_field(group, '.');
     const bool is_whole_group = plural == "*" && is_dns_subdomain(group);
-    if ((!is_whole_group && !is_dns_subdomain(resource)) || begins_with_version(group)) {
+    const auto rest = without_version(group);
+    const bool has_version = rest && (rest->find('.') == std::string_view::npos || rest->ends_with(".k8s.io"));
+    if ((!is_whole_group && !is_dns_subdomain(resource)) || has_version) {
       throw settings_error{"the resource " + in_quotes(resource) +
                            " is not valid: write it in lower case as PLURAL, PLURAL.GROUP or *.GROUP, with no "
                            "version, such as configmaps or deployments.apps; its subresources are included"};
     }
     // As for kubectl, a plural without a group may be of any group.
     rules += policy_rule(group.empty() ? "*" : group, plural);
+    // Only the cluster could tell whether `v2.edp.epam.com` is a group, or a version and a group.
+    if (rest) rules += policy_rule(*rest, plural);
   }
   return rules;
 }

@@ -33,6 +33,17 @@ class fenced_term final : public term_fence {
     return {user_header(gate_->names().value_or(fence_names{})), header_};
   }
 
+  [[nodiscard]] bool covers(const kubernetes::resource& kind) const override { return gate_->covers(kind); }
+
+  [[nodiscard]] std::vector<std::string> probe_headers() const override {
+    return {user_header(gate_->names().value_or(fence_names{})), term_header(no_term)};
+  }
+
+  bool learn_cover(const kubernetes::resource& kind, const kubernetes::response& reply) override {
+    if (is_refused_by_policy(reply)) gate_->note_cover(kind);
+    return is_refused_by_policy(reply);
+  }
+
   /// A server that has just started refuses to impersonate until it has read its roles.
   [[nodiscard]] bool has_refused(const kubernetes::response& reply) const override {
     return is_refused_by_policy(reply) || is_forbidden_with(reply, " cannot impersonate ");

@@ -29,6 +29,12 @@ class term_fence {
   /// The headers that carry the term to the server, once it has passed.
   [[nodiscard]] virtual std::vector<std::string> headers() const = 0;
 
+  /// Whether the server has been seen to check writes of this kind.
+  [[nodiscard]] virtual bool covers(const kubernetes::resource& kind) const = 0;
+  /// The headers of a write that the server refuses if it checks it at all.
+  [[nodiscard]] virtual std::vector<std::string> probe_headers() const = 0;
+  /// Takes the reply to such a write, and gives whether it was checked.
+  virtual bool learn_cover(const kubernetes::resource& kind, const kubernetes::response& reply) = 0;
   /// Whether a write failed because of those headers.
   [[nodiscard]] virtual bool has_refused(const kubernetes::response& reply) const = 0;
 };

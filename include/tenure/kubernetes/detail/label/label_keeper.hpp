@@ -13,6 +13,7 @@
 #include <tenure/detail/async/repeating_task.hpp>
 #include <tenure/detail/async/scoped_thread.hpp>
 #include <tenure/detail/log/event_log.hpp>
+#include <tenure/detail/text/hash.hpp>
 #include <tenure/election/detail/event_buffer.hpp>
 #include <tenure/kubernetes/client.hpp>
 #include <tenure/kubernetes/detail/api/json.hpp>
@@ -30,6 +31,19 @@ struct pod_label {
   std::string value;
 
   [[nodiscard]] std::string selector() const { return key + '=' + value; }
+  /// Beside the label, it names the lock of the election that put it there.
+  [[nodiscard]] std::string annotation() const { return "tenure/label-" + std::to_string(fnv1a(key)); }
+
+  /// Replicas of version 0.2 leave no annotation, but the server notes who set the label.
+  [[nodiscard]] bool was_put_by(const std::string& lock, const json& bearer) const {
+    const json& metadata = member(bearer, "metadata");
+    if (const json& named = member(member(metadata, "annotations"), annotation()); !named.is_null())
+      return named == lock;
+    return std::ranges::any_of(member(metadata, "managedFields"), [&](const json& entry) {
+      const json& labels = member(member(member(entry, "fieldsV1"), "f:metadata"), "f:labels");
+      return member(entry, "manager") == "tenure" && labels.contains("f:" + key);
+    });
+  }
 };
 
 /// Carries out what a `label_planner` decides. One thread makes its requests; the other watches, and tells it the news.
@@ -53,6 +67,7 @@ class label_keeper {
 
   void lead(const term& current, bool shown) {
     const std::lock_guard lock{mutex_};
+    lock_name_ = printable(current.lease());
     planner_.lead(current, shown);
     keeper_.wake();
   }
@@ -77,13 +92,20 @@ class label_keeper {
     }
   }
 
-  static label_reply reply_in(const kubernetes::response& answer) {
+  /// With the mutex held, as for the next. Another application may use the same label.
+  [[nodiscard]] bool is_ours(const json& pod) const {
+    return bearer_in(pod).pod == label_.pod || label_.was_put_by(lock_name_, pod);
+  }
+
+  [[nodiscard]] label_reply reply_in(const kubernetes::response& answer) const {
     if (!answer) {
       return {.outcome = answer.not_found() ? label_outcome::not_found : label_outcome::failed,
               .retry_after = answer.error->retry_after};
     }
     label_reply reply;
-    for (const json& pod : member(answer.body, "items")) reply.bearers.push_back(bearer_in(pod));
+    for (const json& pod : member(answer.body, "items")) {
+      if (is_ours(pod)) reply.bearers.push_back(bearer_in(pod));
+    }
     return reply;
   }
 
@@ -97,6 +119,7 @@ class label_keeper {
     api_.watch(pods_, {.label_selector = label_.selector()}, stop, [&](const kubernetes::change& happened) {
       std::unique_lock lock{mutex_};
       if (happened.error) return report("watch the leader label", *happened.error);
+      if (!happened.object.is_null() && !is_ours(happened.object)) return;
       const duration pause = planner_.hear(news_of(happened.kind), bearer_in(happened.object).pod);
       if (pause == duration::zero()) return;
       keeper_.wake();
@@ -108,34 +131,38 @@ class label_keeper {
     std::unique_lock lock{mutex_};
     const instant now = steady_clock::now();
     const auto request = planner_.next(now);
+    const auto lock_name = lock_name_;
     changed_.notify_all();
     if (!request) {
       const auto& leading = planner_.leading();
       return {std::max(planner_.wake_at(), now) - now, leading ? leading->finish_token() : std::stop_token{}};
     }
     lock.unlock();
-    carry_out(*request, stop);
+    carry_out(*request, lock_name, stop);
     return {duration::zero()};
   }
 
-  void carry_out(const label_request& request, const std::stop_token& stop) {
+  void carry_out(const label_request& request, const std::string& lock_name, const std::stop_token& stop) {
     const instant sent = steady_clock::now();
-    const auto answer = send(request, {stop, limit_});
+    const auto answer = send(request, lock_name, {stop, limit_});
     // A slow server gets longer, or no pass would ever end.
     limit_ = std::clamp<duration>(2 * (steady_clock::now() - sent), label_request::limit, std::chrono::seconds{30});
-    auto reply = reply_in(answer);
     const std::lock_guard lock{mutex_};
-    const bool goes_on = planner_.take(std::move(reply), steady_clock::now());
+    const bool goes_on = planner_.take(reply_in(answer), steady_clock::now());
     if (!goes_on && !answer.conflict()) report("keep the leader label", *answer.error);
   }
 
-  kubernetes::response send(const label_request& request, const kubernetes::call_options& call) {
+  kubernetes::response send(const label_request& request, const std::string& lock_name,
+                            const kubernetes::call_options& call) {
     if (request.verb == label_verb::list) return api_.list(pods_, {.label_selector = label_.selector()}, call);
     if (request.verb == label_verb::remove) {
-      const json removal{{"labels", {{label_.key, nullptr}}}, {"resourceVersion", request.if_version}};
+      const json removal{{"labels", {{label_.key, nullptr}}},
+                         {"annotations", {{label_.annotation(), nullptr}}},
+                         {"resourceVersion", request.if_version}};
       return patch(request.pod, removal, "removed the label ", " from", call);
     }
-    auto reply = patch(request.pod, {{"labels", {{label_.key, label_.value}}}}, "put the label ", " on", call);
+    const json addition{{"labels", {{label_.key, label_.value}}}, {"annotations", {{label_.annotation(), lock_name}}}};
+    auto reply = patch(request.pod, addition, "put the label ", " on", call);
     if (reply.not_found()) reply.error->message += "; give this Pod's name in the options or in $POD_NAME";
     return reply;
   }
@@ -160,9 +187,10 @@ class label_keeper {
 
   duration limit_ = label_request::limit;  // Only for the thread that makes the requests.
 
-  std::mutex mutex_;  // Guards the planner and the events.
+  std::mutex mutex_;  // Guards the planner, the events and the name.
   std::condition_variable_any changed_;
   event_buffer events_;
+  std::string lock_name_;
   label_planner<term> planner_;
 
   repeating_task keeper_{[this](const std::stop_token& stop) { return keep(stop); }};

@@ -32,6 +32,10 @@ class lease_endpoint : public std::enable_shared_from_this<lease_endpoint> {
     return {verb, "leases.coordination.k8s.io", namespace_name, name};
   }
 
+  [[nodiscard]] std::string watch_path(const std::string& from_version) const {
+    return collection + "?resourceVersion=" + from_version + "&fieldSelector=metadata.name%3D" + name;
+  }
+
   void read(http::clock::time_point deadline, const read_reply& reply) {
     auto get = request("GET", path_, deadline);
     get->on_done = [self = shared_from_this(), reply](const http::response& answer) {
@@ -111,7 +115,7 @@ class lease_endpoint : public std::enable_shared_from_this<lease_endpoint> {
   /// The server would store replacement characters, and the record would no longer be the one that we sent.
   static bool can_encode(const record& value) noexcept {
     return is_utf8(value.holder) && (!value.mark || is_utf8(value.mark->holder)) && is_utf8(value.annotations.note) &&
-           is_utf8(value.annotations.handover);
+           is_utf8(value.annotations.handover) && is_utf8(value.annotations.shards);
   }
 
   static failure not_text(const action& asked) {

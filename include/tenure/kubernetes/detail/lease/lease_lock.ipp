@@ -7,6 +7,7 @@
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/config.hpp>
 #include <tenure/kubernetes/detail/lease/lease_endpoint.hpp>
+#include <tenure/kubernetes/detail/lease/lease_history.hpp>
 #include <tenure/kubernetes/detail/lease/lease_stream.hpp>
 #include <tenure/kubernetes/lease_lock.hpp>
 
@@ -35,6 +36,11 @@ TENURE_INLINE lease_lock::watch_handle lease_lock::watch(const watch_sink& sink)
   watch_handle handle{std::make_shared<detail::kube::lease_stream>(lease_, sink)};
   handle.stream_->open();
   return handle;
+}
+
+TENURE_INLINE void lease_lock::read_history(const store_version& before, duration limit,
+                                            const read_reply& reply) const {
+  std::make_shared<detail::kube::lease_history>(lease_, before, detail::deadline_in(limit), reply)->start();
 }
 
 TENURE_INLINE lease_lock::lease_lock(std::shared_ptr<detail::kube::lease_endpoint> lease) noexcept

@@ -24,7 +24,7 @@ class lease_stream : public std::enable_shared_from_this<lease_stream> {
 
   void open() {
     auto watch = std::make_shared<http::exchange>();
-    watch->path = lease_->collection + "?resourceVersion=0&fieldSelector=metadata.name%3D" + lease_->name;
+    watch->path = lease_->watch_path("0");
     lease_->link->limit_lease_watch(*watch);
     watch->on_line = [this](std::string_view line) { return on_line(line); };
     watch->on_done = [self = shared_from_this()](const http::response& answer) { self->on_done(answer); };

@@ -63,7 +63,7 @@ TENURE_INLINE lock_finder leases_and_lock_files(const connect_options& options) 
   auto connected = is_named ? std::optional{connect(options)} : std::nullopt;
   return [options, connected](const std::string& name) mutable -> witnessed_lock {
     if (name.starts_with('/')) {
-      return {file_lock{name},
+      return {file_lock{name, {.trust_volume = true}},  // Its leader has judged the volume.
               [name](const std::stop_token& /*stop*/) { return detail::kube::check_lock_file_write(name); }};
     }
     const auto slash = name.find('/');

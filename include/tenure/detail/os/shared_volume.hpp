@@ -2,14 +2,18 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <system_error>
+
+#include <sys/vfs.h>
 
 namespace tenure::detail {
 
 /// The name of the file system with this `statfs` type, if several hosts can mount it. Such a file system gives away
-/// the lock of a client that is cut off but alive, or keeps each host's locks apart.
+/// the lock of a client that is cut off but alive, or keeps each host's locks apart, and may show a host an old file.
 constexpr std::optional<std::string_view> shared_file_system(std::uint32_t type) {
   struct file_system {
     std::uint32_t type;
@@ -45,6 +49,13 @@ constexpr std::optional<std::string_view> shared_file_system(std::uint32_t type)
   });
   const auto* const found = std::ranges::find(shared, type, &file_system::type);
   return found != shared.end() ? std::optional{found->name} : std::nullopt;
+}
+
+/// The same for an open file. Throws `std::system_error`.
+inline std::optional<std::string_view> shared_file_system_of(int file) {
+  struct statfs volume{};
+  if (::fstatfs(file, &volume) != 0) throw std::system_error{errno, std::generic_category()};
+  return shared_file_system(static_cast<std::uint32_t>(volume.f_type));
 }
 
 }  // namespace tenure::detail

@@ -1,0 +1,277 @@
+#pragma once
+
+#include <algorithm>
+#include <utility>
+#include <variant>
+
+#include <tenure/election/detail/layout_tag.hpp>
+#include <tenure/spread/detail/layout_keeper.hpp>
+#include <tenure/text.hpp>
+
+namespace tenure::detail {
+
+TENURE_INLINE bool layout_keeper::lease::has_untagged_holder() const {
+  return !stored.holder.empty() && !layout_tag_of(stored);
+}
+
+TENURE_INLINE void layout_keeper::add(const sharded_job& job, const timings& periods) {
+  longest_ = {std::max(longest_.lease_duration, periods.lease_duration),
+              std::max(longest_.renew_deadline, periods.renew_deadline),
+              std::max(longest_.retry_period, periods.retry_period)};
+  jobs_.insert_or_assign({job.namespace_name, job.name}, job);
+  name_.clear();
+  for (const auto& [id, each] : jobs_) {
+    if (each.count > 0) name_ += (name_.empty() ? "" : ",") + id.name + ':' + std::to_string(each.count);
+  }
+
+  for (std::uint32_t i = 0; i < job.count; ++i) {
+    add_lease({job.namespace_name, job.name + '-' + std::to_string(i)}, role::shard);
+  }
+  if (!job.unsharded_lease.empty()) add_lease({job.namespace_name, job.unsharded_lease}, role::unsharded);
+  add_surplus(job.namespace_name, job.name, job.count);
+}
+
+TENURE_INLINE layout_keeper::lease& layout_keeper::add_lease(const lease_id& id, role is) {
+  return leases_.try_emplace(id, lease{is, {published_duration(longest_), std::nullopt, true}}).first->second;
+}
+
+TENURE_INLINE void layout_keeper::add_surplus(const std::string& namespace_name, const std::string& job,
+                                              std::uint32_t index) {
+  auto& added = add_lease({namespace_name, job + '-' + std::to_string(index)}, role::surplus);
+  if (std::exchange(added.surplus_of, {{job, index}})) return;
+  added.step = progress::unread;
+  all_kept_until_ = long_ago;
+}
+
+// For the electors.
+
+TENURE_INLINE read_result layout_keeper::see(const lease_id& id, read_result state, moment now) {
+  auto* seen = std::get_if<snapshot>(&state);
+  if (seen == nullptr) return state;
+  const record stored = seen->value;
+  const auto tag = layout_tag_of(stored);
+  const bool is_ours = tag && tag->layout == name_;
+  if (tag) seen->value = without_layout(stored, *tag);
+
+  auto& known = leases_.at(id);
+  if (seen->version < known.judge.version()) return state;
+  const bool has_changed = !same_spec(known.stored, stored) || known.stored.mark != stored.mark;
+  if (known.seen_at != long_ago && has_changed) {
+    known.holder_is_alive = !stored.holder.empty();
+    // It was written after the last look, and an outsider counts from when it sees that.
+    const auto kept = is_ours && is_kept(stored) ? duration{stored.mark->lease_duration} : duration::zero();
+    known.kept_until = std::max(known.kept_until, known.seen_at + kept - kept / 25);
+  }
+  const bool shows_outsider = !is_ours && (!stored.holder.empty() || is_kept(stored));
+  // Another layout may have had its turn among terms that we did not see.
+  const bool skips_terms = known.seen_at != long_ago && stored.transitions - 1 > known.stored.transitions;
+  if (skips_terms || (shows_outsider && known.kept_until != long_ago)) forget_keeping();
+  if (tag && std::exchange(is_dormant_, false)) forget_keeping();
+  known.had_outsider = !is_ours && (known.had_outsider || shows_outsider);
+  known.is_ours = is_ours;
+  known.stored = stored;
+  known.seen_at = now.steady;
+  known.judge.observe(*seen, now);
+  return state;
+}
+
+TENURE_INLINE void layout_keeper::forget_keeping() {
+  all_kept_until_ = long_ago;
+  for (auto& [id, each] : leases_) {
+    each.kept_until = each.seen_at = long_ago;
+    if (each.step == progress::done && !each.is_left_out) each.step = progress::unread;
+  }
+}
+
+TENURE_INLINE record layout_keeper::stored_form(const lease_id& id, record plain) const {
+  const auto& known = leases_.at(id);
+  const bool is_anothers = plain.mark && !known.is_ours && known.stored.mark &&
+                           known.stored.mark->nonce == plain.mark->nonce;  // As an offer is.
+  if (!plain.mark || is_anothers || is_dormant_) return plain;
+  if (shares_with_untagged()) return with_layout(std::move(plain), name_, std::nullopt);
+  // With the margin for clock drift.
+  const auto kept_for = std::chrono::ceil<std::chrono::seconds>((longest_.lease_duration + slack()) * 25 / 24);
+  return with_layout(std::move(plain), name_, kept_for);
+}
+
+TENURE_INLINE void layout_keeper::on_written(const request& write, const write_result& result, instant sent,
+                                             moment now) {
+  auto& known = leases_.at(write.lease);
+  const auto* applied = std::get_if<written>(&result);
+  if (applied == nullptr || applied->version == write.version) return;
+  // An offer changes nothing that an outsider counts from.
+  const bool is_change = !same_spec(known.stored, write.value) || known.stored.mark != write.value.mark;
+  static_cast<void>(see(write.lease, snapshot{write.value, applied->version}, now));
+  if (!is_change || !is_kept(write.value) || !known.is_ours) return;
+  const duration kept = write.value.mark->lease_duration;
+  known.kept_until = std::max(known.kept_until, sent + kept - kept / 25);
+}
+
+TENURE_INLINE bool layout_keeper::admits(instant now) {
+  return is_dormant_ || is_kept_until(now + longest_.lease_duration) || shares_with_untagged();
+}
+
+TENURE_INLINE bool layout_keeper::is_kept_until(instant time) {
+  if (time <= all_kept_until_) return true;
+  all_kept_until_ = never;
+  for (const auto& [id, each] : leases_) {
+    if (!each.is_left_out) all_kept_until_ = std::min(all_kept_until_, each.kept_until);
+  }
+  is_beside_untagged_ = is_beside_untagged_ && all_kept_until_ == long_ago;
+  return time <= all_kept_until_;
+}
+
+/// While they do, nothing is kept, and the shards pass between them and us as usual.
+TENURE_INLINE bool layout_keeper::shares_with_untagged() const {
+  if (!is_beside_untagged_) return false;
+  bool has_untagged = false;
+  for (const auto& [id, each] : leases_) {
+    if (!each.is_ours && layout_tag_of(each.stored)) return false;
+    has_untagged = has_untagged || each.has_untagged_holder();
+  }
+  return has_untagged;
+}
+
+/// They would neither lead our last shard if they had fewer, nor leave the next one uncreated if they had more.
+/// One of ours that leads it without keeping it has found the same.
+TENURE_INLINE bool layout_keeper::untagged_have_same_shards() const {
+  return std::ranges::all_of(jobs_, [this](const auto& entry) {
+    const auto at = [&](std::uint32_t index) -> const lease& {
+      return leases_.at({entry.first.namespace_name, entry.first.name + '-' + std::to_string(index)});
+    };
+    if (entry.second.count == 0) return at(0).is_left_out;
+    const lease& last = at(entry.second.count - 1);
+    const bool is_proof = last.has_untagged_holder() || (last.is_ours && !is_kept(last.stored));
+    return last.holder_is_alive && is_proof && at(entry.second.count).is_left_out;
+  });
+}
+
+// The rounds.
+
+TENURE_INLINE bool layout_keeper::begin_round(instant now) {
+  const instant wanted = now + longest_.lease_duration + longest_.renew_deadline;
+  if (is_dormant_ || now < next_round_at_ || is_kept_until(wanted) || shares_with_untagged()) return false;
+  const bool has_lapsed = !admits(now);
+  for (auto& [id, each] : leases_) {
+    // An outsider may have created it since.
+    if (has_lapsed) each.is_left_out = false;
+    each.step = each.is_left_out || each.kept_until >= wanted ? progress::done : progress::unread;
+    each.conflicts = 0;
+  }
+  if (has_lapsed) all_kept_until_ = long_ago;
+  fault_.clear();
+  return true;
+}
+
+TENURE_INLINE std::vector<layout_keeper::request> layout_keeper::next(moment now) {
+  std::vector<request> todo;
+  const auto matters = [](const auto& entry) {
+    return entry.second.is != role::unsharded && !entry.second.is_left_out;
+  };
+  is_dormant_ = std::ranges::none_of(leases_, matters);
+  if (is_dormant_) return todo;
+  for (auto& [id, each] : leases_) {
+    if (each.step == progress::unread) todo.push_back({id, request_kind::read});
+    if (each.step == progress::read && now.steady < each.judge.doubt_until()) {
+      todo.push_back({id, request_kind::history, each.judge.version()});
+    }
+  }
+  if (!todo.empty()) return todo;
+
+  is_beside_untagged_ = is_beside_untagged_ || untagged_have_same_shards();
+  // All or none: a Lease that we kept in vain would stop those who lead.
+  const auto blocked =
+      std::ranges::find_if(leases_, [&](const auto& entry) { return is_blocked(entry.second, now.steady); });
+  const bool is_shared = shares_with_untagged();
+  if (blocked != leases_.end() && !is_shared && fault_.empty()) {
+    fault_ =
+        "waiting for the replicas with other shards, or with none, to go: they have " + in_quotes(blocked->first.name);
+  }
+  const bool writes = !is_shared && blocked == leases_.end() && (fault_.empty() || admits(now.steady));
+  for (auto& [id, each] : leases_) {
+    if (writes && each.step != progress::done) todo.push_back(write_for(id, each, now));
+  }
+  if (!todo.empty()) return todo;
+
+  obstacle_ = fault_;
+  next_round_at_ = fault_.empty() ? long_ago : now.steady + longest_.retry_period / 2;
+  return todo;
+}
+
+/// Outsiders' own standbys get the first chance at what one of them has left.
+TENURE_INLINE bool layout_keeper::is_blocked(const lease& wanted, instant now) const {
+  if (wanted.step == progress::done || wanted.is_ours || wanted.judge.expiry().must_reserve()) return false;
+  const auto& expiry = wanted.judge.expiry();
+  const bool defers = wanted.had_outsider && !is_beside_untagged_;
+  const duration deference = defers ? longest_.retry_period * 3 / 2 : duration::zero();
+  return expiry.present() && now < after(std::max(expiry.free_at(), expiry.changed_at()), deference);
+}
+
+TENURE_INLINE layout_keeper::request layout_keeper::write_for(const lease_id& id, lease& wanted, moment now) {
+  const auto& expiry = wanted.judge.expiry();
+  request write{id, expiry.present() ? request_kind::replace : request_kind::create, wanted.judge.version()};
+  const bool is_released = wanted.is_ours && expiry.present() && expiry.last().mark->state == mark_state::released;
+  // A term that has run out is left to the electors, if there are any for this Lease.
+  const bool may_go_on = now.steady < after(expiry.free_at(), 2 * longest_.retry_period);
+  if (wanted.is_ours && expiry.present() && (is_released || may_go_on)) {
+    // The least change that outsiders count from, and that leaves a holder its term and our standbys their wait.
+    write.value = stored_form(id, expiry.last());
+    if (is_released) {
+      write.value.renew_time = std::max(now.wall, write.value.renew_time.value_or(now.wall) + wall_time::duration{1});
+    } else {
+      auto& kept_for = write.value.mark->lease_duration;
+      kept_for = std::max(kept_for, wanted.stored.mark->lease_duration + std::chrono::seconds{1});
+    }
+    return write;
+  }
+  wanted.judge.prepare({mark_state::held, random_.next(), 0, published_duration(longest_), "tenure-shards"}, {},
+                       now.wall);
+  const auto& next = wanted.judge.outgoing();
+  write.value = stored_form(id, wanted.judge.has_claim() ? released_record(*next.mark, now.wall) : next);
+  wanted.judge.drop_claim();
+  return write;
+}
+
+TENURE_INLINE void layout_keeper::on_read(const request& read, const read_result& result, moment now) {
+  auto& known = leases_.at(read.lease);
+  const auto* fault = std::get_if<failure>(&result);
+  if (read.kind == request_kind::history) {
+    known.step = progress::recalled;
+    if (!known.judge.recall(result, now)) on_failure(known, *fault);
+    return;
+  }
+  if (fault != nullptr) return on_failure(known, *fault);
+  known.step = progress::read;
+  if (std::holds_alternative<absent>(result)) {
+    known.judge.observe_absence(now.steady);
+    known.stored = {};
+    known.is_ours = false;
+    known.is_left_out = known.is == role::surplus;
+    if (known.is_left_out) known.step = progress::done;
+    return;
+  }
+  static_cast<void>(see(read.lease, result, now));
+  if (known.surplus_of) add_surplus(read.lease.namespace_name, known.surplus_of->first, known.surplus_of->second + 1);
+}
+
+TENURE_INLINE void layout_keeper::on_round_written(const request& write, const write_result& result, instant sent,
+                                                   moment now) {
+  on_written(write, result, sent, now);
+  auto& known = leases_.at(write.lease);
+  if (const auto* fault = std::get_if<failure>(&result)) return on_failure(known, *fault);
+  const bool is_applied = std::holds_alternative<written>(result);
+  if (!is_applied && write.kind == request_kind::create) known.judge.hear_of_record();
+  constexpr int most_conflicts = 3;
+  if (!is_applied && ++known.conflicts == most_conflicts) {
+    return on_failure(known, {errc::unavailable, in_quotes(write.lease.name) + " keeps changing"});
+  }
+  known.step = !is_applied ? progress::unread : write.value.mark ? progress::done : progress::read;
+}
+
+TENURE_INLINE void layout_keeper::on_failure(lease& failed, const failure& fault) {
+  failed.step = progress::done;
+  failed.is_left_out = failed.is != role::shard && fault.code == errc::forbidden;
+  if (!failed.is_left_out) fault_ = "cannot keep replicas with other shards away: " + fault.message;
+}
+
+}  // namespace tenure::detail

@@ -1,0 +1,1 @@
+tenure_add_test(shards_simulation_tests SOURCES simulation.cpp)
