@@ -63,6 +63,7 @@ inline std::vector<target> targets() {
        {"v1 held nonce=81 transitions=3 duration=15 holder=a b",
         "v1 released nonce=18446744073709551615 transitions=2147483647 duration=2147483647 holder="}},
       {"note", note, {"v1 nonce=81 text=http://a \xC3\xA9\n", "v1 nonce=80 text=" + std::string(4096, 'x')}},
+      {"shard_layout", shard_layout, {"v1 nonce=81 duration=15 layout=orders:16"}},
       {"handover",
        handover,
        {"v1 offered nonce=81 until=2026-01-02T03:04:22.000000Z to=a b",

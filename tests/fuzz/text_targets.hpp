@@ -10,6 +10,7 @@
 #include <variant>
 
 #include <tenure/election/detail/claim.hpp>
+#include <tenure/election/detail/layout_tag.hpp>
 #include <tenure/election/detail/wish.hpp>
 #include <tenure/election/duration_text.hpp>
 #include <tenure/election/mark.hpp>
@@ -111,6 +112,19 @@ inline bool handover(std::string_view input) {
   ++seen.mark->nonce;
   require(!detail::wish_of(seen));
   return true;
+}
+
+inline bool shard_layout(std::string_view input) {
+  const auto plain = detail::first_record({.nonce = 81, .lease_duration = std::chrono::seconds{15}, .holder = "a"}, {});
+  auto seen = detail::with_layout(plain, std::string{input}, std::chrono::seconds{33});
+  const auto tag = detail::layout_tag_of(seen);
+  require(tag && tag->layout == input && detail::is_kept(seen) && detail::without_layout(seen, *tag) == plain);
+  seen.annotations.shards = input;
+  const auto found = detail::layout_tag_of(seen);
+  require(!found || input.ends_with(found->layout));
+  ++seen.mark->nonce;
+  require(!found || !detail::layout_tag_of(seen));
+  return found.has_value();
 }
 
 inline bool quoting(std::string_view input) {

@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include <tenure/election/detail/layout_tag.hpp>
 #include <tenure/election/note.hpp>
 #include <tenure/lock/detail/await.hpp>
 #include <tenure/lock/file_lock.hpp>
@@ -123,6 +124,16 @@ TEST_CASE("the process that sample_file::start_counter runs", "[.counter]") {
   }
 }
 
+TEST_CASE_METHOD(sample_file, "a record that is kept for a layout of shards is read and written as in the sample") {
+  const auto text = support::read_file(TENURE_SOURCE_DIR "/tests/formats/lock-file-v1-shards.txt");
+  folder.write("lock", text);
+  const auto seen = present().value;
+  const auto plain = detail::without_layout(seen, detail::layout_tag_of(seen).value());
+  CHECK(plain.mark->lease_duration == 15s);
+  write(detail::with_layout(plain, "orders:16,stock:4", 33s));
+  CHECK(support::read_file(path) == replaced(text, "000042", "000043"));
+}
+
 TEST_CASE("a lock file's note is read as in the sample, and only in the term that published it") {
   sample_file file;
   const auto text = support::read_file(TENURE_SOURCE_DIR "/tests/formats/lock-file-v1-annotated.txt");
@@ -167,7 +178,7 @@ TEST_CASE_METHOD(sample_file, "the sample lock file is read, and written back wi
   CHECK(write(sample_state().value) == write_result{written{store_version{1798176000000043}}});
   CHECK(support::read_file(path) == replaced(sample(), "0042", "0043"));
   CHECK(file_count() == 2);
-  CHECK(fs::read_symlink(folder / ".lock.tenure-term") == to_string(*sample_state().value.mark));
+  CHECK(fs::read_symlink(folder / ".lock.tenure-term") == to_string(sample_state().value.mark.value()));
 }
 
 TEST_CASE_METHOD(sample_file, "a lock file reads the same as an editor may save it") {
