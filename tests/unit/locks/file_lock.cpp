@@ -59,7 +59,10 @@ struct sample_file {
   write_result write(const record& value = {"next"}) {
     return await_replace(subject, present().version, value, patience);
   }
-  [[nodiscard]] std::ptrdiff_t file_count() const { return std::distance(fs::directory_iterator{folder.path()}, {}); }
+  [[nodiscard]] std::ptrdiff_t file_count() const {
+    return std::ranges::count_if(fs::directory_iterator{folder.path()},
+                                 [](const auto& it) { return !it.is_symlink(); });
+  }
 
   /// Adds one to `transitions` for ever, and prints each count that was acknowledged.
   [[nodiscard]] support::process start_counter() const {
@@ -177,7 +180,7 @@ TEST_CASE_METHOD(sample_file, "the sample lock file is read, and written back wi
   CHECK(present() == sample_state());
   CHECK(write(sample_state().value) == write_result{written{store_version{1798176000000043}}});
   CHECK(support::read_file(path) == replaced(sample(), "0042", "0043"));
-  CHECK(file_count() == 2);
+  CHECK(file_count() == 1);
   CHECK(fs::read_symlink(folder / ".lock.tenure-term") == to_string(sample_state().value.mark.value()));
 }
 

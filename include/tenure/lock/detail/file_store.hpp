@@ -98,7 +98,6 @@ class file_store {
   /// The answer, or nothing if the write was revoked.
   [[nodiscard]] std::optional<write_result> attempt(const file_place& place, const store_version* expected,
                                                     const record& value, std::chrono::milliseconds courtesy) const {
-    const signals_blocked signals;  // A limit on the size of files is then an error, and no signal.
     const auto courtesy_ends = std::chrono::steady_clock::now() + courtesy;
     for (;; std::this_thread::sleep_for(std::chrono::microseconds{100 + random_bits() % 2000})) {
       const staged_file staged{place, expected == nullptr ? mode_t{0666} : mode_t{0600}};
@@ -120,6 +119,7 @@ class file_store {
   }
 
   [[nodiscard]] write_result write(const store_version* expected, const record& value) const {
+    const signals_blocked signals;  // A limit on the size of files is to be an error, and not end the process.
     bool installed = false;
     try {
       const file_place place{path_};
@@ -131,6 +131,11 @@ class file_store {
       }
       return failure{errc::unavailable, title() + ": other processes kept interrupting the write", false};
     } catch (const std::system_error& error) {
+      sigset_t too_large;
+      sigemptyset(&too_large);
+      sigaddset(&too_large, SIGXFSZ);
+      const timespec at_once{};
+      ::sigtimedwait(&too_large, nullptr, &at_once);
       return failure_from(error, installed);
     }
   }

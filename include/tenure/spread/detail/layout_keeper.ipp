@@ -59,8 +59,10 @@ TENURE_INLINE read_result layout_keeper::see(const lease_id& id, read_result sta
   if (known.seen_at != long_ago && has_changed) {
     known.holder_is_alive = !stored.holder.empty();
     // It was written after the last look, and an outsider counts from when it sees that.
-    const auto kept = is_ours && is_kept(stored) ? duration{stored.mark->lease_duration} : duration::zero();
-    known.kept_until = std::max(known.kept_until, known.seen_at + kept - kept / 25);
+    if (is_ours && is_kept(stored)) {
+      const duration kept = stored.mark->lease_duration;
+      known.kept_until = std::max(known.kept_until, known.seen_at + kept - kept / 25);
+    }
   }
   const bool shows_outsider = !is_ours && (!stored.holder.empty() || is_kept(stored));
   // Another layout may have had its turn among terms that we did not see.
