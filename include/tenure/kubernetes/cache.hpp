@@ -24,6 +24,7 @@ struct manager_options;
 
 namespace tenure::detail::kube {
 class cache_state;
+class call_reads;
 struct cache_access;
 }  // namespace tenure::detail::kube
 
@@ -94,7 +95,11 @@ class cache {
  private:
   friend detail::kube::cache_access;
 
+  /// Null outside a call of a reconciler.
+  [[nodiscard]] std::shared_ptr<detail::kube::call_reads> reads() const;
+
   std::shared_ptr<detail::kube::cache_state> state_;
+  std::weak_ptr<detail::kube::call_reads> reads_;
 };
 
 }  // namespace tenure::kubernetes
@@ -103,6 +108,11 @@ namespace tenure::detail::kube {
 
 struct cache_access {
   static cache_state& state_of(const kubernetes::cache& shared) noexcept { return *shared.state_; }
+
+  static kubernetes::cache noting(kubernetes::cache shared, const std::shared_ptr<call_reads>& reads) noexcept {
+    shared.reads_ = reads;
+    return shared;
+  }
 };
 
 }  // namespace tenure::detail::kube

@@ -101,4 +101,5 @@ struct controller_access {
 #ifndef TENURE_SEPARATE_COMPILATION
 #include <tenure/kubernetes/detail/controller/controller.ipp>
 #include <tenure/kubernetes/detail/controller/controller_shards.ipp>
+#include <tenure/kubernetes/detail/controller/request.ipp>
 #endif

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -14,12 +15,21 @@ class harness_state;
 
 namespace tenure::testing {
 
-/// Runs controllers and their caches over a `fake_api`, on the caller's thread and on a clock of its own, so that a
-/// test is a plain sequence of steps. It stands in for the manager: it leads for every key. Not thread-safe.
+/// A server for tests.
+template <class Server>
+concept api_server = requires(const Server& server) {
+  { server.client() } -> std::same_as<kubernetes::client>;
+};
+
+/// Runs controllers and their caches over a `fake_api` or a `control_plane`, on the caller's thread and on a clock of
+/// its own, so that a test is a plain sequence of steps. It stands in for the manager: it leads for every key. Not
+/// thread-safe.
 class controller_harness {
  public:
-  /// The controllers' caches must be over `api`, and nothing else may run them. Throws `std::logic_error` otherwise.
-  controller_harness(const fake_api& api, const std::vector<kubernetes::controller>& controllers);
+  /// The controllers' caches must be over `server`, and nothing else may run them. Throws `std::logic_error` otherwise.
+  template <api_server Server = fake_api>
+  controller_harness(const Server& server, const std::vector<kubernetes::controller>& controllers)
+      : controller_harness{server.client(), controllers} {}
   controller_harness(const controller_harness&) = delete;
   controller_harness& operator=(const controller_harness&) = delete;
 
@@ -40,6 +50,8 @@ class controller_harness {
   std::vector<std::string> take_errors();
 
  private:
+  controller_harness(const kubernetes::client& api, const std::vector<kubernetes::controller>& controllers);
+
   std::unique_ptr<detail::kube::harness_state> state_;
 };
 

@@ -13,8 +13,6 @@ class fake_server;
 
 namespace tenure::testing {
 
-class controller_harness;
-
 /// An API server in memory, for tests. It has versions and conflicts, generations, the status subresource, finalizers,
 /// patches, server-side apply, selectors and watches. A request that it does not model is refused with status 501 and
 /// a message that names what is missing. It has no schemas, so it fills in no defaults and checks no spec, and it runs
@@ -46,8 +44,6 @@ class fake_api {
   std::vector<std::string> take_writes() const;  // NOLINT(modernize-use-nodiscard)
 
  private:
-  friend controller_harness;
-
   std::shared_ptr<detail::kube::fake_server> server_;
 };
 

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <concepts>
+#include <cstddef>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
@@ -16,6 +20,8 @@
 
 namespace tenure::detail::kube {
 struct reconcile_call;
+struct call_state;
+class child_keeper;
 }  // namespace tenure::detail::kube
 
 namespace tenure::kubernetes {
@@ -44,6 +50,13 @@ class api_error : public std::runtime_error {
   response reply_;
 };
 
+/// A failure that trying again would not cure. The key comes again only when something changes.
+class lasting_error : public std::runtime_error {
+ public:
+  /// Takes the text.
+  using std::runtime_error::runtime_error;
+};
+
 /// The body of a call that succeeded. Otherwise it throws `api_error`, so that the reconciler is tried again.
 nlohmann::json must(response reply);
 
@@ -54,13 +67,24 @@ bool add_finalizer(const client& api, const resource& kind, nlohmann::json& obje
 /// The same to remove one. An object that is gone is no error.
 bool remove_finalizer(const client& api, const resource& kind, nlohmann::json& object, std::string_view finalizer);
 
+/// What `request::ensure` may do beyond an apply.
+struct ensure_options {
+  /// Owns the fields that the child sets. Keep it the same on every replica and in every term.
+  std::string field_manager = "tenure";
+  bool adopt = false;  ///< Takes an object of that name that has no controller, as after a restore or from Helm.
+  /// Deletes the child and makes it anew if a field has changed that cannot be changed. Its data is lost.
+  bool replace = false;
+};
+
 /// One call of a reconciler. Its writes hold only for the versions that it has seen, and write nothing where nothing
 /// would change. They throw `api_error`.
 class request {
  public:
-  /// Whether the object is gone, or is not in the controller's selection. `object` is null then.
-  [[nodiscard]] bool deleted() const noexcept { return object.is_null(); }
-
+  /// Whether the object is gone. `object` is null then.
+  [[nodiscard]] bool deleted() const noexcept { return is_deleted_; }
+  /// Whether the object lives on, but the controller's selection no longer picks it. This is its last call, so take
+  /// your finalizer off. Nothing more is made for it.
+  [[nodiscard]] bool left_selection() const noexcept { return has_left_; }
   /// Whether the object is waiting for its finalizers.
   [[nodiscard]] bool being_deleted() const;
 
@@ -73,13 +97,28 @@ class request {
   /// As the free function, for `object`.
   bool remove_finalizer(std::string_view finalizer);
 
-  /// Stores what has changed in `object["status"]`. False if nothing has. Needs the right to `patch` the subresource.
+  /// Stores what has changed in `object["status"]`. False if nothing has. Others' edits of the metadata are no
+  /// conflict. Text is made valid UTF-8, and cut if it is too long to store. Needs the right to `patch` the
+  /// subresource.
   bool write_status();
 
-  /// Makes `child` exist as described, with `object` as its controller, by a forced server-side apply. It gives the
-  /// child as it then is. The cache must watch `of`, and `child` needs its `apiVersion`, `kind` and `metadata.name`.
-  /// It takes over no object that is another's. Needs the rights to `get`, `create` and `patch`.
-  nlohmann::json ensure(const resource& of, nlohmann::json child, const std::string& field_manager = "tenure");
+  /// Leaves `child` as a forced server-side apply would, with `object` as its controller, and sends nothing if it is so
+  /// already. It gives the child as it then is. The cache must watch `of`, and `child` needs its `apiVersion`, `kind`
+  /// and `metadata.name`. Needs the rights to `get`, `create` and `patch`.
+  ///
+  /// If this call has read the child, and it has changed since, that is a conflict. For an `object` that is being
+  /// deleted, or has left the selection, it makes no child, and gives an empty object in place of a missing one.
+  nlohmann::json ensure(const resource& of, nlohmann::json child, const ensure_options& how = {});
+  /// The same under another field manager.
+  template <std::convertible_to<std::string> Name>
+  nlohmann::json ensure(const resource& of, nlohmann::json child, const Name& field_manager) {
+    return ensure(of, std::move(child), ensure_options{field_manager});
+  }
+  /// As `ensure`, but a child that exists is left as it is: for a generated password, or a claim that others resize.
+  nlohmann::json ensure_once(const resource& of, nlohmann::json child, const ensure_options& how = {});
+  /// Deletes the children of that kind that were ensured for `object` before, and have not been in this call. Gives
+  /// their number. Needs the right to `delete`.
+  std::size_t prune(const resource& of);
 
   resource kind;            ///< The controller's, in the object's namespace.
   object_key key;           ///< The object's namespace and name.
@@ -91,11 +130,18 @@ class request {
  private:
   friend detail::kube::reconcile_call;
 
-  /// `found` is null if there is no such object.
-  request(resource of, object_key named, nlohmann::json found, client bound, kubernetes::cache shared,
-          const tenure::term& during);
+  friend detail::kube::child_keeper;
 
-  nlohmann::json stored_status_;
+  /// `found` is null if there is no such object.
+  request(resource of, object_key named, nlohmann::json found, const tenure::term& during,
+          std::shared_ptr<detail::kube::call_state> call);
+  void take(nlohmann::json found);
+  [[nodiscard]] response write_status_over_new_metadata(const nlohmann::json& changes) const;
+
+  std::shared_ptr<detail::kube::call_state> call_;
+  bool is_deleted_ = false;
+  bool has_left_ = false;
+  nlohmann::json stored_;  // The parts of the object that its status was made from, and that status.
 };
 
 }  // namespace tenure::kubernetes

@@ -17,9 +17,11 @@
 #include <tenure/kubernetes/detail/controller/controller_shards.ipp>
 #include <tenure/kubernetes/detail/controller/objects.ipp>
 #include <tenure/kubernetes/detail/controller/reconcile.ipp>
+#include <tenure/kubernetes/detail/controller/request.ipp>
 #include <tenure/kubernetes/detail/controller/work_queue.ipp>
 #include <tenure/kubernetes/detail/events/events.ipp>
 #include <tenure/kubernetes/detail/events/object_events.ipp>
+#include <tenure/kubernetes/detail/fake/control_plane.ipp>
 #include <tenure/kubernetes/detail/fake/controller_harness.ipp>
 #include <tenure/kubernetes/detail/fake/fake_api.ipp>
 #include <tenure/kubernetes/detail/fence/fence.ipp>

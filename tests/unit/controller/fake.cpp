@@ -25,6 +25,13 @@ TEST_CASE("the fake API refuses by name what it does not model") {
   refused(w.api.list(widget_kind, {.field_selector = "spec.size=1"}), "spec.size");
   refused(w.api.remove(widget_kind, "a", k8s::delete_options{k8s::propagation::foreground}), "Foreground");
   refused(w.api.remove({"v1", "namespaces"}, "default"), "Namespace");
+  must(w.api.create({"v1", "nodes"}, {{"metadata", {{"name", "n"}}}}));
+  refused(w.api.patch_status({"v1", "nodes"}, "n", {{"metadata", {{"annotations", {{"a", "b"}}}}}}), "annotations");
+  auto held = config_map("m");
+  held["metadata"]["finalizers"] = {"example.com/ours"};
+  must(w.api.apply(map_kind, held));
+  must(w.api.patch(map_kind, "m", {{"metadata", {{"finalizers", {"example.com/ours", "example.com/theirs"}}}}}));
+  refused(w.api.apply(map_kind, config_map("m")), ".metadata.finalizers");
   made["spec"]["parts"][0]["name"] = "ours";
   refused(w.api.apply(widget_kind, made, {.force = true}), ".spec.parts");
 }

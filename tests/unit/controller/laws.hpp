@@ -142,6 +142,61 @@ inline void check_api_laws(const k8s::client& api, const std::string& home) {
     CHECK(api.apply(kind, at_version(widget("a"), made["metadata"]["resourceVersion"])));
   }
 
+  SECTION("built-in kinds have their own ways") {
+    const k8s::resource deployments{"apps/v1", "deployments", home};
+    const k8s::resource jobs{"batch/v1", "jobs", home};
+    const k8s::resource leases{"coordination.k8s.io/v1", "leases", home};
+    const json named = with_metadata("name", home);
+    auto workload = named;
+    workload["spec"]["template"]["spec"] = R"({"containers": [{"name": "c", "image": "none"}]})"_json;
+    auto job = workload;
+    job["spec"]["template"]["spec"]["restartPolicy"] = "Never";
+    must(api.create(jobs, job));
+    must(api.remove(jobs, home));
+    CHECK(k8s::has_finalizer(must(api.get(jobs, home)), "orphan"));
+
+    workload["spec"]["selector"]["matchLabels"]["app"] = "a";
+    CHECK(api.create(deployments, workload).status == 422);
+    workload["spec"]["template"]["metadata"]["labels"]["app"] = "a";
+    must(api.create(deployments, workload));
+    const json annotated = with_metadata("annotations", {{"a", "b"}});
+    CHECK(must(api.patch(deployments, home, annotated))["metadata"]["generation"] == 2);
+
+    auto node = named;
+    node["status"]["phase"] = "Running";
+    CHECK(must(api.create({"v1", "nodes"}, node, {.dry_run = true}))["status"]["phase"] == "Running");
+    CHECK(api.update(leases, named).status == 201);
+    CHECK(api.update(leases, named).status == 422);
+  }
+
+  SECTION("metadata is validated") {
+    const auto status_with = [&](const char* field, const json& value) {
+      auto object = config_map("m");
+      object["metadata"][field] = value;
+      return api.create(maps, object, {.dry_run = true}).status;
+    };
+    const auto owner = [](const char* uid) {
+      return json{{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", uid}, {"uid", uid}, {"controller", true}};
+    };
+    CHECK(status_with("namespace", "") == 201);
+    CHECK(status_with("name", "Bad_Name") == 422);
+    CHECK(status_with("labels", {{"a", "two words"}}) == 422);
+    CHECK(status_with("finalizers", {"unqualified"}) == 422);
+    CHECK(status_with("ownerReferences", {owner("a"), owner("b")}) == 422);
+    CHECK(api.list(maps, {.label_selector = "a=-b"}).status == 400);
+    CHECK(api.patch(kind, "a", with_metadata("uid", "another")).status == 422);
+  }
+
+  SECTION("a Service's selector has one owner") {
+    const auto apply = [&](const char* manager) {
+      auto service = R"({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "s"}})"_json;
+      service["spec"] = {{"clusterIP", "None"}, {"selector", {{manager, "1"}}}};
+      return api.apply({"v1", "services", home}, service, {.field_manager = manager});
+    };
+    CHECK(apply("one"));
+    CHECK(apply("two").conflict());
+  }
+
   SECTION("selectors pick objects") {
     must(api.create(kind, labelled(widget("b"), {{"tier", "web"}, {"rank", "3"}})));
     must(api.create(kind, labelled(widget("c"), {{"tier", "db"}, {"note", ""}})));

@@ -206,7 +206,7 @@ TEST_CASE("the harness names a loop, a missing kind, and a cache of another serv
   w.make({"a"});
   const k8s::controller restless{w.cache, widget_kind, {}, [](k8s::request&) { return k8s::again_after(0s); }};
   CHECK_THROWS_WITH(harness_type(w.server, {restless}).settle(), contains(R"("default/a" does not settle)"));
-  CHECK_THROWS_WITH(harness_type({}, {restless}), contains("not over this fake API"));
+  CHECK_THROWS_WITH(harness_type({}, {restless}), contains("not over this server"));
   w.cache.watch(k8s::resource{"test.example.com/v1", "gadgets"});
   CHECK_THROWS_WITH(harness_type(w.server, {restless}).settle(), contains("gadgets") && contains("define"));
 }

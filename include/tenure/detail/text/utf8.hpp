@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 
 namespace tenure::detail {
@@ -30,6 +31,19 @@ constexpr bool is_utf8(std::string_view text) noexcept {
     text.remove_prefix(length);
   }
   return true;
+}
+
+/// At most `longest` bytes of whole characters, with U+FFFD for each byte that is not UTF-8.
+inline std::string valid_text(std::string_view text, std::size_t longest = std::string::npos) {
+  std::string out;
+  while (!text.empty()) {
+    const auto length = utf8_length(text);
+    const auto character = length == 0 ? "\xEF\xBF\xBD" : text.substr(0, length);
+    if (out.size() + character.size() > longest) break;
+    out += character;
+    text.remove_prefix(length == 0 ? 1 : length);
+  }
+  return out;
 }
 
 /// C0 and C1 controls, line separators, and the characters that reorder a line.

@@ -15,4 +15,6 @@ inline constexpr std::size_t max_object_bytes = 16 * mebibyte;  ///< A reply, or
 inline constexpr std::size_t max_page_bytes = 64 * mebibyte;
 inline constexpr std::size_t max_page_values = 4'000'000;
 
+inline constexpr std::size_t longest_status_text = 32768;  ///< That of a condition's message.
+
 }  // namespace tenure::detail::kube

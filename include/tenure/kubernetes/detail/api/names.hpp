@@ -24,6 +24,21 @@ inline bool is_dns_subdomain(std::string_view name) noexcept {
   return true;
 }
 
+/// A label's value, or its key without the prefix.
+inline bool is_label_text(std::string_view text) noexcept {
+  const auto is_plain = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+  };
+  return !text.empty() && text.size() <= 63 && is_plain(text.front()) && is_plain(text.back()) &&
+         std::all_of(text.begin(), text.end(), [&](char c) { return is_plain(c) || c == '-' || c == '_' || c == '.'; });
+}
+
+inline bool is_label_key(std::string_view key) noexcept {
+  const auto slash = key.find('/');
+  if (slash == std::string_view::npos) return is_label_text(key);
+  return is_dns_subdomain(key.substr(0, slash)) && is_label_text(key.substr(slash + 1));
+}
+
 inline void check_lease_name(std::string_view name) {
   if (is_dns_subdomain(name)) return;
   throw settings_error{"the Lease name " + in_quotes(name) +

@@ -12,37 +12,9 @@
 #include <tenure/detail/config.hpp>
 #include <tenure/kubernetes/cache.hpp>
 #include <tenure/kubernetes/detail/cache/cache_state.hpp>
+#include <tenure/kubernetes/detail/cache/call_reads.hpp>
+#include <tenure/kubernetes/detail/cache/lookup.hpp>
 #include <tenure/term.hpp>
-
-namespace tenure::detail::kube {
-
-inline std::vector<informer*> watching(const cache_state& state, const kubernetes::resource& kind) {
-  auto found = state.informers_of(kind);
-  if (!found.empty()) return found;
-  throw std::logic_error{"the cache does not watch " + printable(api_request{.target = kind}.rbac_name()) +
-                         action{.namespace_name = kind.namespace_name}.scope() +
-                         "; call cache.watch for it, or read it with the client"};
-}
-
-/// What `look` finds in each informer, by key. Where selections overlap, it takes the newest version.
-template <class Look>
-std::vector<stored_ptr> gather(const std::vector<informer*>& informers, Look look) {
-  std::vector<stored_ptr> all;
-  for (const informer* each : informers) {
-    const std::vector<stored_ptr> found = each->read(look);
-    all.insert(all.end(), found.begin(), found.end());
-  }
-  std::erase(all, nullptr);
-  if (informers.size() == 1) return all;
-  std::ranges::sort(all, [](const stored_ptr& a, const stored_ptr& b) {
-    return std::tie(a->key, b->version) < std::tie(b->key, a->version);
-  });
-  const auto same_key = [](const stored_ptr& a, const stored_ptr& b) { return a->key == b->key; };
-  all.erase(std::unique(all.begin(), all.end(), same_key), all.end());
-  return all;
-}
-
-}  // namespace tenure::detail::kube
 
 namespace tenure::kubernetes {
 
@@ -51,6 +23,10 @@ TENURE_INLINE cache::cache(const cluster& of, cache_options options)
 
 TENURE_INLINE cache::cache(const client& over, cache_options options)
     : state_{std::make_shared<detail::kube::cache_state>(over, std::nullopt, std::move(options.on_event))} {}
+
+TENURE_INLINE std::shared_ptr<detail::kube::call_reads> cache::reads() const {
+  return detail::kube::reads_of_thread_v1 != nullptr ? *detail::kube::reads_of_thread_v1 : reads_.lock();
+}
 
 TENURE_INLINE void cache::watch(const selection& what) const { state_->watch(what); }
 
@@ -63,11 +39,9 @@ TENURE_INLINE std::optional<nlohmann::json> cache::get(const resource& kind, con
   if (!key.namespace_name.empty()) scope.namespace_name = key.namespace_name;
   const auto informers = detail::kube::watching(*state_, scope);
   const auto text = to_string(object_key{scope.namespace_name, key.name});
-  const auto found = detail::kube::gather(informers, [&](const auto& store) { return std::vector{store.find(text)}; });
-  if (!found.empty()) {
-    if (!found.front()->why_unreadable.empty()) throw std::runtime_error{found.front()->why_unreadable};
-    return std::make_optional<nlohmann::json>(found.front()->unpack());
-  }
+  const auto found = detail::kube::find_in(informers, text);
+  if (const auto log = reads()) log->note(kind, text, found ? found->version : store_version{});
+  if (found) return std::make_optional<nlohmann::json>(found->unpack());
   if (scope.namespace_name.empty() && informers.front()->object_shape().namespaced) {
     throw std::logic_error{"to get " + in_quotes(key.name) + " of " + informers.front()->name() +
                            ", name its namespace"};
@@ -80,11 +54,15 @@ TENURE_INLINE std::vector<nlohmann::json> cache::list(const selection& which) co
   const detail::kube::field_selector fields{which.field_selector};
   const auto prefix = detail::kube::key_prefix(which.kind.namespace_name);
   const auto in_scope = [&](const auto& store) { return store.range(prefix); };
+  const auto log = reads();
+  if (log && which.field_selector.empty()) log->note_list(which.kind, labels);
   std::vector<nlohmann::json> objects;
   for (const auto& stored : detail::kube::gather(detail::kube::watching(*state_, which.kind), in_scope)) {
     if (!stored->why_unreadable.empty() || !labels.matches(stored->labels)) continue;
     auto object = stored->unpack();
-    if (fields.matches(object)) objects.push_back(std::move(object));
+    if (!fields.matches(object)) continue;
+    if (log) log->note(which.kind, stored->key, stored->version);
+    objects.push_back(std::move(object));
   }
   return objects;
 }
@@ -99,7 +77,11 @@ TENURE_INLINE std::vector<nlohmann::json> cache::by_index(const resource& kind, 
   const auto prefix = detail::kube::key_prefix(kind.namespace_name);
   const auto in_index = [&](const auto& store) { return store.indexed(wanted, prefix); };
   std::vector<nlohmann::json> objects;
-  for (const auto& stored : detail::kube::gather(informers, in_index)) objects.push_back(stored->unpack());
+  const auto log = reads();
+  for (const auto& stored : detail::kube::gather(informers, in_index)) {
+    if (log) log->note(kind, stored->key, stored->version);
+    objects.push_back(stored->unpack());
+  }
   return objects;
 }
 

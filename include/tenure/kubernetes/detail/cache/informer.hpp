@@ -33,6 +33,9 @@ inline std::string key_text(const json& object) { return to_string(kubernetes::k
 
 inline std::string index_term(const std::string& index, const std::string& value) { return index + '\0' + value; }
 
+/// Finds the children that `ensure` has made for an owner. No user's index has such a name.
+inline std::string ensured_term(const std::string& owner_uid) { return index_term(std::string(1, '\0'), owner_uid); }
+
 /// One selection of a cache: the objects that its watch brings, and who wants to hear of them.
 /// The sink's members run on the watch's thread, and the others on any.
 class informer final : public reflector_sink {
@@ -142,14 +145,27 @@ class informer final : public reflector_sink {
     return look(std::as_const(store_));
   }
 
-  /// Takes note of an object as the server has just given it.
-  void assume(const json& object) {
+  [[nodiscard]] bool has_selectors() const { return !what_.label_selector.empty() || !what_.field_selector.empty(); }
+  [[nodiscard]] bool picks_labels_of(const json& object) const { return labels_.matches(label_set{object}); }
+  [[nodiscard]] bool picks(const json& object) const { return picks_labels_of(object) && fields_.matches(object); }
+  [[nodiscard]] bool surely_picks(const json& object) const { return fields_.can_judge(object) && picks(object); }
+
+  /// Takes note of an object as the server has just given it. False if only the server can tell whether it is picked.
+  [[nodiscard]] bool assume(const json& object) {
     const auto version = version_of(object);
-    if (!wants_assumption(version)) return;
-    const bool is_selected = labels_.matches(label_set{object}) && fields_.matches(object);
-    auto stored = is_selected ? prepare(kept_of(object)) : nullptr;
+    if (!wants_assumption(version)) return true;
+    if (picks_labels_of(object) && !fields_.can_judge(object)) return false;
+    auto stored = picks(object) ? prepare(kept_of(object)) : nullptr;
     const std::lock_guard lock{mutex_};
     store_.assume(key_text(object), std::move(stored), version);
+    return true;
+  }
+
+  /// The uid that readers see under `key`, or nothing.
+  [[nodiscard]] std::string uid_of(const std::string& key) const {
+    const std::lock_guard lock{mutex_};
+    const auto found = store_.find(key);
+    return found ? found->uid : std::string{};
   }
 
   void assume_deleted(const std::string& key, const std::string& uid) {
@@ -258,9 +274,10 @@ class informer final : public reflector_sink {
 
   /// A copy, without what `prepare` would drop.
   [[nodiscard]] json kept_of(const json& object) const {
+    if (options_.keep_managed_fields || !applied_annotations(object).is_null()) return object;
     json copy = json::object();
     for (const auto& [name, value] : object.get_ref<const json::object_t&>()) {
-      if (name != "metadata" || !value.is_object() || options_.keep_managed_fields) {
+      if (name != "metadata" || !value.is_object()) {
         copy[name] = value;
         continue;
       }
@@ -275,6 +292,10 @@ class informer final : public reflector_sink {
   [[nodiscard]] stored_ptr prepare(json object) {
     note_shape(object);
     auto stored = identify(object);
+    if (!applied_annotations(object).is_null()) {
+      stored.pack_ownership(object);
+      stored.index_terms.push_back(ensured_term(text_member(kubernetes::controller_of(object), "uid")));
+    }
     if (!options_.keep_managed_fields && object["metadata"].is_object()) object["metadata"].erase("managedFields");
     if (options_.transform) {
       attempt("the transform", stored.key, [&] { object = transformed(object); });

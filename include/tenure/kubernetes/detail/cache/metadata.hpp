@@ -32,6 +32,21 @@ Json* find_element(Json& list, std::string_view field, const json& value) {
   return found == list.end() ? nullptr : &*found;
 }
 
+/// Begins the name of the annotation that marks a child of `ensure`.
+inline constexpr std::string_view applied_annotation = "tenure/applied";
+
+/// Those of an object's annotations. Null if it has none.
+inline json applied_annotations(const json& object) {
+  json found;
+  const auto* const all = meta(object, "annotations").get_ptr<const json::object_t*>();
+  if (all == nullptr) return found;
+  for (auto next = all->lower_bound(applied_annotation);
+       next != all->end() && next->first.starts_with(applied_annotation); ++next) {
+    found[next->first] = next->second;
+  }
+  return found;
+}
+
 /// Empty for the core group.
 inline std::string group_of(const std::string& api_version) {
   const auto slash = api_version.find('/');

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -27,9 +28,16 @@ struct stored_object {
   std::vector<std::string> index_terms{};
   std::string packed{};
   std::string why_unreadable{};  ///< Set if only some of its metadata could be decoded.
+  /// Only for a child of `ensure`: who owns which field, and what was applied, whatever a transform has dropped.
+  std::string packed_ownership{};
+  /// The last description that `ensure` has found this version to meet.
+  std::shared_ptr<std::atomic<std::uint64_t>> meets{};
 
   void pack(const json& object);
   [[nodiscard]] json unpack() const;
+  void pack_ownership(const json& object);
+  /// An object with only that metadata.
+  [[nodiscard]] json unpack_ownership() const;
 };
 
 using stored_ptr = std::shared_ptr<const stored_object>;

@@ -11,6 +11,7 @@
 
 #include <tenure/detail/text/split.hpp>
 #include <tenure/election/failure.hpp>
+#include <tenure/kubernetes/detail/api/names.hpp>
 #include <tenure/kubernetes/detail/cache/metadata.hpp>
 #include <tenure/text.hpp>
 
@@ -49,7 +50,11 @@ class label_selector {
     reader in{text, trimmed(text)};
     if (in.rest.empty()) return;
     do {
-      requirements_.insert(read_requirement(in));
+      const auto next = read_requirement(in);
+      const auto is_value = [](const std::string& value) { return value.empty() || is_label_text(value); };
+      if (!is_label_key(next.label) || !std::ranges::all_of(next.values, is_value))
+        in.refuse("a valid label and value");
+      requirements_.insert(next);
     } while (in.skip(","));
     if (!in.rest.empty()) in.refuse("a comma");
   }
@@ -181,6 +186,14 @@ class field_selector {
     return std::ranges::all_of(requirements_, [&](const requirement& it) { return has_value(object, it) == it.equal; });
   }
 
+  /// Whether `matches` gives the server's answer. It need not for a field that is no path, or is left out as zero.
+  [[nodiscard]] bool can_judge(const json& object) const {
+    return std::ranges::all_of(requirements_, [&](const requirement& it) {
+      const json& field = field_at(object, it.path);
+      return it.path.starts_with("metadata.") || (field.is_primitive() && !field.is_null());
+    });
+  }
+
   friend bool operator==(const field_selector&, const field_selector&) = default;
 
  private:
@@ -201,9 +214,14 @@ class field_selector {
     return read;
   }
 
-  static bool has_value(const json& object, const requirement& wanted) {
+  static const json& field_at(const json& object, std::string_view path) {
     const json* field = &object;
-    for (std::string_view path = wanted.path; !path.empty();) field = &member(*field, take_field(path, '.'));
+    while (!path.empty()) field = &member(*field, take_field(path, '.'));
+    return *field;
+  }
+
+  static bool has_value(const json& object, const requirement& wanted) {
+    const json* const field = &field_at(object, wanted.path);
     if (field->is_null()) return wanted.value.empty() || wanted.value == "false";  // The server leaves both out.
     return field->is_string() ? *field == wanted.value : to_text(*field) == wanted.value;
   }

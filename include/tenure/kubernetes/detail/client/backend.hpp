@@ -77,6 +77,12 @@ inline kubernetes::response reply_to(const api_request& request, int status, jso
   return reply;
 }
 
+/// A conflict that the library finds itself, before it sends `request`.
+inline kubernetes::response conflict_for(const api_request& request, const std::string& why) {
+  return {
+      .status = 409, .body = {{"reason", "Conflict"}, {"message", why}}, .error = request.failed(errc::rejected, why)};
+}
+
 /// What a client stands on: an API server, or a stand-in for one. It sends each request once, and leaves retries and
 /// pages to its caller. Thread-safe; its members block the calling thread.
 class backend {

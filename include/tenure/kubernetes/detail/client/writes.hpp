@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <tenure/detail/text/json_string.hpp>
+#include <tenure/kubernetes/detail/api/built_in_kinds.hpp>
 #include <tenure/kubernetes/detail/client/requests.hpp>
 
 // Makes the requests for a client's writes.
@@ -18,6 +19,15 @@ inline constexpr std::string_view apply_content_type = "application/apply-patch+
 inline std::string escaped_for_yaml(std::string_view text) {
   std::string out;
   append_escaped(out, text);
+  return out;
+}
+
+/// A JSON patch's `test` compares text as it is written, and the server writes these characters as escapes.
+inline std::string escaped_as_in_go(std::string_view text) {
+  std::string out;
+  for (const char c : text) {
+    c == '<' ? out += "\\u003c" : c == '>' ? out += "\\u003e" : c == '&' ? out += "\\u0026" : out += c;
+  }
   return out;
 }
 
@@ -59,16 +69,22 @@ inline kubernetes::response perform_write(backend& api, api_request request, con
   }
   if (request.content_type == apply_content_type) request.body = escaped_for_yaml(request.body);
 
+  if (request.content_type == "application/json-patch+json") request.body = escaped_as_in_go(request.body);
   auto& namespace_name = request.target.namespace_name;
   if (!namespace_name.empty()) return perform_validated(api, std::move(request), call.field_validation);
   namespace_name = metadata_text(body, "namespace");
   auto reply = perform_validated(api, request, call.field_validation);
   if (!reply.no_route() || namespace_name.empty()) return reply;
-  // A kind that has no namespaces ignores one in an object.
+  // A kind that has no namespaces ignores one in an object. But that may be its owner's, from `set_controller`.
+  const bool has_owner = !member(member(body, "metadata"), "ownerReferences").empty();
+  if (has_owner) request.query["dryRun"] = "All";
   namespace_name.clear();
   auto second = perform_validated(api, request, call.field_validation);
   if (second.no_route()) return reply;
-  return second;
+  if (!has_owner) return second;
+  return {.error =
+              request.failed(errc::rejected, "it names a namespace and an owner, though its kind has no namespaces. " +
+                                                 std::string{no_namespaced_owner})};
 }
 
 /// The server ignores the query's options when a deletion has a body, so a dry run must be asked for there.

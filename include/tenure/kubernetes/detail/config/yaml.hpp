@@ -25,7 +25,7 @@ namespace tenure::detail::kube {
 /// Turns yaml-cpp's events into JSON, expanding aliases and merge keys. Throws `past_limit`.
 class yaml_builder final : public YAML::EventHandler {
  public:
-  explicit yaml_builder(json& root) : root_{root} {}
+  yaml_builder(json& root, bool is_manifest) : root_{root}, is_manifest_{is_manifest} {}
 
   void OnDocumentStart(const YAML::Mark& /*at*/) override {}
   void OnDocumentEnd() override {}
@@ -77,8 +77,11 @@ class yaml_builder final : public YAML::EventHandler {
     std::optional<std::string> key;
   };
 
-  /// Only spellings that print back unchanged get a type, so that no text is ever altered.
-  static json plain_scalar(const std::string& text) {
+  /// Outside a manifest, only spellings that print back unchanged get a type, so that no text is ever altered.
+  [[nodiscard]] json plain_scalar(const std::string& text) const {
+    if (auto typed = is_manifest_ ? json::parse(lower_case(text), nullptr, false) : json{};
+        typed.is_number() || typed.is_boolean())
+      return typed;
     if (text == "true" || text == "false") return text == "true";
     std::int64_t number = 0;
     std::from_chars(text.data(), text.data() + text.size(), number);
@@ -135,15 +138,17 @@ class yaml_builder final : public YAML::EventHandler {
   }
 
   json& root_;
+  bool is_manifest_;
   std::vector<collection> open_;
   std::map<YAML::anchor_t, node> anchors_;
   std::size_t values_ = 0;
   std::size_t bytes_ = 0;
 };
 
-/// Fills `document` from JSON, or from the first document of a YAML text. On failure gives the reason, which
+/// Fills `document` from JSON, or from the first document of a YAML text, and `rest`, if given, from the others.
+/// On failure gives the reason, which
 /// continues a sentence that starts with the text's name, and quotes none of it.
-inline std::optional<std::string> parse_yaml(std::string text, json& document) {
+inline std::optional<std::string> parse_yaml(std::string text, json& document, std::vector<json>* rest = nullptr) {
   try {
     if (json_builder{document, max_values}.read(text)) return std::nullopt;
     document = nullptr;
@@ -155,8 +160,13 @@ inline std::optional<std::string> parse_yaml(std::string text, json& document) {
     }
     if (text.find('\n') == std::string::npos) std::replace(text.begin(), text.end(), '\r', '\n');
     std::istringstream input{text};
-    yaml_builder builder{document};
-    YAML::Parser{input}.HandleNextDocument(builder);
+    yaml_builder builder{document, rest != nullptr};
+    YAML::Parser parser{input};
+    parser.HandleNextDocument(builder);
+    while (rest != nullptr && parser) {
+      yaml_builder next{rest->emplace_back(), true};
+      if (!parser.HandleNextDocument(next)) break;
+    }
     return std::nullopt;
   } catch (const past_limit& error) {
     return error.what();

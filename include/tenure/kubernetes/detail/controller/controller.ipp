@@ -13,6 +13,7 @@
 #include <tenure/detail/config.hpp>
 #include <tenure/election/duration_text.hpp>
 #include <tenure/kubernetes/controller.hpp>
+#include <tenure/kubernetes/detail/controller/controller_core.hpp>
 #include <tenure/kubernetes/detail/controller/controller_threads.hpp>
 
 namespace tenure::detail::kube {

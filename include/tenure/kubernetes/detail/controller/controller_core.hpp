@@ -16,6 +16,7 @@
 #include <stdexcept>
 #include <stop_token>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -26,6 +27,7 @@
 #include <tenure/election/duration_text.hpp>
 #include <tenure/kubernetes/detail/cache/own_writes.hpp>
 #include <tenure/kubernetes/detail/controller/change_backlog.hpp>
+#include <tenure/kubernetes/detail/controller/departures.hpp>
 #include <tenure/kubernetes/detail/controller/metrics.hpp>
 #include <tenure/kubernetes/detail/controller/reconcile_call.hpp>
 #include <tenure/kubernetes/detail/controller/source.hpp>
@@ -103,11 +105,12 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   };
 
   /// Queues what changed just before the term, newest first. The last leader may not have got to it, so it goes ahead
-  /// of every shard's replay. This is also the only way to hear of an object that was deleted between two terms.
+  /// of every shard's replay. Earlier deletions come next, since no replay has them.
   /// It runs no filter or mapping: the dispatcher does, once for all shards, and queues those keys when it has them.
   void replay_recent(std::uint32_t index) {
     std::unique_lock lock{mutex_};
     add_those_led(backlog_.revisit_recent(), priority::recent, index);
+    add_those_led(departures_.keys(), priority::replay, index);
     lock.unlock();
     key_due_.notify_one();
     change_heard_.notify_one();
@@ -154,7 +157,8 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
       lock.lock();
       next->keys = std::move(keys);
     }
-    if (add_those_led(*next->keys, why)) key_due_.notify_one();
+    for (const auto& key : *next->keys) wake(key, *next->from, next->change, why);
+    if (!next->keys->empty()) key_due_.notify_one();
     return true;
   }
 
@@ -211,7 +215,11 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     bool is_open = false;         // Its keys are queued and taken.
     std::size_t running = 0;
     std::condition_variable calls_ended;
-    std::map<std::string, std::vector<unsettled_write>> unsettled;  // By the key whose call made them.
+    std::shared_ptr<catch_ups> caught_up;
+    std::unordered_map<std::string, key_memory> memory;
+    /// For each key that is being reconciled, the versions that have woken it meanwhile. Zero stands for any other
+    /// cause.
+    std::unordered_map<std::string, std::set<store_version>> woken_by;
   };
 
   [[nodiscard]] std::uint32_t shard_index(const std::string& key) const { return shard_of(key, shard_count()); }
@@ -222,7 +230,8 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     const bool leads = !open_shards_.empty();
     for (const auto& change : changes) {
       backlog_.add(from, change, leads);
-      if (leads && from.is_plain()) add_if_led(change.key(), priority::fresh);
+      if (!from.map) departures_.hear(change);
+      if (leads && from.is_plain()) wake(change.key(), from, change, priority::fresh);
     }
     const bool overflows = backlog_.overflows();
     if (overflows) drop_changes();
@@ -240,9 +249,24 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     report(event_kind::warning, "its filters and mappings have fallen behind, so it reconciles every object instead");
   }
 
-  // The next three need the lock.
+  // The next four need the lock.
 
   [[nodiscard]] bool has_changes() const { return has_dropped_changes_ || !backlog_.empty(); }
+
+  /// What a failing call writes must not end its own back-off. Whether a running call fails is yet to be seen.
+  void wake(const std::string& key, const source& from, const stored_change& change, priority why) {
+    auto& shard = shards_.at(shard_index(key));
+    if (!shard.is_open) return;
+    if (from.is_owned && !change.after) shard.memory[key].lost_a_child = true;
+    const auto version = change.after ? change.after->version : store_version{};
+    if (const auto running = shard.woken_by.find(key); running != shard.woken_by.end() && why == priority::fresh) {
+      constexpr std::size_t most_versions = 1024;
+      running->second.insert(running->second.size() < most_versions ? version : store_version{});
+      return;
+    }
+    const auto past = shard.memory.find(key);
+    if (past == shard.memory.end() || !past->second.failed_writes.contains(version)) queue_.add(key, now_(), why);
+  }
 
   bool add_those_led(const std::vector<std::string>& keys, priority why, std::optional<std::uint32_t> only = {}) {
     bool any = false;
@@ -276,6 +300,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     if (shard.current) throw std::logic_error{"the controller " + in_quotes(figures_.name) + " is running already"};
     shard.current = during;
     shard.is_open = true;
+    shard.caught_up = std::make_shared<catch_ups>();
     open_shards_.insert(index);
   }
 
@@ -288,6 +313,8 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     queue_.drop_shard(index);
     shard.calls_ended.wait(lock, [&] { return shard.running == 0; });
     shard.current.reset();
+    // The next term must still ask what became of a write.
+    std::erase_if(shard.memory, [](const auto& each) { return each.second.unsettled.empty(); });
   }
 
   /// Unlocks for the call.
@@ -298,9 +325,13 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     if (queue_.next_due() != never) key_due_.notify_one();  // Someone else must watch the queue now.
     auto& shard = shards_.at(shard_index(taken->key));
     const term during = shard.current.value();
-    auto unsettled = shard.unsettled.extract(taken->key);
-    const auto writes = std::make_shared<own_writes>(
-        cache_, unsettled ? std::move(unsettled.mapped()) : std::vector<unsettled_write>{});
+    auto remembered = shard.memory.extract(taken->key);
+    auto memory = remembered ? std::move(remembered.mapped()) : key_memory{};
+    std::erase_if(memory.fights, [&](const auto& each) { return began >= each.second.forget_at; });
+    const auto writes = std::make_shared<own_writes>(cache_, std::exchange(memory.unsettled, {}), shard.caught_up);
+    const auto call = std::make_shared<call_state>(cache_, writes, std::move(memory), began);
+    const auto departed_uid = departures_.find(taken->key);
+    shard.woken_by.try_emplace(taken->key);
     const auto since = running_since_.insert(running_since_.end(), began);
     ++shard.running;
 
@@ -308,11 +339,13 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     std::optional<attempt> ended;
     // The guard is refused after *finish*, and names the key if the call outlasts the grace period.
     if (const auto guard = during.hold("the reconciler of " + taken->key)) {
-      ended = reconcile_call{cache_, own(), taken->key, during, writes}.make(reconcile_);
+      ended = reconcile_call{own(), taken->key, departed_uid, during, call}.make(reconcile_);
     }
     lock.lock();
 
-    if (auto left = writes->take_unsettled(); !left.empty()) shard.unsettled[taken->key] = std::move(left);
+    remember(shard, taken->key, *call, ended && ended->error);
+    const bool is_done = ended && (ended->is_lasting || (!ended->error && !ended->answer.delay));
+    if (is_done && departed_uid && departures_.find(taken->key) == departed_uid) departures_.forget(taken->key);
     running_since_.erase(since);
     if (ended) count(*ended, *taken, now_() - began);
     hand_back(*taken, shard.is_open ? ended : std::nullopt);
@@ -320,7 +353,24 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     return ended ? ended : attempt{taken->key};
   }
 
-  // The next three need the lock.
+  // The next four need the lock.
+
+  void remember(shard_state& shard, const std::string& key, call_state& call, bool has_failed) {
+    const std::lock_guard lock{call.mutex};
+    key_memory& kept = call.memory;
+    kept.unsettled = call.writes->take_unsettled();
+    // The watch may be more than one call behind.
+    constexpr std::size_t most_writes = 256;
+    kept.failed_writes.merge(call.writes->take_versions());
+    kept.failed_writes.erase(store_version{});
+    while (kept.failed_writes.size() > most_writes) kept.failed_writes.erase(kept.failed_writes.begin());
+    if (!has_failed) kept.failed_writes.clear();
+
+    const auto woken_by = std::move(shard.woken_by.extract(key).mapped());
+    if (!std::ranges::includes(kept.failed_writes, woken_by)) add_if_led(key, priority::fresh);
+    kept.lost_a_child = shard.memory.erase(key) > 0 || (kept.lost_a_child && has_failed);
+    if (!kept.empty()) shard.memory.emplace(key, std::move(kept));
+  }
 
   void count(const attempt& ended, const work_queue::item& taken, duration took) {
     if (ended.error) {
@@ -339,6 +389,12 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     constexpr unsigned routine_failures = 5;
     if (!ended || !ended->error) {
       return queue_.again_after(taken.key, now_(), ended ? ended->answer.delay.value_or(unbounded) : unbounded);
+    }
+    if (ended->is_lasting) {
+      queue_.done(taken.key, now_());
+      return report(event_kind::error,
+                    in_quotes(taken.key) + " failed, and is not tried again until it changes: " + *ended->error,
+                    taken.key);
     }
     const auto pause = queue_.retry(taken.key, now_());
     if (ended->is_routine && taken.failures < routine_failures) return;
@@ -368,6 +424,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   std::vector<shard_state> shards_;
   std::set<std::uint32_t> open_shards_;
   change_backlog backlog_;
+  departures departures_;
   bool has_dropped_changes_ = false;
   std::list<instant> running_since_;  // Of each running call, oldest first.
   controller_figures figures_;

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include <tenure/detail/text/utf8.hpp>
 #include <tenure/kubernetes/detail/api/json.hpp>
 
-// Tells whether a write would change anything.
+// What goes into a write of the status.
 
 namespace tenure::detail::kube {
 
@@ -29,24 +30,17 @@ inline json merge_patch_between(const json& from, const json& to) {
   return patch;
 }
 
-/// Whether `actual` has all that `wanted` sets. It may have more, since the server fills in defaults and others add
-/// fields. In a list of objects they may add elements too.
-inline bool includes(const json& actual, const json& wanted) {
-  if (wanted.is_null()) return true;
-  if (wanted.is_object()) {
-    const auto& fields = wanted.get_ref<const json::object_t&>();
-    return std::ranges::all_of(fields, [&](const auto& it) { return includes(member(actual, it.first), it.second); });
+/// Makes every text in `value` valid UTF-8 of at most `longest` bytes.
+inline void mend_texts(json& value, std::size_t longest) {
+  if (auto* const text = value.get_ptr<std::string*>()) {
+    if (text->size() > longest || !is_utf8(*text)) *text = valid_text(*text, longest);
+  } else if (auto* const members = value.get_ptr<json::object_t*>()) {
+    json::object_t mended;
+    for (auto& [name, inner] : *members) mend_texts(mended[valid_text(name, longest)] = std::move(inner), longest);
+    members->swap(mended);
+  } else if (value.is_array()) {
+    for (json& element : value) mend_texts(element, longest);
   }
-  if (!wanted.is_array()) return actual == wanted;
-  if (wanted.empty()) return actual.empty();
-  if (!actual.is_array() || !wanted.front().is_object()) return actual == wanted;
-  auto next = actual.begin();
-  for (const json& element : wanted) {
-    next = std::find_if(next, actual.end(), [&](const json& candidate) { return includes(candidate, element); });
-    if (next == actual.end()) return false;
-    ++next;
-  }
-  return true;
 }
 
 }  // namespace tenure::detail::kube

@@ -8,6 +8,8 @@
 #include <utility>
 
 #include <tenure/detail/config.hpp>
+#include <tenure/kubernetes/detail/api/built_in_kinds.hpp>
+#include <tenure/kubernetes/detail/api/limits.hpp>
 #include <tenure/kubernetes/detail/cache/metadata.hpp>
 #include <tenure/kubernetes/objects.hpp>
 #include <tenure/text.hpp>
@@ -30,6 +32,9 @@ inline bool refer_to_owner(json& child, const json& owner, bool as_controller) {
   const auto home = metadata_text(owner, "namespace");
   const auto childs_home = metadata_text(child, "namespace");
   if (!home.empty() && !childs_home.empty() && home != childs_home) refuse("they are in different namespaces");
+  if (!home.empty() && is_cluster_wide(text_member(child, "apiVersion"), text_member(child, "kind"))) {
+    refuse(std::string{no_namespaced_owner});
+  }
   if (as_controller) {
     const auto present = kubernetes::controller_of(child);
     if (!present.is_null() && member(present, "uid") != reference["uid"]) {
@@ -96,8 +101,8 @@ TENURE_INLINE bool set_condition(nlohmann::json& object, const condition& wanted
   if (wanted.status) status = *wanted.status ? "True" : "False";
   nlohmann::json next{{"type", wanted.type},
                       {"status", status},
-                      {"reason", wanted.reason},
-                      {"message", wanted.message},
+                      {"reason", detail::valid_text(wanted.reason, 1024)},
+                      {"message", detail::valid_text(wanted.message, detail::kube::longest_status_text)},
                       {"lastTransitionTime", detail::kube::time_now()}};
   const auto& generation = detail::kube::meta(object, "generation");
   if (generation.is_number()) next["observedGeneration"] = generation;
@@ -116,7 +121,12 @@ TENURE_INLINE bool set_condition(nlohmann::json& object, const condition& wanted
   for (const char* text : {"reason", "message"}) {
     if (detail::kube::text_member(next, text).empty() && !before.contains(text)) next.erase(text);
   }
+  // Many built-in kinds have no such field, so that alone is no change either.
+  next.erase("observedGeneration");
   present->update(next);
+  if (generation.is_number() && (*present != before || before.contains("observedGeneration"))) {
+    (*present)["observedGeneration"] = generation;
+  }
   return *present != before;
 }
 

@@ -6,9 +6,7 @@
 #include <utility>
 
 #include <tenure/detail/config.hpp>
-#include <tenure/detail/text/hash.hpp>
 #include <tenure/kubernetes/detail/cache/metadata.hpp>
-#include <tenure/kubernetes/detail/controller/json_difference.hpp>
 #include <tenure/kubernetes/reconcile.hpp>
 #include <tenure/text.hpp>
 
@@ -68,78 +66,6 @@ TENURE_INLINE bool remove_finalizer(const client& api, const resource& kind, nlo
   if (reply.not_found()) return false;
   must(std::move(reply));
   return true;
-}
-
-TENURE_INLINE request::request(resource of, object_key named, nlohmann::json found, client bound,
-                               kubernetes::cache shared, const tenure::term& during)
-    : kind{std::move(of)},
-      key{std::move(named)},
-      object(std::move(found)),
-      api{std::move(bound)},
-      cache{std::move(shared)},
-      term{during},
-      stored_status_(detail::member(object, "status")) {
-  kind.namespace_name = key.namespace_name;
-}
-
-TENURE_INLINE bool request::being_deleted() const { return kubernetes::being_deleted(object); }
-
-TENURE_INLINE void request::refresh() {
-  auto reply = api.get(kind, key.name);
-  object = reply.not_found() ? nlohmann::json{} : must(std::move(reply));
-  stored_status_ = detail::member(object, "status");
-}
-
-TENURE_INLINE bool request::add_finalizer(std::string_view finalizer) {
-  return kubernetes::add_finalizer(api, kind, object, finalizer);
-}
-
-TENURE_INLINE bool request::remove_finalizer(std::string_view finalizer) {
-  return kubernetes::remove_finalizer(api, kind, object, finalizer);
-}
-
-TENURE_INLINE bool request::write_status() {
-  nlohmann::json patch;
-  patch["status"] = detail::kube::merge_patch_between(stored_status_, detail::member(object, "status"));
-  if (patch["status"].empty()) return false;
-  const auto stored = must(api.patch_status(kind, key.name, detail::kube::unless_changed(object, std::move(patch))));
-  object["metadata"]["resourceVersion"] = detail::kube::meta(stored, "resourceVersion");
-  stored_status_ = detail::member(object, "status");
-  return true;
-}
-
-TENURE_INLINE nlohmann::json request::ensure(const resource& of, nlohmann::json child,
-                                             const std::string& field_manager) {
-  if (!of.namespace_name.empty() && key_of(child).namespace_name.empty()) {
-    child["metadata"]["namespace"] = of.namespace_name;
-  }
-  set_controller(child, object);
-  // Comparing cannot show that a field is no longer wanted. This can.
-  const auto digest = std::to_string(detail::fnv1a(detail::to_text(child)));
-  child["metadata"]["annotations"]["tenure/applied"] = digest;
-
-  const auto target = detail::kube::beside(of, child);
-  const auto name = key_of(child).name;
-  const auto apply_over = [&](const nlohmann::json& version) {
-    auto conditional = child;
-    conditional["metadata"]["resourceVersion"] = version;
-    return api.apply(target, conditional, {.field_manager = field_manager, .force = true});
-  };
-
-  auto present = cache.get(target, name);
-  if (!present) {
-    // An apply ignores the version when it creates, and no object has this one. So it creates, or is a conflict.
-    auto created = apply_over("1");
-    if (!created.conflict()) return must(std::move(created));
-    present.emplace(must(api.get(target, name)));
-  }
-  if (!is_controlled_by(*present, object)) {
-    throw std::runtime_error{"the " + printable(detail::text_member(child, "kind")) + ' ' +
-                             in_quotes(to_string(key_of(child))) + " exists, but " + in_quotes(key.name) +
-                             " is not its controller; delete it, or choose another name"};
-  }
-  if (detail::kube::includes(*present, child)) return std::move(*present);
-  return must(apply_over(detail::kube::meta(*present, "resourceVersion")));
 }
 
 }  // namespace tenure::kubernetes

@@ -33,6 +33,7 @@ struct source {
   informer* from = nullptr;
   kubernetes::filter when{};
   std::function<std::vector<kubernetes::object_key>(json&)> map{};  ///< Empty for the controller's own kind.
+  bool is_owned = false;
 
   /// Whether each change is of the key that it wakes, so that there is no user's function to run.
   [[nodiscard]] bool is_plain() const noexcept { return !map && !when; }
@@ -91,7 +92,8 @@ inline std::vector<source> sources_of(cache_state& shared, const kubernetes::sel
   informer* const owners = &shared.watch(own);
   std::vector<source> all{{owners, options.when}};
   for (const auto& each : options.owns) {
-    all.push_back({&shared.watch(each.what), each.when, [owners](json& child) { return owner_in(*owners, child); }});
+    all.push_back(
+        {&shared.watch(each.what), each.when, [owners](json& child) { return owner_in(*owners, child); }, true});
   }
   for (const auto& each : options.watches) {
     if (!each.map) throw settings_error{"the watch of " + in_quotes(each.what.kind.plural) + " has no mapping"};

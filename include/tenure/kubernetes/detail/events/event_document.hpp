@@ -22,7 +22,7 @@ inline std::string event_name(const std::string& object, std::chrono::system_clo
   constexpr std::size_t longest_name = 253;
   std::array<char, 17> hex{};
   std::to_chars(hex.data(), hex.data() + hex.size() - 1, duration{at.time_since_epoch()}.count(), 16);
-  const auto stem = object.substr(0, longest_name - hex.size());
+  const auto stem = valid_text(object, longest_name - hex.size());
   return stem.substr(0, stem.find_last_not_of(".-") + 1) + '.' + hex.data();
 }
 

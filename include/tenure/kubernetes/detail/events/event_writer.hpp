@@ -45,8 +45,9 @@ class event_writer : public std::enable_shared_from_this<event_writer> {
     }
     constexpr std::size_t longest_reason = 128;
     constexpr std::size_t longest_message = 1024;
-    text.reason = cut_to(longest_reason, text.reason);
-    text.message = cut_to(longest_message, text.message);
+    text.reason = valid_text(text.reason, longest_reason);
+    text.message = valid_text(text.message, longest_message);
+    text.component = valid_text(text.component, longest_reason);
     const std::lock_guard lock{mutex_};
     events_.add(subject, std::move(text), steady_clock::now(), std::chrono::system_clock::now());
     if (is_writing_) {
@@ -88,19 +89,6 @@ class event_writer : public std::enable_shared_from_this<event_writer> {
     for (const char* field : {"apiVersion", "kind"}) copy(object, field);
     for (const char* field : {"namespace", "name", "uid", "resourceVersion"}) copy(member(object, "metadata"), field);
     return subject;
-  }
-
-  /// Whole characters, with U+FFFD for each byte that is not UTF-8.
-  static std::string cut_to(std::size_t longest, std::string_view text) {
-    std::string out;
-    while (!text.empty()) {
-      const auto length = utf8_length(text);
-      const auto character = length == 0 ? "\xEF\xBF\xBD" : text.substr(0, length);
-      if (out.size() + character.size() > longest) break;
-      out += character;
-      text.remove_prefix(length == 0 ? 1 : length);
-    }
-    return out;
   }
 
   void write_all() {

@@ -16,9 +16,13 @@ TENURE_INLINE void event_recorder::operator()(const event& happened) const {
   if (happened.kind == event_kind::started_leading) events_->record(happened, "became leader");
   if (happened.kind == event_kind::stopped_leading) events_->record(happened, "stopped leading");
   if (happened.kind == event_kind::ended) events_->flush();
-  const auto warning = events_->take_warning();
+  auto warning = events_->take_warning();
   if (!next_) return;
-  if (warning) next_(*warning);
+  if (warning) {
+    warning->lease = happened.lease;
+    warning->identity = happened.identity;
+    next_(*warning);
+  }
   next_(happened);
 }
 

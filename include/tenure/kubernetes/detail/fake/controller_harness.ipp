@@ -12,12 +12,13 @@
 
 namespace tenure::testing {
 
-TENURE_INLINE controller_harness::controller_harness(const fake_api& api,
+TENURE_INLINE controller_harness::controller_harness(const kubernetes::client& api,
                                                      const std::vector<kubernetes::controller>& controllers) {
   std::vector<std::shared_ptr<detail::kube::controller_core>> cores;
   cores.reserve(controllers.size());
   for (const auto& each : controllers) cores.push_back(detail::kube::controller_access::core_of(each));
-  state_ = std::make_unique<detail::kube::harness_state>(api.server_, std::move(cores));
+  state_ =
+      std::make_unique<detail::kube::harness_state>(detail::kube::client_access::backend_of(api), std::move(cores));
 }
 
 TENURE_INLINE controller_harness::~controller_harness() = default;

@@ -12,25 +12,11 @@
 namespace tenure::testing {
 
 TENURE_INLINE fake_api::fake_api() : server_{std::make_shared<detail::kube::fake_server>()} {
-  const auto built_in = [&](const char* api_version, const char* plural, fake_kind as, bool has_generation = false) {
-    server_->define({api_version, plural}, {std::move(as), has_generation, false});
-  };
-  built_in("v1", "namespaces", {.kind = "Namespace", .namespaced = false});
-  built_in("v1", "nodes", {.kind = "Node", .namespaced = false});
-  built_in("v1", "configmaps", {.kind = "ConfigMap", .has_status = false});
-  built_in("v1", "secrets", {.kind = "Secret", .has_status = false});
-  built_in("v1", "serviceaccounts", {.kind = "ServiceAccount", .has_status = false});
-  built_in("v1", "events", {.kind = "Event", .has_status = false});
-  built_in("v1", "services", {"Service"});
-  built_in("v1", "persistentvolumeclaims", {"PersistentVolumeClaim"});
-  built_in("v1", "pods", {"Pod"}, true);
-  built_in("apps/v1", "deployments", {"Deployment"}, true);
-  built_in("apps/v1", "statefulsets", {"StatefulSet"}, true);
-  built_in("apps/v1", "daemonsets", {"DaemonSet"}, true);
-  built_in("batch/v1", "jobs", {"Job"}, true);
-  built_in("batch/v1", "cronjobs", {"CronJob"}, true);
-  built_in("networking.k8s.io/v1", "ingresses", {"Ingress"}, true);
-  built_in("coordination.k8s.io/v1", "leases", {.kind = "Lease", .has_status = false});
+  using enum detail::kube::built_in_kind::trait;
+  for (const auto& each : detail::kube::built_in_kinds) {
+    server_->define({std::string{each.api_version}, std::string{each.plural}},
+                    {{std::string{each.kind}, !each.has(cluster_wide), each.has(status)}, each, false});
+  }
   static_cast<void>(client().create({"v1", "namespaces"}, {{"metadata", {{"name", "default"}}}}));
   take_writes();
 }

@@ -11,6 +11,7 @@
 #include <tenure/kubernetes/detail/cache/selectors.hpp>
 #include <tenure/kubernetes/detail/client/backend.hpp>
 #include <tenure/kubernetes/detail/fake/field_owners.hpp>
+#include <tenure/kubernetes/detail/fake/validation.hpp>
 #include <tenure/kubernetes/fake_api_options.hpp>
 #include <tenure/kubernetes/objects.hpp>
 
@@ -26,7 +27,7 @@ inline std::string query_value(const api_request& request, const std::string& na
 class fake_store {
  public:
   struct kind_info : testing::fake_kind {
-    bool has_generation = true;
+    built_in_kind rules{.traits = built_in_kind::generation | built_in_kind::put_needs_version};
     bool is_custom = true;
   };
 
@@ -46,6 +47,8 @@ class fake_store {
     json body;
     if (!request.body.empty()) body = json::parse(request.body);
     if (verb == "create") return {201, create(in, request, std::move(body), std::nullopt)};
+    if (verb == "update" && creates_by_update(in, request))
+      return {201, create(in, request, std::move(body), std::nullopt)};
     if (verb == "update") return {200, update(in, request, std::move(body), std::nullopt)};
     if (verb == "delete") return {200, remove(in, request, body)};
     if (verb == "patch" && request.content_type.starts_with("application/apply-patch")) return apply(in, request, body);
@@ -144,6 +147,11 @@ class fake_store {
     return found->second;
   }
 
+  static bool creates_by_update(const collection& in, const api_request& request) {
+    return in.info.rules.has(built_in_kind::put_creates) && request.target.subresource.empty() &&
+           !in.entries.contains(key_in(request, request.name));
+  }
+
   static entry& existing(collection& in, const api_request& request) {
     const auto found = in.entries.find(key_in(request, request.name));
     if (found == in.entries.end()) throw not_found(request.target.plural, request.name);
@@ -168,7 +176,7 @@ class fake_store {
     }
     const auto expect = [](json& in, const char* field, const std::string& value, bool is_required) {
       const json& given = member(in, field);
-      if (given.is_null() ? is_required : given != value) {
+      if (given.is_null() || given == "" ? is_required : given != value) {
         throw fake_refusal::bad_request(std::string{"the object's "} + field + " must be " + in_quotes(value));
       }
       in[field] = value;
@@ -183,7 +191,6 @@ class fake_store {
     for (const char* field : {"labels", "annotations", "finalizers", "ownerReferences"}) {
       if (member(metadata, field).empty()) metadata.erase(field);
     }
-    if (!member(metadata, "managedFields").empty()) throw fake_refusal::unmodelled("writing managedFields");
     if (info.kind == "Secret" && object.contains("stringData")) throw fake_refusal::unmodelled("a Secret's stringData");
   }
 
@@ -197,19 +204,24 @@ class fake_store {
     const auto prefix = metadata_text(object, "generateName");
     if (name.empty() && prefix.empty()) throw fake_refusal::invalid("name or generateName is required");
     if (name.empty()) name = prefix + std::to_string(10000 + version_);
-    if (!applied && !metadata_text(object, "resourceVersion").empty()) {
+    if (!meta(object, "managedFields").empty()) throw fake_refusal::unmodelled("writing managedFields");
+    if (request.verb == "update" && !metadata_text(object, "uid").empty())
+      throw fake_refusal::conflict("it has another uid");
+    if (request.verb == "create" && !metadata_text(object, "resourceVersion").empty()) {
       throw fake_refusal{500, "", "resourceVersion should not be set on objects to be created"};
     }
+    object["metadata"]["name"] = name;
+    validate(in.info.rules, in.info.is_custom, object, {});
     if (in.entries.contains(key_in(request, name))) {
       throw fake_refusal{409, "AlreadyExists", in_quotes(name) + " already exists", {{"name", name}}};
     }
-    if (in.info.has_status) object.erase("status");
+    if (in.info.has_status && in.info.rules.kind != "Node") object.erase("status");
     json& metadata = object["metadata"];
-    metadata.update({{"name", name}, {"uid", "uid-" + std::to_string(version_)}, {"creationTimestamp", time_now()}});
+    metadata.update({{"uid", "uid-" + std::to_string(version_)}, {"creationTimestamp", time_now()}});
     metadata.erase("deletionTimestamp");
-    if (in.info.has_generation) metadata["generation"] = 1;
-    auto owners = applied.value_or(field_owners{});
-    if (!applied) owners.note_update({}, object);
+    if (in.info.rules.has(built_in_kind::generation)) metadata["generation"] = 1;
+    auto owners = applied.value_or(field_owners{in.info.rules.kind});
+    if (!applied) owners.note_update({}, object, {});
     return commit(in, request, {}, std::move(object), std::move(owners));
   }
 
@@ -222,6 +234,13 @@ class fake_store {
     }
   }
 
+  /// In a patch, a uid is no precondition, but a change of the object.
+  static void check_uid(const json& present, const json& patched) {
+    const auto uid = metadata_text(patched, "uid");
+    if (!uid.empty() && uid != metadata_text(present, "uid"))
+      throw fake_refusal::invalid("metadata.uid: field is immutable");
+  }
+
   static void copy_member(const json& from, json& to, const char* name) {
     to.erase(name);
     if (from.contains(name)) to[name] = from.at(name);
@@ -229,7 +248,8 @@ class fake_store {
 
   /// All that a generation counts.
   static json spec_of(const kind_info& info, json object) {
-    object.erase("metadata");
+    // A Deployment's annotations are copied to its ReplicaSets.
+    object["metadata"] = info.rules.kind == "Deployment" ? json(meta(object, "annotations")) : json{};
     if (info.has_status) object.erase("status");
     return object;
   }
@@ -238,12 +258,22 @@ class fake_store {
     const entry present = existing(in, request);
     const json& before = present.object;
     normalize(in.info, request, object);
-    if (in.info.is_custom && request.verb == "update" && metadata_text(object, "resourceVersion").empty()) {
+    if (in.info.rules.has(built_in_kind::put_needs_version) && request.verb == "update" &&
+        metadata_text(object, "resourceVersion").empty()) {
       throw fake_refusal::invalid("metadata.resourceVersion must be specified for an update");
     }
+    if (request.verb == "patch") check_uid(before, object);
     check_preconditions(before, object["metadata"]);
+    const json& managed = meta(object, "managedFields");
+    if (!managed.empty() && managed != meta(before, "managedFields"))
+      throw fake_refusal::unmodelled("writing managedFields");
     if (request.target.subresource == "status") {
       const json given = std::exchange(object, before);
+      // Each built-in kind keeps another part of it.
+      for (const char* field : {"labels", "annotations", "finalizers", "ownerReferences"}) {
+        if (in.info.is_custom || meta(given, field) == meta(before, field)) continue;
+        throw fake_refusal::unmodelled(std::string{"changing "} + field + " through the status of a built-in kind");
+      }
       copy_member(given, object, "status");
     } else if (in.info.has_status) {
       copy_member(before, object, "status");
@@ -252,6 +282,7 @@ class fake_store {
                               "deletionGracePeriodSeconds"}) {
       copy_member(before.at("metadata"), object["metadata"], field);
     }
+    validate(in.info.rules, in.info.is_custom, object, before);
     if (spec_of(in.info, object) != spec_of(in.info, before)) next_generation(object);
 
     const json& finalizers = meta(object, "finalizers");
@@ -266,7 +297,7 @@ class fake_store {
       }
     }
     auto owners = applied.value_or(present.owners);
-    if (!applied) owners.note_update(before, object);
+    if (!applied) owners.note_update(before, object, request.target.subresource);
     return commit(in, request, before, std::move(object), std::move(owners));
   }
 
@@ -295,7 +326,7 @@ class fake_store {
     }
     normalize(in.info, request, wanted);
     const auto& part = request.target.subresource;
-    const auto manager = in_quotes(query_value(request, "fieldManager")) + (part.empty() ? "" : " on " + part);
+    const field_owners::manager manager{query_value(request, "fieldManager"), true, part};
     const bool force = query_value(request, "force") == "true";
     json fields = wanted;
     if (in.info.has_status) fields = part.empty() ? fields : json{{"status", member(wanted, "status")}};
@@ -304,11 +335,12 @@ class fake_store {
     if (part.empty() && !in.entries.contains(key_in(request, request.name))) {
       if (!metadata_text(wanted, "uid").empty())
         throw fake_refusal::conflict("uid mismatch: no existing object was found");
-      field_owners owners;
+      field_owners owners{in.info.rules.kind};
       auto object = owners.apply(wanted, fields, manager, force);
       return {201, create(in, request, std::move(object), std::move(owners))};
     }
     auto [before, owners] = existing(in, request);
+    check_uid(before, wanted);
     check_preconditions(before, wanted["metadata"]);
     auto object = owners.apply(before, fields, manager, force);
     return {200, update(in, request, std::move(object), std::move(owners))};
@@ -323,7 +355,8 @@ class fake_store {
     if (in.info.kind == "Pod" && member(before, "spec").contains("nodeName")) {
       throw fake_refusal::unmodelled("the graceful deletion of a Pod that has a node");
     }
-    if (meta(before, "finalizers").empty()) {
+    const bool orphans = policy.empty() && in.info.rules.kind == "Job" && !kubernetes::being_deleted(before);
+    if (meta(before, "finalizers").empty() && !orphans) {
       commit(in, request, before, {}, {});
       return {{"kind", "Status"},
               {"apiVersion", "v1"},
@@ -332,6 +365,7 @@ class fake_store {
     }
     if (kubernetes::being_deleted(before)) return before;
     json marked = before;
+    if (orphans) marked["metadata"]["finalizers"].push_back("orphan");  // For the garbage collector to remove.
     marked["metadata"].update({{"deletionTimestamp", time_now()}, {"deletionGracePeriodSeconds", 0}});
     next_generation(marked);
     return commit(in, request, before, std::move(marked), owners);
@@ -339,6 +373,7 @@ class fake_store {
 
   /// Stores `after`, or removes the object if that is null. A write that changes nothing gets no new version.
   json commit(collection& in, const api_request& request, const json& before, json after, field_owners owners) {
+    if (!after.is_null()) owners.publish_in(after);
     if (request.query.contains("dryRun")) return after;
     const auto key = key_in(request, metadata_text(after.is_null() ? before : after, "name"));
     if (after != before) {

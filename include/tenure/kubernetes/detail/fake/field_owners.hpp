@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <compare>
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <tenure/kubernetes/detail/api/json.hpp>
@@ -15,22 +17,58 @@ namespace tenure::detail::kube {
 /// so here a list is one field, and an apply is refused where that would make a difference.
 class field_owners {
  public:
+  struct manager {
+    std::string name;
+    bool applies;
+    std::string subresource;
+
+    friend auto operator<=>(const manager&, const manager&) = default;
+  };
+
+  field_owners() = default;
+  /// `kind` is empty for a custom resource.
+  explicit field_owners(std::string_view kind) : kind_{kind} {}
+
   /// Any write but an apply takes over the fields that it changes.
-  void note_update(const json& before, const json& after) {
+  void note_update(const json& before, const json& after, const std::string& subresource) {
     const auto old_fields = fields_of(before);
     const auto new_fields = fields_of(after);
     std::erase_if(owners_, [&](const auto& entry) { return !new_fields.contains(entry.first); });
     for (const auto& [where, value] : new_fields) {
       const auto old = old_fields.find(where);
-      if (old == old_fields.end() || old->second != value) owners_[where] = {"an update"};
+      if (old != old_fields.end() && old->second == value) continue;
+      if (value.is_array() && !is_atomic(where)) may_share_[where].merge(owners_[where]);
+      owners_[where] = {{"tenure", false, subresource}};
     }
   }
 
-  /// `object` with what `manager` now wants, and without what it alone wanted before. Throws `fake_refusal`.
-  [[nodiscard]] json apply(json object, const json& wanted, const std::string& manager, bool force) {
+  /// Sets the `managedFields` of an object that has been applied.
+  void publish_in(json& object) const {
+    std::map<manager, json> trees;
+    for (const auto& [where, owners] : owners_) {
+      for (const manager& each : owners) {
+        json* node = &trees[each];
+        for (const auto& step : where) node = &(*node)["f:" + step];
+        if (node->is_null()) *node = json::object();
+      }
+    }
+    object["metadata"].erase("managedFields");
+    if (std::ranges::none_of(trees, [](const auto& each) { return each.first.applies; })) return;
+    for (const auto& [each, tree] : trees) {
+      json entry{{"manager", each.name}, {"operation", each.applies ? "Apply" : "Update"}, {"fieldsV1", tree}};
+      if (!each.subresource.empty()) entry["subresource"] = each.subresource;
+      object["metadata"]["managedFields"].push_back(std::move(entry));
+    }
+  }
+
+  /// `object` with what `by` now wants, and without what it alone wanted before. Throws `fake_refusal`.
+  [[nodiscard]] json apply(json object, const json& wanted, const manager& by, bool force) {
     const auto fields = fields_of(wanted);
+    for (const auto& [where, earlier] : may_share_) {
+      if (earlier.contains(by) && !fields.contains(where)) throw unmodelled_list(where, "another manager");
+    }
     for (auto& [where, owners] : owners_) {
-      if (!fields.contains(where) && owners.erase(manager) != 0 && owners.empty()) remove(object, where, 0);
+      if (!fields.contains(where) && owners.erase(by) != 0 && owners.empty()) remove(object, where, 0);
     }
     for (const auto& [where, value] : fields) {
       json* present = &object;
@@ -39,13 +77,14 @@ class field_owners {
         present = &(*present)[step];
       }
       auto& owners = owners_[where];
-      owners.erase(manager);
-      if (*present != value && !(present->is_object() && value.is_object())) {
-        if (!owners.empty()) check_takeover(where, *present, value, *owners.begin(), force);
+      owners.erase(by);
+      if (*present != value && (!present->is_object() || !value.is_object() || is_atomic(where))) {
+        if (!owners.empty()) check_takeover(where, *present, value, in_quotes(owners.begin()->name), force);
         owners.clear();
         *present = value;
       }
-      owners.insert(manager);
+      owners.insert(by);
+      if (const auto shared = may_share_.find(where); shared != may_share_.end()) shared->second.erase(by);
     }
     return object;
   }
@@ -53,7 +92,15 @@ class field_owners {
  private:
   using path = std::vector<std::string>;
 
-  static std::map<path, json> fields_of(const json& object) {
+  /// The maps and lists of built-in kinds that are known to be replaced whole.
+  [[nodiscard]] bool is_atomic(const path& where) const {
+    const std::set<std::string> names{"selector", "nodeSelector", "podSelector", "roleRef", "rules",
+                                      "subjects", "tolerations",  "ingress",     "egress"};
+    return !kind_.empty() && !where.empty() && (where.size() == 1 || where.front() == "spec") &&
+           names.contains(where.back());
+  }
+
+  [[nodiscard]] std::map<path, json> fields_of(const json& object) const {
     std::map<path, json> fields;
     collect(object, {}, fields);
     std::erase_if(fields, [](const auto& entry) {
@@ -65,9 +112,9 @@ class field_owners {
     return fields;
   }
 
-  static void collect(const json& value, const path& where, std::map<path, json>& fields) {
+  void collect(const json& value, const path& where, std::map<path, json>& fields) const {
     if (value.is_null()) return;
-    if (!value.is_object() || value.empty()) {
+    if (!value.is_object() || value.empty() || is_atomic(where)) {
       fields.emplace(where, value);
       return;
     }
@@ -79,12 +126,12 @@ class field_owners {
   }
 
   /// A map that loses its last field goes too, but none that still has any.
-  static void remove(json& parent, const path& where, std::size_t depth) {
+  void remove(json& parent, const path& where, std::size_t depth) const {
     const auto found = parent.find(where.at(depth));
     if (found == parent.end()) return;
     const bool is_last = depth + 1 == where.size();
     if (!is_last) remove(*found, where, depth + 1);
-    if (found->is_object() ? found->empty() : is_last) parent.erase(found);
+    if (found->is_object() && !(is_last && is_atomic(where)) ? found->empty() : is_last) parent.erase(found);
   }
 
   /// Whether the two have the same elements and fields, so that merging them is the same as replacing one.
@@ -99,13 +146,22 @@ class field_owners {
     });
   }
 
-  static void check_takeover(const path& where, const json& present, const json& value, const std::string& owner,
-                             bool force) {
+  static std::string text_of(const path& where) {
     std::string text;
     for (const auto& step : where) text += '.' + step;
+    return text;
+  }
+
+  static fake_refusal unmodelled_list(const path& where, const std::string& owner) {
+    return fake_refusal::unmodelled("an apply to the list " + text_of(where) + ", which " + owner + " has written too");
+  }
+
+  void check_takeover(const path& where, const json& present, const json& value, const std::string& owner,
+                      bool force) const {
+    const auto text = text_of(where);
     const bool has_objects = present.is_array() && !present.empty() && present.front().is_object();
-    if (text == ".metadata.finalizers" || (has_objects && !same_shape(present, value))) {
-      throw fake_refusal::unmodelled("an apply to the list " + text + ", which " + owner + " has written too");
+    if (text == ".metadata.finalizers" || (has_objects && !is_atomic(where) && !same_shape(present, value))) {
+      throw unmodelled_list(where, owner);
     }
     if (force) return;
     json details;
@@ -113,7 +169,9 @@ class field_owners {
     throw fake_refusal{409, "Conflict", "Apply failed with a conflict with " + owner + ": " + text, details};
   }
 
-  std::map<path, std::set<std::string>> owners_;
+  std::string_view kind_;
+  std::map<path, std::set<manager>> owners_;
+  std::map<path, std::set<manager>> may_share_;  // Who wrote a list before another did, and may still own elements.
 };
 
 }  // namespace tenure::detail::kube

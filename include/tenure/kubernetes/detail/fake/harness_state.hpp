@@ -20,31 +20,33 @@
 
 namespace tenure::detail::kube {
 
-/// The fake API, with watches that end as soon as they have given what there is.
+/// A server whose watches end as soon as they have given what there is. A real one cannot say when that is, so there
+/// each watch is refused as expired, and a list takes its place.
 class polled_server final : public backend {
  public:
-  explicit polled_server(std::shared_ptr<fake_server> over) : over_{std::move(over)} {}
+  explicit polled_server(std::shared_ptr<backend> over) : over_{std::move(over)} {}
 
   [[nodiscard]] kubernetes::response send(const api_request& request) override { return over_->send(request); }
   [[nodiscard]] std::string server() const override { return over_->server(); }
   bool pause(duration span, std::stop_token stop) override { return over_->pause(span, std::move(stop)); }
 
   [[nodiscard]] kubernetes::response watch(const api_request& request, const line_handler& on_line) override {
-    return over_->stream(request, on_line, false);
+    if (const auto fake = std::dynamic_pointer_cast<fake_server>(over_)) return fake->stream(request, on_line, false);
+    return reply_to(request, 410, {});
   }
 
  private:
-  std::shared_ptr<fake_server> over_;
+  std::shared_ptr<backend> over_;
 };
 
 /// Takes the steps that the threads of caches and controllers would, one at a time.
 class harness_state {
  public:
-  harness_state(const std::shared_ptr<fake_server>& server, std::vector<std::shared_ptr<controller_core>> cores)
+  harness_state(const std::shared_ptr<backend>& server, std::vector<std::shared_ptr<controller_core>> cores)
       : server_{server}, cores_{std::move(cores)} {
     for (const auto& core : cores_) {
-      if (client_access::backend_of(core->cache().api()) != server) {
-        throw std::logic_error{"a controller's cache is not over this fake API; make it from api.client()"};
+      if (client_access::backend_of(core->cache().api())->server() != server->server()) {
+        throw std::logic_error{"a controller's cache is not over this server; make it from server.client()"};
       }
       caches_.try_emplace(&core->cache(), core->cache());
     }
@@ -113,7 +115,7 @@ class harness_state {
       for (informer* each : cache.first->informers()) {
         each->start();
         const auto watch = watches_.try_emplace(each, server_, each->kind(), each->which(), *each, std::stop_token{});
-        // After a 410, the first round only learns that it has to list again.
+        // After a 410, the first round may only learn that it has to list again.
         static_cast<void>(watch.first->second.run_once());
         const auto fault = watch.first->second.run_once();
         if (fault && !each->is_filled()) throw std::runtime_error{fault->message};

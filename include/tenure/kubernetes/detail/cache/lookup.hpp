@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include <tenure/kubernetes/detail/cache/cache_state.hpp>
+
+// Finds objects in all the selections of a kind.
+
+namespace tenure::detail::kube {
+
+inline std::vector<informer*> watching(const cache_state& state, const kubernetes::resource& kind) {
+  auto found = state.informers_of(kind);
+  if (!found.empty()) return found;
+  throw std::logic_error{"the cache does not watch " + printable(api_request{.target = kind}.rbac_name()) +
+                         action{.namespace_name = kind.namespace_name}.scope() +
+                         "; call cache.watch for it, or read it with the client"};
+}
+
+/// What `look` finds in each informer, by key. Where selections overlap, it takes the newest version.
+template <class Look>
+std::vector<stored_ptr> gather(const std::vector<informer*>& informers, Look look) {
+  std::vector<stored_ptr> all;
+  for (const informer* each : informers) {
+    const std::vector<stored_ptr> found = each->read(look);
+    all.insert(all.end(), found.begin(), found.end());
+  }
+  std::erase(all, nullptr);
+  if (informers.size() == 1) return all;
+  std::ranges::sort(all, [](const stored_ptr& a, const stored_ptr& b) {
+    return std::tie(a->key, b->version) < std::tie(b->key, a->version);
+  });
+  const auto same_key = [](const stored_ptr& a, const stored_ptr& b) { return a->key == b->key; };
+  all.erase(std::unique(all.begin(), all.end(), same_key), all.end());
+  return all;
+}
+
+/// Null if there is none.
+inline stored_ptr find_in(const std::vector<informer*>& informers, const std::string& key) {
+  const auto found = gather(informers, [&](const object_store& store) { return std::vector{store.find(key)}; });
+  if (found.empty()) return nullptr;
+  if (!found.front()->why_unreadable.empty()) throw std::runtime_error{found.front()->why_unreadable};
+  return found.front();
+}
+
+}  // namespace tenure::detail::kube

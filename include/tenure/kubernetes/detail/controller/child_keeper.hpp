@@ -1,0 +1,302 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <tenure/detail/http/base64.hpp>
+#include <tenure/detail/text/hash.hpp>
+#include <tenure/kubernetes/detail/api/built_in_kinds.hpp>
+#include <tenure/kubernetes/detail/controller/call_state.hpp>
+#include <tenure/kubernetes/detail/controller/field_drift.hpp>
+
+namespace tenure::detail::kube {
+
+/// One call of `ensure` or `ensure_once`.
+///
+/// A child is as wanted if its annotation has the digest of the description, and the field manager still owns all that
+/// the description sets. A Secret's digest leaves out its values, which are compared instead.
+class child_keeper {
+ public:
+  child_keeper(kubernetes::request& asked, const kubernetes::resource& of, json child, kubernetes::ensure_options how,
+               bool is_once)
+      : request_{asked},
+        call_{*asked.call_},
+        how_{std::move(how)},
+        is_once_{is_once},
+        kind_{of},
+        wanted_(std::move(child)) {
+    describe();
+    informers_ = watching(cache_access::state_of(call_.cache), kind_);
+    const auto shape = informers_.front()->object_shape();
+    if (!shape.kind.empty() && !shape.namespaced && !kind_.namespace_name.empty()) refuse_owner();
+    const std::lock_guard lock{call_.mutex};
+    call_.ensured.insert(call_reads::id_of(kind_, key_));
+  }
+
+  json run() {
+    const auto seen = call_.writes->reads->version_seen(kind_, wanted_);
+    const auto cached = find_in(informers_, key_);
+    if (cached && cached->meets && *cached->meets == fingerprint_) return cached->unpack();
+    const bool was_seen_present = seen && *seen != store_version{};
+    if (!cached && !was_seen_present) {
+      if (!may_make()) return json::object();
+      auto created = create();
+      if (!created.conflict()) return kubernetes::must(std::move(created));
+    }
+
+    // Not through the call's client, since the reconciler does not get to see this.
+    json present =
+        cached ? cached->unpack() : kubernetes::must(cache_access::state_of(call_.cache).api().get(kind_, name_));
+    const bool is_ours = kubernetes::is_controlled_by(present, request_.object);
+    if (!is_ours && !may_make()) return present;
+    if (!is_ours) check_adoption(present);
+    if (is_once_) return cached && is_ours ? present : restore_metadata(present, is_ours);
+
+    const json ownership = cached ? cached->unpack_ownership() : present;
+    const field_drift drift{wanted_, present, meta(ownership, "managedFields"), how_.field_manager};
+    const bool is_same = member(meta(ownership, "annotations"), annotation_) == digest_ && has_values(present);
+    if (is_ours && is_same && drift.field.empty()) {
+      if (cached) *cached->meets = fingerprint_;
+      return present;
+    }
+    if (seen ? *seen != version_of(present) : !cached && would_be_cached()) refuse_unseen(present, cached != nullptr);
+    return change(present, drift, is_ours && member(meta(ownership, "annotations"), annotation_) == digest_);
+  }
+
+  /// Takes only the children that `ensure` has marked.
+  static std::size_t prune(kubernetes::request& asked, kubernetes::resource kind) {
+    auto& call = *asked.call_;
+    if (asked.deleted()) return 0;
+    if (kind.namespace_name.empty()) kind.namespace_name = asked.key.namespace_name;
+    const auto term = ensured_term(metadata_text(asked.object, "uid"));
+    const auto owned = [&](const object_store& store) { return store.indexed(term, key_prefix(kind.namespace_name)); };
+    std::size_t count = 0;
+    for (const auto& child : gather(watching(cache_access::state_of(call.cache), kind), owned)) {
+      std::unique_lock lock{call.mutex};
+      if (call.ensured.contains(call_reads::id_of(kind, child->key))) continue;
+      lock.unlock();
+      const json object = child->unpack();
+      if (!kubernetes::being_deleted(object) && remove(asked.api, kind, object)) ++count;
+    }
+    return count;
+  }
+
+ private:
+  /// Only that very version, and with its own children. False if it was gone.
+  static bool remove(const kubernetes::client& api, kubernetes::resource kind, const json& object) {
+    kind.namespace_name = metadata_text(object, "namespace");
+    auto reply = api.remove(
+        kind, metadata_text(object, "name"),
+        {kubernetes::propagation::background, metadata_text(object, "uid"), metadata_text(object, "resourceVersion")});
+    if (reply.not_found()) return false;
+    kubernetes::must(std::move(reply));
+    return true;
+  }
+
+  [[nodiscard]] std::string title() const {
+    return "the " + printable(text_member(wanted_, "kind")) + ' ' + in_quotes(key_);
+  }
+  [[nodiscard]] bool is_secret() const { return kind_.plural == "secrets" && kind_.api_version == "v1"; }
+
+  void describe() {
+    json& metadata = wanted_["metadata"];
+    if (!kind_.namespace_name.empty() && text_member(metadata, "namespace").empty())
+      metadata["namespace"] = kind_.namespace_name;
+    if (how_.field_manager != "tenure") annotation_ += '-' + std::to_string(fnv1a(how_.field_manager));
+    // The description may be a copy of the child.
+    for (const char* field : {"uid", "resourceVersion", "generation", "managedFields"}) {
+      if (metadata.contains(field)) metadata.erase(field);
+    }
+    if (member(metadata, "creationTimestamp").is_string()) metadata.erase("creationTimestamp");
+    if (member(metadata, "annotations").contains(annotation_)) metadata["annotations"].erase(annotation_);
+    kubernetes::set_controller(wanted_, request_.object);
+    kind_.namespace_name = metadata_text(wanted_, "namespace");
+    name_ = metadata_text(wanted_, "name");
+    key_ = key_text(wanted_);
+
+    // The server does not note who owns what `stringData` sets, so a key that was dropped there would stay.
+    if (is_secret() && member(wanted_, "stringData").is_object()) {
+      for (const auto& [name, value] : wanted_["stringData"].get_ref<const json::object_t&>()) {
+        if (!value.is_string()) throw std::invalid_argument{title() + " has no text for " + in_quotes(name)};
+        wanted_["data"][name] = to_base64(value.get_ref<const std::string&>());
+      }
+      wanted_.erase("stringData");
+    }
+    const auto text = to_text(wanted_);
+    fingerprint_ = fnv1a(text) + (is_once_ ? 1 : 0) + fnv1a(annotation_);
+    digest_ = is_once_ ? "once" : std::to_string(fnv1a(is_secret() ? to_text(without_values(wanted_)) : text));
+    wanted_["metadata"]["annotations"][annotation_] = digest_;
+  }
+
+  static json without_values(json secret) {
+    for (json& value : secret["data"]) value = nullptr;
+    return secret;
+  }
+
+  [[nodiscard]] bool has_values(const json& present) const {
+    if (!is_secret()) return true;
+    const json& values = member(wanted_, "data");
+    for (auto next = values.begin(); values.is_object() && next != values.end(); ++next) {
+      const auto stored = text_member(member(present, "data"), next.key());
+      if (next->is_string() && *next != stored && from_base64(*next) != from_base64(stored)) return false;
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool would_be_cached() const {
+    return std::ranges::any_of(informers_, [&](const informer* each) { return each->picks(wanted_); });
+  }
+
+  /// The cache may show a child's deletion before the owner's that caused it, so then the server is asked.
+  [[nodiscard]] bool may_make() const {
+    if (request_.being_deleted() || request_.left_selection()) return false;
+    const std::lock_guard lock{call_.mutex};
+    if (call_.memory.lost_a_child) {
+      const json owner = look_up(cache_access::state_of(call_.cache).api(), request_.kind, request_.key, {});
+      call_.owner_is_going = meta(owner, "uid") != meta(request_.object, "uid") || kubernetes::being_deleted(owner);
+      call_.memory.lost_a_child = call_.owner_is_going;
+    }
+    return !call_.owner_is_going;
+  }
+
+  [[nodiscard]] kubernetes::response apply_over(const json& version) const {
+    auto conditional = wanted_;
+    conditional["metadata"]["resourceVersion"] = version;
+    return request_.api.apply(kind_, conditional, {.field_manager = how_.field_manager, .force = true});
+  }
+
+  [[nodiscard]] kubernetes::response create() const {
+    // An apply ignores the version when it creates, and no object has this one. So it creates, or is a conflict.
+    auto reply = is_once_ ? request_.api.create(kind_, wanted_) : apply_over("1");
+    // The cache has listed the kind, so it exists.
+    if (reply.no_route() && !request_.key.namespace_name.empty()) refuse_owner();
+    return reply;
+  }
+
+  [[noreturn]] void refuse_owner() const {
+    throw kubernetes::lasting_error{in_quotes(to_string(request_.key)) + " cannot own " + title() + ": " +
+                                    std::string{no_namespaced_owner}};
+  }
+
+  void check_adoption(const json& present) const {
+    const json other = kubernetes::controller_of(present);
+    if (other.is_null() && how_.adopt) return;
+    throw std::runtime_error{title() + " exists, but " + in_quotes(request_.key.name) + " is not its controller; " +
+                             (other.is_null() ? "it has none, so set ensure_options::adopt to take it as it is"
+                                              : "that is the " + printable(text_member(other, "kind")) + ' ' +
+                                                    in_quotes(text_member(other, "name"))) +
+                             ", or choose another name"};
+  }
+
+  /// Gives a child its labels back, by which the cache or a list may pick it, and nothing else but its owner.
+  json restore_metadata(const json& present, bool keeps_owners) const {
+    json changes;
+    const json& labels = meta(wanted_, "labels");
+    for (auto next = labels.begin(); labels.is_object() && next != labels.end(); ++next) {
+      if (member(meta(present, "labels"), next.key()) != *next) changes["labels"][next.key()] = *next;
+    }
+    if (!keeps_owners) {
+      json adopted = present;
+      kubernetes::set_controller(adopted, request_.object);
+      changes["ownerReferences"] = meta(adopted, "ownerReferences");
+      changes["annotations"][annotation_] = digest_;
+    }
+    if (changes.is_null()) return present;
+    changes["resourceVersion"] = meta(present, "resourceVersion");
+    return kubernetes::must(request_.api.patch(kind_, name_, {{"metadata", changes}}));
+  }
+
+  /// The description may rest on the child's absence, as a new password does. The next call will be shown it.
+  [[noreturn]] void refuse_unseen(const json& present, bool is_cached) const {
+    const bool cannot_be_shown = !is_cached && !would_be_cached();
+    if (!cannot_be_shown) restore_metadata(present, true);
+    const std::string why = cannot_be_shown ? "the reconciler has not seen it, and no selection of the cache picks it; "
+                                              "give it the labels of one, or read it with r.api.get"
+                                            : "the reconciler has not seen it as it is now";
+    throw kubernetes::api_error{conflict_for({.verb = "patch", .target = kind_, .name = name_}, why)};
+  }
+
+  /// `is_repair` says that the description is the one that was applied before.
+  json change(const json& present, const field_drift& drift, bool is_repair) {
+    const auto fight = call_reads::id_of(kind_, key_) + drift.field;
+    if (is_repair) hold_back(fight, drift);
+    auto reply = apply_over(meta(present, "resourceVersion"));
+    if (reply.status == 422 && !drift.restoring.empty()) {
+      json patch = drift.restoring;
+      patch.push_back(
+          {{"op", "replace"}, {"path", "/metadata/resourceVersion"}, {"value", meta(present, "resourceVersion")}});
+      const auto restored = request_.api.patch(kind_, name_, patch, kubernetes::patch_type::json);
+      if (restored) reply = apply_over(meta(restored.body, "resourceVersion"));
+    }
+    if (reply.status == 422 && could_be_created(reply)) return replace(present, reply.error->message);
+
+    json applied = kubernetes::must(std::move(reply));
+    if (is_repair && version_of(applied) != version_of(present)) count_repair(fight);
+    // Also if its fields cannot be followed, so that the next call sends nothing.
+    const auto cached = find_in(informers_, key_);
+    if (cached && cached->meets && cached->version == version_of(applied)) *cached->meets = fingerprint_;
+    return applied;
+  }
+
+  /// If so, the change was refused for what the child is now. The server validates before it finds the name taken.
+  [[nodiscard]] bool could_be_created(const kubernetes::response& refused) const {
+    const bool is_by_policy = text_member(refused.body, "message").find(" denied ") != std::string::npos;
+    return !is_by_policy && request_.api.create(kind_, wanted_, {.dry_run = true}).conflict();
+  }
+
+  json replace(const json& present, const std::string& refusal) {
+    if (!how_.replace) {
+      throw kubernetes::lasting_error{title() +
+                                      " cannot be changed in that way; change it back, or set "
+                                      "ensure_options::replace if it may be made anew: " +
+                                      refusal};
+    }
+    if (!may_make()) return present;
+    if (!kubernetes::being_deleted(present)) remove(request_.api, kind_, present);
+    return kubernetes::must(create());  // A conflict while it waits for its finalizers.
+  }
+
+  void hold_back(const std::string& fight, const field_drift& drift) const {
+    const std::lock_guard lock{call_.mutex};
+    const auto found = call_.memory.fights.find(fight);
+    if (found == call_.memory.fights.end() || call_.began >= found->second.next_at) return;
+    throw std::runtime_error{
+        (drift.writer.empty() ? "another writer" : "the field manager " + in_quotes(drift.writer)) +
+        " keeps changing " + printable(drift.field) + " of " + title() + ", so that is not undone for " +
+        format_rounded(found->second.next_at - call_.began) + "; leave the field to one of you"};
+  }
+
+  /// A few come from people. More are a fight, which gets ever longer pauses.
+  void count_repair(const std::string& fight) const {
+    using namespace std::chrono_literals;
+    constexpr unsigned prompt_repairs = 5;
+    const std::lock_guard lock{call_.mutex};
+    auto& past = call_.memory.fights[fight];
+    const duration pause =
+        ++past.count <= prompt_repairs ? 0ms : 250ms * (1U << std::min(past.count - prompt_repairs, 10U));
+    past.next_at = call_.began + pause;
+    past.forget_at = past.next_at + 2 * pause + 10s;
+  }
+
+  kubernetes::request& request_;
+  call_state& call_;
+  kubernetes::ensure_options how_;
+  bool is_once_;
+  kubernetes::resource kind_;
+  json wanted_;
+  std::vector<informer*> informers_;
+  std::string name_;
+  std::string key_;
+  std::string annotation_{applied_annotation};
+  std::string digest_;
+  std::uint64_t fingerprint_ = 0;  // Of all of the description. It stays in this process.
+};
+
+}  // namespace tenure::detail::kube
