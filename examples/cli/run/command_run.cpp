@@ -66,8 +66,8 @@ void command_run::kill() {
 
 bool command_run::advance() {
   wake_at_ = never;
+  if (is_cleaning()) reap();
   if (is_cleaning()) {
-    reap();
     if (cleanup_code_) report_end();
     return cleanup_code_.has_value();
   }
@@ -91,6 +91,11 @@ void command_run::on_change(pid_t child, int status) {
     if (WSTOPSIG(status) == SIGTSTP) tree_.signal_group(command_, SIGCONT);
   } else if (child == cleaner_) {
     cleanup_code_ = exit_code_of(status);
+    // Nothing would bound the line that a killed cleaner has left.
+    if (WIFSIGNALED(status)) {
+      cleaner_ = 0;
+      killing_since_ = now();
+    }
   } else if (child == checker_) {
     checker_ = 0;
     const int code = exit_code_of(status);
@@ -211,7 +216,7 @@ bool command_run::finish(const std::vector<process>& daemons) {
   reap();
   around_.tty.take_back_from(command_);
   if (!daemons.empty()) daemons_ = names_of(daemons);
-  if (!around_.options.cleanup_command.empty()) {
+  if (!around_.options.cleanup_command.empty() && !cleanup_code_) {
     to_tenure_.send({message_kind::cleaning});  // First, or `tenure` might take the cleaner for work to kill.
     const pid_t child = ::fork();
     if (child == 0) {

@@ -2,8 +2,10 @@
 
 #include <concepts>
 #include <condition_variable>
+#include <cstdint>
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -53,8 +55,14 @@ outcome run_shards(std::stop_token stop, const std::vector<shard>& parts, MakeLo
   const auto layout =
       std::make_shared<detail::shard_layout>(make_any, [time] { return detail::moment{time.now(), time.wall_now()}; });
   const detail::shard_layout::closer closes{*layout};
-  const auto job = detail::job_of(parts.front());
-  layout->add({"", job, parts.front().count, options.unsharded_lease.value_or(job)}, each.timings);
+  std::map<std::string, std::uint32_t> counts;
+  for (const auto& part : parts) {
+    const auto job = detail::job_of(part);
+    if (counts.try_emplace(job, part.count).first->second == part.count && part.count > 0) continue;
+    throw settings_error{"the shards of " + in_quotes(job) + " must all have one count, which is not 0"};
+  }
+  for (const auto& [job, count] : counts)
+    layout->add({"", job, count, options.unsharded_lease.value_or(job)}, each.timings);
 
   const driver<Clock> threads{std::move(time)};
   std::list<elector<any_lock, Clock>> elections;

@@ -67,6 +67,8 @@ json edit_at_random(json& object, std::mt19937& random) {
 
   if (random() % 3 == 0) {
     parent.is_array() ? parent.erase(std::stoul(where.back())) : void(parent.erase(where.back()));
+  } else if (part.is_array() && part.size() > 1 && random() % 2 == 0) {
+    std::swap(part.front(), part.back());
   } else if (part.is_array() && !part.empty()) {
     json more = part.front();
     for (const char* key : {"name", "key", "mountPath"}) {
@@ -120,10 +122,10 @@ TEST_CASE("after any edit, ensure leaves a child as a forced apply would, and wr
   CHECK(edits >= 5);
 }
 
-TEST_CASE("a Service's port is put back") {
+TEST_CASE("a Service's port is put back, can still be dropped, and keeps its place") {
   owner_site at{plane()};
   const auto services = at.kind("v1", "services");
-  const auto wanted = R"({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "child"},
+  auto wanted = R"({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "child"},
                           "spec": {"ports": [{"port": 80}]}})"_json;
   at.ensure(services, wanted);
   must(at.api.modify(services, "child", [](json& it) { it["spec"]["ports"][0]["port"] = 81; }));
@@ -131,6 +133,13 @@ TEST_CASE("a Service's port is put back") {
   CHECK(at.errors == texts{});
   const auto ports = must(at.api.get(services, "child"))["spec"]["ports"];
   CHECK((ports.size() == 1 && ports[0]["port"] == 80));
+
+  wanted["spec"]["ports"] = R"([{"name": "b", "port": 82}, {"name": "a", "port": 83}])"_json;
+  at.ensure(services, wanted);
+  must(at.api.modify(services, "child", [](json& it) { std::swap(it["spec"]["ports"][0], it["spec"]["ports"][1]); }));
+  at.ensure(services, wanted);
+  const auto later = must(at.api.get(services, "child"))["spec"]["ports"];
+  CHECK((later.size() == 2 && later[0]["port"] == 82));
 }
 
 TEST_CASE("a volume, a probe or a variable that was given another source is put back") {

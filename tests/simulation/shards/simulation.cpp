@@ -156,3 +156,16 @@ TEST_CASE("a job that has never had shards writes its Lease as a plain elector d
                                  CHECK(std::get<snapshot>(stored).value.mark->lease_duration == 15s);
                                }});
 }
+
+TEST_CASE("a replica that may not read the shards' Leases waits until its own is no longer kept") {
+  world app{6};
+  const auto& sharded = app.launch({4});
+  REQUIRE(app.await_service() < 1s);
+  const auto& confined = app.launch({.is_confined = true});
+  app.net.pass(5min);
+  CHECK(sharded.load() == 4);
+  sharded.stop();
+  app.net.pass(38s);
+  CHECK(confined.load() == 1);
+  CHECK(app.overlap.empty());
+}

@@ -25,6 +25,7 @@ using namespace tenure::detail;
 struct program {
   std::uint32_t shards = 0;
   bool is_released = false;  ///< It has no layout, and carries the annotation along.
+  bool is_confined = false;  ///< It may use only the Lease without shards.
 };
 
 class network {
@@ -205,6 +206,7 @@ class world {
   replica& launch(program runs) {
     replica& added = replicas.emplace_back(replica{runs});
     added.make_lock = std::make_shared<const lock_maker>([this, runs, cut = added.is_cut_off](const lease_id& id) {
+      if (runs.is_confined && id.name != "job") throw std::runtime_error{"forbidden"};
       return any_lock{remote_lock{&net, cut, net.store.try_emplace(id.name, id.name).first->second, runs.is_released}};
     });
     if (!runs.is_released) {

@@ -77,3 +77,13 @@ TEST_CASE_METHOD(host, "a clean-up that fails or overruns is no success, and hid
   CHECK(code_of("true", {"sleep 600", "--cleanup-timeout=50ms"}) == 1);
   CHECK(is_released());
 }
+
+TEST_CASE_METHOD(host, "a clean-up whose supervisor is killed ends before the release") {
+  const auto line = marked("echo cleaner=$PPID; sleep 600");
+  const process leader{shell("true", long_lease + words{"--cleanup-timeout=1h", "--cleanup-command", line})};
+  const auto cleaner = std::stoi(value_after(leader, "cleaner="));
+  const auto rival = successor();
+  ::kill(cleaner, SIGKILL);
+  CHECK(rival.wait() == 0);
+  CHECK(leader.wait() == 1);
+}

@@ -44,6 +44,56 @@ TEST_CASE_METHOD(workshop, "a password that the reconciler has not seen is not r
   CHECK(must(api.get(at.secrets, "child"))["data"] == json{{"password", "MQ=="}});
 }
 
+TEST_CASE_METHOD(workshop, "nor is one that its search did not find") {
+  owner_site at{server};
+  int made = 0;
+  const auto keep_password = [&](k8s::request& r) {
+    if (!must(r.api.list(at.secrets, {"ours"}))["items"].empty()) return;
+    r.ensure(at.secrets, labelled(secret({{"password", std::to_string(++made)}}), {{"ours", "1"}}));
+  };
+  at.run(at.secrets, keep_password);
+  must(api.patch(at.secrets, "child", {{"metadata", {{"labels", nullptr}}}}));
+  decltype(at)::replica{at, {at.secrets}, keep_password}.harness.advance(1h);
+  CHECK(must(api.get(at.secrets, "child"))["data"] == json{{"password", "MQ=="}});
+}
+
+TEST_CASE_METHOD(workshop, "nothing is pruned or adopted for an owner that has changed meanwhile") {
+  owner_site at{server};
+  at.ensure(at.maps, config_map("child"));
+  must(api.create(at.maps, config_map("orphan")));
+  const bool prunes = GENERATE(true, false);
+  bool is_first = true;
+  const auto writes = at.run(at.maps, [&](k8s::request& r) {
+    if (!std::exchange(is_first, false)) return;
+    must(api.patch(at.widgets, "a", {{"spec", {{"size", 2}}}}));
+    prunes ? void(r.prune(at.maps)) : void(r.ensure(at.maps, config_map("orphan"), {.adopt = true}));
+  });
+  CHECK(writes == texts{});
+  CHECK_THAT(at.errors.at(0), contains("has changed since"));
+}
+
+TEST_CASE_METHOD(workshop, "a write that changes nothing does not hide another's edit from a failing call") {
+  const owner_site at{server};
+  decltype(at)::replica one{at, {}, [&](k8s::request& r) {
+                              must(api.patch(at.widgets, "a", {{"spec", {{"size", 2}}}}));
+                              must(r.api.patch_status(at.widgets, "a", json::object()));
+                              throw k8s::lasting_error{"no"};
+                            }};
+  CHECK(one.harness.settle() == 2);
+}
+
+TEST_CASE_METHOD(workshop, "our own changes of a Secret are no fight") {
+  const owner_site at{server};
+  decltype(at)::replica one{at, {at.secrets}, [&](k8s::request& r) {
+                              r.ensure(at.secrets, secret({{"size", r.object["spec"]["size"].dump()}}));
+                            }};
+  for (int size = 0; size < 20; ++size) {
+    must(api.patch(at.widgets, "a", {{"spec", {{"size", size}}}}));
+    one.harness.settle();
+  }
+  CHECK(one.harness.take_errors() == texts{});
+}
+
 TEST_CASE_METHOD(workshop, "a fight over a field backs off, and names the other writer") {
   const owner_site at{server};
   decltype(at)::replica one{at, {at.maps}, [&](k8s::request& r) { r.ensure(at.maps, config_map("child")); }};

@@ -143,6 +143,9 @@ void check_children(const Server& server) {
     CHECK(at.run(at.secrets, once) == texts{"create secrets"});
     CHECK(at.run(at.secrets, once).empty());
     CHECK(child(at.secrets)["data"] == json{{"password", "MQ=="}});
+    must(api.patch(at.secrets, "child", {{"metadata", {{"annotations", {{"tenure/applied", "81"}}}}}}));
+    at.run(at.secrets, once);
+    CHECK(child(at.secrets)["metadata"]["annotations"]["tenure/applied"] == "once");
     must(api.remove(at.secrets, "child"));
     CHECK(at.run(at.secrets, once) == texts{"create secrets"});
   }
@@ -183,13 +186,14 @@ void check_children(const Server& server) {
     auto by_hand = config_map("by-hand");
     k8s::set_controller(by_hand, must(api.get(at.widgets, "a")));
     must(api.create(at.maps, by_hand));
+    at.ensure(at.maps, config_map("theirs"), {.field_manager = "another"});
     for (const texts& names : {texts{"one", "two", "three"}, texts{"two"}}) {
       at.run(at.maps, [&](k8s::request& r) {
         for (const auto& name : names) r.ensure(at.maps, config_map(name));
         r.prune(at.maps);
       });
     }
-    CHECK(names_of(must(api.list(at.maps))["items"]) == texts{"by-hand", "two"});
+    CHECK(names_of(must(api.list(at.maps))["items"]) == texts{"by-hand", "theirs", "two"});
   }
   SECTION("an owner with a namespace cannot own an object without one") {
     const k8s::resource cluster_roles{"rbac.authorization.k8s.io/v1", "clusterroles"};
@@ -259,14 +263,15 @@ void check_calls(const Server& server) {
     }
   }
   SECTION("no text makes a status unwritable") {
-    replica one{at, {}, [](k8s::request& r) {
+    const auto length = GENERATE(3'000'000U, 400'000U);
+    replica one{at, {}, [&](k8s::request& r) {
                   k8s::set_condition(r.object, {"Ready", false, "Failed", "\xFF" + std::string(100'000, 'x')});
-                  r.object["status"]["log"] = "\xC3" + std::string(3'000'000, 'y');
+                  r.object["status"]["log"] = "\xC3" + std::string(length, '<');
                   r.write_status();
                 }};
     one.harness.settle();
     CHECK(one.harness.take_errors().empty());
-    CHECK(status()["log"].template get<std::string>().starts_with("\xEF\xBF\xBDyyy"));
+    CHECK(status()["log"].template get<std::string>().starts_with("\xEF\xBF\xBD<<<"));
     CHECK(status()["conditions"][0]["message"].template get<std::string>().size() == 32768);
   }
 }

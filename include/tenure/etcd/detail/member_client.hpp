@@ -72,7 +72,7 @@ class member_client : public std::enable_shared_from_this<member_client> {
       if (reply.status != 0) self->has_answered_[member] = true;
       if (read.fault && !self->has_answered_[member] && hung_up(*read.fault)) read.fault->message += only_grpc_advice;
       const auto cluster = text_member(detail::member(read.document, "header"), "cluster_id");
-      if (std::uint64_t id = 0; parse_number(cluster, id)) self->cluster_ids_[member] = id;
+      if (std::uint64_t id = 0; parse_number(cluster, id)) self->note_cluster(member, id);
       if (!read.fault) read.fault = self->mixed_clusters();
       done(std::move(read));
     };
@@ -80,6 +80,14 @@ class member_client : public std::enable_shared_from_this<member_client> {
   }
 
  private:
+  /// A restore gives all members a new id, so what the others have said no longer counts.
+  void note_cluster(std::size_t member, std::uint64_t id) {
+    if (const std::uint64_t earlier = cluster_ids_[member]; earlier != 0 && earlier != id) {
+      for (auto& each : cluster_ids_) each = 0;
+    }
+    cluster_ids_[member] = id;
+  }
+
   static constexpr std::size_t max_reply_bytes = std::size_t{4} << 20U;
   static constexpr const char* only_grpc_advice =
       "; if etcdctl works with the same URL and files, this address serves only gRPC, so give the member's "

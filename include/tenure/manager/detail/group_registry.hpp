@@ -170,9 +170,20 @@ class group_registry {
     const auto& space = lease.namespace_name;
     sharded_job job{space, job_of(*what.shard), what.shard->count,
                     what.unsharded_lease.empty() ? context_->options.lease : what.unsharded_lease};
-    if (!jobs_.insert(key_of(space, job.name)).second) return;
+    if (const auto known = shard_counts_.find(key_of(space, job.name)); known != shard_counts_.end()) {
+      if (known->second == job.count) return;
+      refuse_runnable(what.name,
+                      "gives " + in_quotes(job.name) + " another number of shards than an earlier runnable does");
+    }
     const auto unsharded = key_of(space, job.unsharded_lease);
-    if (has_started_ && (leases_.contains(unsharded) || layouts_.contains(unsharded))) job.unsharded_lease.clear();
+    if (has_started_ && (leases_.contains(unsharded) || layouts_.contains(unsharded))) {
+      if (job.count > 0) {
+        refuse_runnable(what.name, "has shards, which must keep the Lease " + in_quotes(unsharded) +
+                                       " from replicas without any; add it before the manager starts");
+      }
+      job.unsharded_lease.clear();
+    }
+    shard_counts_.emplace(key_of(space, job.name), job.count);
 
     const bool joins = !job.unsharded_lease.empty() && layouts_.contains(unsharded);
     const auto layout =
@@ -225,7 +236,7 @@ class group_registry {
   std::vector<const declared*> unstarted_;
   std::set<std::string> names_;
   std::map<std::string, std::shared_ptr<shard_layout>> layouts_;  // Of the Leases that have one.
-  std::set<std::string> jobs_;
+  std::map<std::string, std::uint32_t> shard_counts_;             // By job.
   bool has_started_ = false;
 };
 

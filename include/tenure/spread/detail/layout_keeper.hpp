@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -87,6 +88,7 @@ class layout_keeper {
     std::optional<std::pair<std::string, std::uint32_t>> surplus_of{};  // The job's name, and the index.
     record stored{};
     instant seen_at = long_ago;
+    instant changed_at = long_ago;
     instant kept_until = long_ago;
     bool is_ours = false;          // Its record is of this layout.
     bool had_outsider = false;     // Since it was last ours.
@@ -105,6 +107,7 @@ class layout_keeper {
   [[nodiscard]] bool is_kept_until(instant time);
   [[nodiscard]] bool shares_with_untagged() const;
   [[nodiscard]] bool untagged_have_same_shards() const;
+  [[nodiscard]] bool can_take_all_of(std::string_view layout) const;
   [[nodiscard]] bool is_blocked(const lease& wanted, instant now) const;
   [[nodiscard]] request write_for(const lease_id& id, lease& wanted, moment now);
   /// How long a write keeps a Lease beyond a term. A round begins when only D of that is left, so an outage that

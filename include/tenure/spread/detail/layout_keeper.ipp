@@ -4,6 +4,7 @@
 #include <utility>
 #include <variant>
 
+#include <tenure/detail/text/split.hpp>
 #include <tenure/election/detail/layout_tag.hpp>
 #include <tenure/spread/detail/layout_keeper.hpp>
 #include <tenure/text.hpp>
@@ -72,6 +73,7 @@ TENURE_INLINE read_result layout_keeper::see(const lease_id& id, read_result sta
   known.had_outsider = !is_ours && (known.had_outsider || shows_outsider);
   known.is_ours = is_ours;
   known.stored = stored;
+  if (has_changed) known.changed_at = now.steady;
   known.seen_at = now.steady;
   known.judge.observe(*seen, now);
   return state;
@@ -170,7 +172,10 @@ TENURE_INLINE std::vector<layout_keeper::request> layout_keeper::next(moment now
   const auto matters = [](const auto& entry) {
     return entry.second.is != role::unsharded && !entry.second.is_left_out;
   };
-  is_dormant_ = std::ranges::none_of(leases_, matters);
+  const auto is_kept_by_others = [](const auto& entry) {
+    return !entry.second.is_ours && is_kept(entry.second.stored);
+  };
+  is_dormant_ = std::ranges::none_of(leases_, matters) && std::ranges::none_of(leases_, is_kept_by_others);
   if (is_dormant_) return todo;
   for (auto& [id, each] : leases_) {
     if (each.step == progress::unread) todo.push_back({id, request_kind::read});
@@ -200,9 +205,28 @@ TENURE_INLINE std::vector<layout_keeper::request> layout_keeper::next(moment now
   return todo;
 }
 
+/// If not, its replicas may lead by a Lease that we cannot take from them.
+TENURE_INLINE bool layout_keeper::can_take_all_of(std::string_view layout) const {
+  while (!layout.empty()) {
+    auto count = take_field(layout, ',');
+    const auto name = take_field(count, ':');
+    std::uint32_t shards = 0;
+    if (!parse_number(count, shards)) return false;
+    for (const auto& [id, job] : jobs_) {
+      if (id.name != name || shards <= job.count) continue;
+      const auto last = leases_.find({id.namespace_name, id.name + '-' + std::to_string(shards - 1)});
+      if (last == leases_.end() || last->second.is_left_out) return false;
+    }
+  }
+  return true;
+}
+
 /// Outsiders' own standbys get the first chance at what one of them has left.
 TENURE_INLINE bool layout_keeper::is_blocked(const lease& wanted, instant now) const {
   if (wanted.step == progress::done || wanted.is_ours || wanted.judge.expiry().must_reserve()) return false;
+  const bool is_still_kept =
+      is_kept(wanted.stored) && now < after(wanted.changed_at, wanted.stored.mark->lease_duration);
+  if (is_still_kept && !can_take_all_of(layout_tag_of(wanted.stored)->layout)) return true;
   const auto& expiry = wanted.judge.expiry();
   const bool defers = wanted.had_outsider && !is_beside_untagged_;
   const duration deference = defers ? longest_.retry_period * 3 / 2 : duration::zero();

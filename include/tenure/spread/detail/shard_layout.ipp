@@ -33,9 +33,11 @@ template <class Reply, class Call>
 void shard_layout::call(const lease_id& id, const Reply& reply, Call make) {
   errc code = errc::forbidden;
   try {
-    const auto make_lock = make_lock_.lock();
-    if (!make_lock) return;
-    if (!locks_.contains(id)) locks_.emplace(id, (*make_lock)(id));
+    if (!locks_.contains(id)) {
+      const auto make_lock = make_lock_.lock();
+      if (!make_lock) return reply(failure{errc::unavailable, "the shards' locks are gone", false});
+      locks_.emplace(id, (*make_lock)(id));
+    }
     code = errc::unavailable;
     make(locks_.at(id));
   } catch (const std::bad_alloc&) {

@@ -55,7 +55,7 @@ TENURE_INLINE std::vector<nlohmann::json> cache::list(const selection& which) co
   const auto prefix = detail::kube::key_prefix(which.kind.namespace_name);
   const auto in_scope = [&](const auto& store) { return store.range(prefix); };
   const auto log = reads();
-  if (log && which.field_selector.empty()) log->note_list(which.kind, labels);
+  if (log) which.field_selector.empty() ? log->note_list(which.kind, labels) : log->note_search(which.kind);
   std::vector<nlohmann::json> objects;
   for (const auto& stored : detail::kube::gather(detail::kube::watching(*state_, which.kind), in_scope)) {
     if (!stored->why_unreadable.empty() || !labels.matches(stored->labels)) continue;
@@ -78,6 +78,7 @@ TENURE_INLINE std::vector<nlohmann::json> cache::by_index(const resource& kind, 
   const auto in_index = [&](const auto& store) { return store.indexed(wanted, prefix); };
   std::vector<nlohmann::json> objects;
   const auto log = reads();
+  if (log) log->note_search(kind);
   for (const auto& stored : detail::kube::gather(informers, in_index)) {
     if (log) log->note(kind, stored->key, stored->version);
     objects.push_back(stored->unpack());

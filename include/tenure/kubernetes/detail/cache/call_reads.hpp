@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -29,6 +30,17 @@ class call_reads {
     lists_.emplace_back(id_of(kind, key_prefix(kind.namespace_name)), labels);
   }
 
+  /// It has searched in a way that may have left any object out.
+  void note_search(const kubernetes::resource& kind) {
+    const std::lock_guard lock{mutex_};
+    searched_.insert(id_of(kind, {}));
+  }
+
+  [[nodiscard]] bool has_searched(const kubernetes::resource& kind) const {
+    const std::lock_guard lock{mutex_};
+    return searched_.contains(id_of(kind, {}));
+  }
+
   /// The version that it takes `object` to have. Nothing if it has not looked.
   [[nodiscard]] std::optional<store_version> version_seen(const kubernetes::resource& kind, const json& object) const {
     const auto id = id_of(kind, key_text(object));
@@ -48,6 +60,7 @@ class call_reads {
   mutable std::mutex mutex_;  // Guards the rest.
   std::map<std::string, store_version> versions_;
   std::vector<std::pair<std::string, label_selector>> lists_;
+  std::set<std::string> searched_;
 };
 
 /// Those of the call that runs on this thread, which may read through another copy of the cache than its request's.

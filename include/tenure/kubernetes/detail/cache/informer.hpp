@@ -292,6 +292,7 @@ class informer final : public reflector_sink {
   [[nodiscard]] stored_ptr prepare(json object) {
     note_shape(object);
     auto stored = identify(object);
+    if (const json& counted = meta(object, "generation"); counted.is_number_integer()) stored.generation = counted;
     if (!applied_annotations(object).is_null()) {
       stored.pack_ownership(object);
       stored.index_terms.push_back(ensured_term(text_member(kubernetes::controller_of(object), "uid")));

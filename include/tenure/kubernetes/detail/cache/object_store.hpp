@@ -28,6 +28,7 @@ struct stored_object {
   std::vector<std::string> index_terms{};
   std::string packed{};
   std::string why_unreadable{};  ///< Set if only some of its metadata could be decoded.
+  std::int64_t generation = 0;
   /// Only for a child of `ensure`: who owns which field, and what was applied, whatever a transform has dropped.
   std::string packed_ownership{};
   /// The last description that `ensure` has found this version to meet.

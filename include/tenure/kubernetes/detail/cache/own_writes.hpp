@@ -198,6 +198,7 @@ class own_writes final : public backend {
 
   kubernetes::response list(const api_request& request) {
     auto page = below_.send(request);
+    reads->note_search(request.target);
     for (const json& item : member(page.body, "items")) reads->note(request.target, key_text(item), version_of(item));
     return page;
   }

@@ -117,6 +117,8 @@ class bound_backend final : public backend {
     if (request.verb.starts_with("delete") || kind.subresource == "eviction") {
       auto body = json::parse(request.body);
       (request.verb == "create" ? body["deleteOptions"] : body)["dryRun"] = json::array({"All"});
+      // For a Pod that is terminating, the server asks its policies only if that would go faster.
+      if (request.verb.starts_with("delete")) body["gracePeriodSeconds"] = 0;
       probe.body = body.dump();
     }
     auto reply = write(probe);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -16,6 +17,7 @@ namespace tenure::detail::kube {
 
 /// How often `ensure` has had to take one field of a child back.
 struct repairs {
+  std::uint64_t description = 0;  ///< Its fingerprint. A write for another is no repair.
   unsigned count = 0;
   instant next_at = long_ago;  ///< It does not do so again before then.
   instant forget_at = long_ago;
@@ -26,10 +28,11 @@ struct key_memory {
   std::vector<unsettled_write> unsettled{};
   std::set<store_version> failed_writes{};  ///< What a call that failed has written. Hearing of it ends no back-off.
   std::map<std::string, repairs> fights{};  ///< By child and field.
+  std::set<std::string> doubted{};          ///< Children that a search had left out, so that `ensure` has refused once.
   bool lost_a_child = false;                ///< One has been deleted, so the owner may have been too.
 
   [[nodiscard]] bool empty() const {
-    return unsettled.empty() && failed_writes.empty() && fights.empty() && !lost_a_child;
+    return unsettled.empty() && failed_writes.empty() && fights.empty() && doubted.empty() && !lost_a_child;
   }
 };
 
@@ -45,6 +48,7 @@ struct call_state {
   std::mutex mutex{};  ///< Guards the memory and all below, since a call may use threads.
   std::set<std::string> ensured{};
   bool owner_is_going = false;
+  bool owner_is_confirmed = false;
 };
 
 /// Asks the server for one object, with no other right than to list its kind. Null if there is none.

@@ -57,21 +57,26 @@ class child_keeper {
     const bool is_ours = kubernetes::is_controlled_by(present, request_.object);
     if (!is_ours && !may_make()) return present;
     if (!is_ours) check_adoption(present);
-    if (is_once_) return cached && is_ours ? present : restore_metadata(present, is_ours);
-
     const json ownership = cached ? cached->unpack_ownership() : present;
+    const bool has_digest = member(meta(ownership, "annotations"), annotation_) == digest_;
+    // A Secret's earlier digest may be of its values.
+    if (is_once_)
+      return cached && is_ours && (has_digest || !is_secret()) ? present
+                                                               : restore_metadata(present, !is_ours || is_secret());
+
     const field_drift drift{wanted_, present, meta(ownership, "managedFields"), how_.field_manager};
-    const bool is_same = member(meta(ownership, "annotations"), annotation_) == digest_ && has_values(present);
-    if (is_ours && is_same && drift.field.empty()) {
+    if (is_ours && has_digest && has_values(present) && drift.field.empty()) {
       if (cached) *cached->meets = fingerprint_;
       return present;
     }
-    if (seen ? *seen != version_of(present) : !cached && would_be_cached()) refuse_unseen(present, cached != nullptr);
-    return change(present, drift, is_ours && member(meta(ownership, "annotations"), annotation_) == digest_);
+    const bool is_unseen =
+        seen ? *seen != version_of(present) : (!cached && would_be_cached()) || may_have_been_missed();
+    if (is_unseen) refuse_unseen(present, cached != nullptr);
+    return change(present, drift);
   }
 
-  /// Takes only the children that `ensure` has marked.
-  static std::size_t prune(kubernetes::request& asked, kubernetes::resource kind) {
+  /// Takes only the children that `ensure` has marked for that field manager, and for no other.
+  static std::size_t prune(kubernetes::request& asked, kubernetes::resource kind, const std::string& manager) {
     auto& call = *asked.call_;
     if (asked.deleted()) return 0;
     if (kind.namespace_name.empty()) kind.namespace_name = asked.key.namespace_name;
@@ -83,12 +88,40 @@ class child_keeper {
       if (call.ensured.contains(call_reads::id_of(kind, child->key))) continue;
       lock.unlock();
       const json object = child->unpack();
-      if (!kubernetes::being_deleted(object) && remove(asked.api, kind, object)) ++count;
+      const json marks = applied_annotations(child->unpack_ownership());
+      if (kubernetes::being_deleted(object) || marks.size() != 1 || !marks.contains(annotation_of(manager))) continue;
+      confirm_owner(asked);
+      if (remove(asked.api, kind, object)) ++count;
     }
     return count;
   }
 
  private:
+  static std::string annotation_of(const std::string& manager) {
+    return std::string{applied_annotation} + (manager == "tenure" ? "" : '-' + std::to_string(fnv1a(manager)));
+  }
+
+  /// A deletion or an adoption cannot be put right later, so it does not go by a cached owner.
+  static void confirm_owner(const kubernetes::request& asked) {
+    auto& call = *asked.call_;
+    const std::lock_guard lock{call.mutex};
+    if (call.owner_is_confirmed) return;
+    const json owner = look_up(cache_access::state_of(call.cache).api(), asked.kind, asked.key, {});
+    const char* const count = meta(owner, "generation").is_null() ? "resourceVersion" : "generation";
+    call.owner_is_confirmed =
+        meta(owner, "uid") == meta(asked.object, "uid") && meta(owner, count) == meta(asked.object, count);
+    if (call.owner_is_confirmed) return;
+    throw kubernetes::api_error{conflict_for({.verb = "get", .target = asked.kind, .name = asked.key.name},
+                                             "it has changed since the call began")};
+  }
+
+  /// True only once, since the search may be for other objects. By the next call the child has its labels back.
+  [[nodiscard]] bool may_have_been_missed() const {
+    const std::lock_guard lock{call_.mutex};
+    return call_.writes->reads->has_searched(kind_) &&
+           call_.memory.doubted.insert(call_reads::id_of(kind_, key_)).second;
+  }
+
   /// Only that very version, and with its own children. False if it was gone.
   static bool remove(const kubernetes::client& api, kubernetes::resource kind, const json& object) {
     kind.namespace_name = metadata_text(object, "namespace");
@@ -109,7 +142,6 @@ class child_keeper {
     json& metadata = wanted_["metadata"];
     if (!kind_.namespace_name.empty() && text_member(metadata, "namespace").empty())
       metadata["namespace"] = kind_.namespace_name;
-    if (how_.field_manager != "tenure") annotation_ += '-' + std::to_string(fnv1a(how_.field_manager));
     // The description may be a copy of the child.
     for (const char* field : {"uid", "resourceVersion", "generation", "managedFields"}) {
       if (metadata.contains(field)) metadata.erase(field);
@@ -187,7 +219,7 @@ class child_keeper {
 
   void check_adoption(const json& present) const {
     const json other = kubernetes::controller_of(present);
-    if (other.is_null() && how_.adopt) return;
+    if (other.is_null() && how_.adopt) return confirm_owner(request_);
     throw std::runtime_error{title() + " exists, but " + in_quotes(request_.key.name) + " is not its controller; " +
                              (other.is_null() ? "it has none, so set ensure_options::adopt to take it as it is"
                                               : "that is the " + printable(text_member(other, "kind")) + ' ' +
@@ -195,18 +227,18 @@ class child_keeper {
                              ", or choose another name"};
   }
 
-  /// Gives a child its labels back, by which the cache or a list may pick it, and nothing else but its owner.
-  json restore_metadata(const json& present, bool keeps_owners) const {
+  /// Gives a child its labels back, by which the cache or a list may pick it, and nothing else but our claim.
+  json restore_metadata(const json& present, bool claims) const {
     json changes;
     const json& labels = meta(wanted_, "labels");
     for (auto next = labels.begin(); labels.is_object() && next != labels.end(); ++next) {
       if (member(meta(present, "labels"), next.key()) != *next) changes["labels"][next.key()] = *next;
     }
-    if (!keeps_owners) {
+    if (claims) {
       json adopted = present;
       kubernetes::set_controller(adopted, request_.object);
-      changes["ownerReferences"] = meta(adopted, "ownerReferences");
-      changes["annotations"][annotation_] = digest_;
+      if (adopted != present) changes["ownerReferences"] = meta(adopted, "ownerReferences");
+      if (member(meta(present, "annotations"), annotation_) != digest_) changes["annotations"][annotation_] = digest_;
     }
     if (changes.is_null()) return present;
     changes["resourceVersion"] = meta(present, "resourceVersion");
@@ -216,33 +248,47 @@ class child_keeper {
   /// The description may rest on the child's absence, as a new password does. The next call will be shown it.
   [[noreturn]] void refuse_unseen(const json& present, bool is_cached) const {
     const bool cannot_be_shown = !is_cached && !would_be_cached();
-    if (!cannot_be_shown) restore_metadata(present, true);
+    if (!cannot_be_shown) restore_metadata(present, false);
     const std::string why = cannot_be_shown ? "the reconciler has not seen it, and no selection of the cache picks it; "
                                               "give it the labels of one, or read it with r.api.get"
                                             : "the reconciler has not seen it as it is now";
     throw kubernetes::api_error{conflict_for({.verb = "patch", .target = kind_, .name = name_}, why)};
   }
 
-  /// `is_repair` says that the description is the one that was applied before.
-  json change(const json& present, const field_drift& drift, bool is_repair) {
+  json change(const json& present, const field_drift& drift) {
     const auto fight = call_reads::id_of(kind_, key_) + drift.field;
-    if (is_repair) hold_back(fight, drift);
+    hold_back(fight, drift);
     auto reply = apply_over(meta(present, "resourceVersion"));
     if (reply.status == 422 && !drift.restoring.empty()) {
-      json patch = drift.restoring;
-      patch.push_back(
-          {{"op", "replace"}, {"path", "/metadata/resourceVersion"}, {"value", meta(present, "resourceVersion")}});
-      const auto restored = request_.api.patch(kind_, name_, patch, kubernetes::patch_type::json);
-      if (restored) reply = apply_over(meta(restored.body, "resourceVersion"));
+      auto restored = patch_over(present, drift.restoring);
+      if (restored.status != 422) reply = apply_alone(kubernetes::must(std::move(restored)));
     }
     if (reply.status == 422 && could_be_created(reply)) return replace(present, reply.error->message);
 
     json applied = kubernetes::must(std::move(reply));
-    if (is_repair && version_of(applied) != version_of(present)) count_repair(fight);
+    if (version_of(applied) != version_of(present)) count_repair(fight);
     // Also if its fields cannot be followed, so that the next call sends nothing.
     const auto cached = find_in(informers_, key_);
     if (cached && cached->meets && cached->version == version_of(applied)) *cached->meets = fingerprint_;
     return applied;
+  }
+
+  [[nodiscard]] kubernetes::response patch_over(const json& present, json patch) const {
+    patch.push_back(
+        {{"op", "replace"}, {"path", "/metadata/resourceVersion"}, {"value", meta(present, "resourceVersion")}});
+    return request_.api.patch(kind_, name_, patch, kubernetes::patch_type::json);
+  }
+
+  /// Our patch would go on owning what it has set, which no later apply could then remove.
+  [[nodiscard]] kubernetes::response apply_alone(const json& patched) const {
+    auto reply = apply_over(meta(patched, "resourceVersion"));
+    const json& entries = meta(reply.body, "managedFields");
+    const auto ours = std::find_if(entries.begin(), entries.end(), [](const json& it) {
+      return member(it, "manager") == "tenure" && member(it, "operation") == "Update" && !it.contains("subresource");
+    });
+    if (ours == entries.end()) return reply;
+    const json removal{{"op", "remove"}, {"path", "/metadata/managedFields/" + std::to_string(ours - entries.begin())}};
+    return patch_over(reply.body, json::array({removal}));
   }
 
   /// If so, the change was refused for what the child is now. The server validates before it finds the name taken.
@@ -259,6 +305,7 @@ class child_keeper {
                                       refusal};
     }
     if (!may_make()) return present;
+    confirm_owner(request_);
     if (!kubernetes::being_deleted(present)) remove(request_.api, kind_, present);
     return kubernetes::must(create());  // A conflict while it waits for its finalizers.
   }
@@ -266,11 +313,14 @@ class child_keeper {
   void hold_back(const std::string& fight, const field_drift& drift) const {
     const std::lock_guard lock{call_.mutex};
     const auto found = call_.memory.fights.find(fight);
-    if (found == call_.memory.fights.end() || call_.began >= found->second.next_at) return;
+    if (found == call_.memory.fights.end() || found->second.description != fingerprint_ ||
+        call_.began >= found->second.next_at)
+      return;
     throw std::runtime_error{
         (drift.writer.empty() ? "another writer" : "the field manager " + in_quotes(drift.writer)) +
-        " keeps changing " + printable(drift.field) + " of " + title() + ", so that is not undone for " +
-        format_rounded(found->second.next_at - call_.began) + "; leave the field to one of you"};
+        " keeps changing " + (drift.field.empty() ? "" : printable(drift.field) + " of ") + title() +
+        ", so that is not undone for " + format_rounded(found->second.next_at - call_.began) +
+        "; leave the field to one of you"};
   }
 
   /// A few come from people. More are a fight, which gets ever longer pauses.
@@ -279,6 +329,7 @@ class child_keeper {
     constexpr unsigned prompt_repairs = 5;
     const std::lock_guard lock{call_.mutex};
     auto& past = call_.memory.fights[fight];
+    if (past.description != fingerprint_) past = {fingerprint_};
     const duration pause =
         ++past.count <= prompt_repairs ? 0ms : 250ms * (1U << std::min(past.count - prompt_repairs, 10U));
     past.next_at = call_.began + pause;
@@ -294,7 +345,7 @@ class child_keeper {
   std::vector<informer*> informers_;
   std::string name_;
   std::string key_;
-  std::string annotation_{applied_annotation};
+  std::string annotation_ = annotation_of(how_.field_manager);
   std::string digest_;
   std::uint64_t fingerprint_ = 0;  // Of all of the description. It stays in this process.
 };

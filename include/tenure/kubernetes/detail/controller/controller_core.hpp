@@ -258,7 +258,10 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     auto& shard = shards_.at(shard_index(key));
     if (!shard.is_open) return;
     if (from.is_owned && !change.after) shard.memory[key].lost_a_child = true;
-    const auto version = change.after ? change.after->version : store_version{};
+    // A write that changes nothing is given the version of another's, so a new spec always counts.
+    const bool has_new_spec =
+        !from.map && change.before && change.after && change.before->generation != change.after->generation;
+    const auto version = change.after && !has_new_spec ? change.after->version : store_version{};
     if (const auto running = shard.woken_by.find(key); running != shard.woken_by.end() && why == priority::fresh) {
       constexpr std::size_t most_versions = 1024;
       running->second.insert(running->second.size() < most_versions ? version : store_version{});
@@ -365,6 +368,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     kept.failed_writes.erase(store_version{});
     while (kept.failed_writes.size() > most_writes) kept.failed_writes.erase(kept.failed_writes.begin());
     if (!has_failed) kept.failed_writes.clear();
+    if (!has_failed) kept.doubted.clear();
 
     const auto woken_by = std::move(shard.woken_by.extract(key).mapped());
     if (!std::ranges::includes(kept.failed_writes, woken_by)) add_if_led(key, priority::fresh);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -138,7 +139,7 @@ class field_drift {
     steps.erase(".");
     std::vector<const json*> left;
     for (const json& element : wanted) left.push_back(&element);
-    std::set<std::size_t> ours;  // Places in the actual list.
+    std::map<std::size_t, const json*> ours;  // By their places in the actual list.
 
     for (const bool has_all : {true, false}) {
       std::erase_if(left, [&](const json* element) {
@@ -147,16 +148,18 @@ class field_drift {
         const auto index = index_in(*at.actual, [&](const json& it) { return has_keys(it, *step, true); });
         const json& found = index < at.actual->size() ? at.actual->at(index) : member({}, {});
         compare(*element, at.inside(*step, std::to_string(index), found));
-        ours.insert(index);
+        ours.emplace(index, element);
         steps.erase(step);
         return true;
       });
     }
+    // Nobody owns the order, but an apply restores it.
+    if (!std::ranges::is_sorted(ours, {}, [](const auto& it) { return it.second; })) lose(at);
     for (const json* element : left) {
       lose(at);
       const auto index =
           index_in(*at.actual, [&](const json& it) { return member(it, "name") == member(*element, "name"); });
-      if (index == at.actual->size() || !ours.insert(index).second) continue;
+      if (index == at.actual->size() || !ours.emplace(index, element).second) continue;
       restoring.push_back({{"op", "replace"}, {"path", (at.pointer / index).to_string()}, {"value", *element}});
     }
   }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <tenure/detail/config.hpp>
+#include <tenure/kubernetes/detail/client/writes.hpp>
 #include <tenure/kubernetes/detail/controller/child_keeper.hpp>
 #include <tenure/kubernetes/detail/controller/json_difference.hpp>
 #include <tenure/kubernetes/reconcile.hpp>
@@ -56,8 +57,8 @@ TENURE_INLINE bool request::write_status() {
   constexpr std::size_t most_bytes = std::size_t{512} << 10U;
   auto& status = object["status"];
   detail::kube::mend_texts(status, most_bytes);
-  for (auto longest = detail::kube::longest_status_text; longest >= 256 && status.dump().size() > most_bytes;
-       longest /= 2) {
+  for (auto longest = detail::kube::longest_status_text;
+       longest >= 256 && detail::kube::escaped_as_in_go(status.dump()).size() > most_bytes; longest /= 2) {
     detail::kube::mend_texts(status, longest);
   }
   const auto changes = detail::kube::merge_patch_between(stored_["status"], status);
@@ -107,6 +108,8 @@ TENURE_INLINE nlohmann::json request::ensure_once(const resource& of, nlohmann::
   return detail::kube::child_keeper{*this, of, std::move(child), how, true}.run();
 }
 
-TENURE_INLINE std::size_t request::prune(const resource& of) { return detail::kube::child_keeper::prune(*this, of); }
+TENURE_INLINE std::size_t request::prune(const resource& of, const std::string& field_manager) {
+  return detail::kube::child_keeper::prune(*this, of, field_manager);
+}
 
 }  // namespace tenure::kubernetes
