@@ -142,9 +142,10 @@ TEST_CASE_METHOD(spoilt_site, "a create with generateName whose outcome is unkno
   auto children = must(admin.list(secrets))["items"];
   REQUIRE(children.size() == 1);
   CHECK(k8s::key_of(children[0]).name.size() == 63);
+  // One list fills the cache, and one comes before the term's first generated name. The failure adds none.
   CHECK(std::ranges::count_if(proxy.requests("GET"), [](const support::seen_request& each) {
           return each.target.find("/secrets?limit=") != std::string::npos;
-        }) == 1);
+        }) == 2);
 }
 
 TEST_CASE("a write that a webhook holds up for longer than its term allows names that cause, and its cure") {

@@ -100,7 +100,7 @@ TEST_CASE("after any edit, ensure leaves a child as a forced apply would, and wr
   const auto of = at.kind(wanted["apiVersion"], plural);
   INFO(plural);
   CHECK(at.ensure(of, wanted).size() == 1);
-  REQUIRE(at.errors == texts{});
+  REQUIRE(at.errors.empty());
 
   int edits = 0;
   for (int round = 0; round < 40; ++round) {
@@ -115,9 +115,9 @@ TEST_CASE("after any edit, ensure leaves a child as a forced apply would, and wr
       must(at.api.remove(of, "child"));
       at.ensure(of, wanted);
     }
-    REQUIRE(at.errors == texts{});
+    REQUIRE(at.errors.empty());
     REQUIRE(needs_apply(at, of, wanted) == false);
-    REQUIRE(at.ensure(of, wanted) == texts{});
+    REQUIRE(at.ensure(of, wanted).empty());
   }
   CHECK(edits >= 5);
 }
@@ -130,7 +130,7 @@ TEST_CASE("a Service's port is put back, can still be dropped, and keeps its pla
   at.ensure(services, wanted);
   must(at.api.modify(services, "child", [](json& it) { it["spec"]["ports"][0]["port"] = 81; }));
   at.ensure(services, wanted);
-  CHECK(at.errors == texts{});
+  CHECK(at.errors.empty());
   const auto ports = must(at.api.get(services, "child"))["spec"]["ports"];
   CHECK((ports.size() == 1 && ports[0]["port"] == 80));
 
@@ -156,9 +156,9 @@ TEST_CASE("a volume, a probe or a variable that was given another source is put 
   const json edit{{"op", "replace"}, {"path", "/spec/template/spec" + where}, {"value", json::parse(other)}};
   must(at.api.patch(at.deployments, "child", json::array({edit}), k8s::patch_type::json));
   at.ensure(at.deployments, wanted);
-  CHECK(at.errors == texts{});
+  CHECK(at.errors.empty());
   CHECK(must(at.api.get(at.deployments, "child"))["spec"] == before);
-  CHECK(at.ensure(at.deployments, wanted) == texts{});
+  CHECK(at.ensure(at.deployments, wanted).empty());
 }
 
 TEST_CASE("a child of version 0.2 is taken up with one write at most, which changes only its metadata") {
@@ -193,7 +193,7 @@ TEST_CASE("a condition on a kind without observedGeneration is written once") {
   log->sent.take();
   harness.end_term();
   CHECK(harness.settle() == 1);
-  CHECK(log->sent.take() == texts{});
+  CHECK(log->sent.take().empty());
 }
 
 TEST_CASE("our own write stays in a cache whose selector names no path") {

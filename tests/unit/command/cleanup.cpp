@@ -79,9 +79,9 @@ TEST_CASE_METHOD(host, "a clean-up that fails or overruns is no success, and hid
 }
 
 TEST_CASE_METHOD(host, "a clean-up whose supervisor is killed ends before the release") {
-  const auto line = marked("echo cleaner=$PPID; sleep 600");
+  const auto line = marked("echo $PPID is the cleaner >&2; sleep 600");
   const process leader{shell("true", long_lease + words{"--cleanup-timeout=1h", "--cleanup-command", line})};
-  const auto cleaner = std::stoi(value_after(leader, "cleaner="));
+  const auto cleaner = std::stoi(leader.wait_for_text(stream::err, "is the cleaner").value());
   const auto rival = successor();
   ::kill(cleaner, SIGKILL);
   CHECK(rival.wait() == 0);

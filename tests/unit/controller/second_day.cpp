@@ -68,7 +68,7 @@ TEST_CASE_METHOD(workshop, "nothing is pruned or adopted for an owner that has c
     must(api.patch(at.widgets, "a", {{"spec", {{"size", 2}}}}));
     prunes ? void(r.prune(at.maps)) : void(r.ensure(at.maps, config_map("orphan"), {.adopt = true}));
   });
-  CHECK(writes == texts{});
+  CHECK(writes.empty());
   CHECK_THAT(at.errors.at(0), contains("has changed since"));
 }
 
@@ -91,7 +91,7 @@ TEST_CASE_METHOD(workshop, "our own changes of a Secret are no fight") {
     must(api.patch(at.widgets, "a", {{"spec", {{"size", size}}}}));
     one.harness.settle();
   }
-  CHECK(one.harness.take_errors() == texts{});
+  CHECK(one.harness.take_errors().empty());
 }
 
 TEST_CASE_METHOD(workshop, "a fight over a field backs off, and names the other writer") {

@@ -130,6 +130,7 @@ int main(int argc, char** argv) {
   if (mode == "script") {
     elector->start(tenure::shutdown_signal(), [](const tenure::term& /*term*/) {
       // NOLINTNEXTLINE(cert-env33-c,concurrency-mt-unsafe): work that runs programs is what is tested.
+      // NOLINTNEXTLINE(bugprone-command-processor): work that runs a script is what is tested.
       while (true) static_cast<void>(std::system(std::getenv("SCRIPT")) == 0);
     });
     return elector->join().exit_code();

@@ -47,6 +47,10 @@ inline json applied_annotations(const json& object) {
   return found;
 }
 
+inline bool is_empty_text(const json& value) {
+  return value.is_string() && value.get_ref<const std::string&>().empty();
+}
+
 /// Empty for the core group.
 inline std::string group_of(const std::string& api_version) {
   const auto slash = api_version.find('/');

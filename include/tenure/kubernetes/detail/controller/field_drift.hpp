@@ -30,7 +30,7 @@ class field_drift {
         root.ours = &member(entry, "fieldsV1");
         continue;
       }
-      root.others.push_back({text_member(entry, "manager"), &member(entry, "fieldsV1")});
+      root.others.emplace_back(text_member(entry, "manager"), &member(entry, "fieldsV1"));
       if (text_member(entry, "time") < latest) continue;
       latest = text_member(entry, "time");
       last_writer_ = root.others.back().first;
@@ -69,7 +69,9 @@ class field_drift {
   static bool is_leaf(const json& tree) { return tree.size() == (tree.contains(".") ? 1 : 0); }
 
   /// The server leaves such a value out of a built-in kind.
-  static bool is_zero(const json& value) { return value.empty() || value == false || value == 0 || value == ""; }
+  static bool is_zero(const json& value) {
+    return value.empty() || value == false || value == 0 || is_empty_text(value);
+  }
 
   /// An element may leave out a key that has a default.
   static bool has_keys(const json& element, const std::string& step, bool has_all) {

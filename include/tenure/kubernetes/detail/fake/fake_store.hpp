@@ -176,7 +176,7 @@ class fake_store {
     }
     const auto expect = [](json& in, const char* field, const std::string& value, bool is_required) {
       const json& given = member(in, field);
-      if (given.is_null() || given == "" ? is_required : given != value) {
+      if (given.is_null() || is_empty_text(given) ? is_required : given != value) {
         throw fake_refusal::bad_request(std::string{"the object's "} + field + " must be " + in_quotes(value));
       }
       in[field] = value;

@@ -23,8 +23,8 @@ inline void validate(const built_in_kind& rules, bool is_custom, const json& obj
           "metadata.name", name, "it is no DNS name");
   for (const auto& [key, value] : meta(object, "labels").items()) {
     const auto text = value.get<std::string>();
-    require(is_label_key(key) && (text.empty() || is_label_text(text)), "metadata.labels", key + '=' + text,
-            "it is no label");
+    require(is_label_key(key), "metadata.labels", key, "it is no qualified name");
+    require(text.empty() || is_label_text(text), "metadata.labels", text, "it is no value of a label");
   }
   for (const auto& [key, value] : meta(object, "annotations").items()) {
     static_cast<void>(value.get<std::string>());
