@@ -142,6 +142,10 @@ inline void measure_witness(const testbed& bed, const plan& size, report& out) {
   });
   const auto settle = [](const support::process& /*leader*/) { std::this_thread::sleep_for(1s); };
   const auto many = time_crashes({}, sizes.leases, sizes.other_crashes, settle);
+  const std::vector<std::string> spread{"--spread=" + unique_name("group")};
+  const auto one_spread = time_crashes(spread, 1, 4 * sizes.other_crashes, settle);
+  const auto many_spread =
+      time_crashes({"--spread=" + unique_name("group")}, sizes.leases, sizes.other_crashes, settle);
   const auto ballast = std::to_string(sizes.resident_mib);
   const auto large =
       time_crashes({"--leading-mib=" + ballast}, 1, sizes.other_crashes, [&](const support::process& leader) {
@@ -156,6 +160,11 @@ inline void measure_witness(const testbed& bed, const plan& size, report& out) {
            writes <= 3 && one.percentile(99) < 0.050});
   out.add({"The same with " + std::to_string(sizes.leases) + " Leases, until all work again", "1 s", many.summary(), "",
            many.percentile(99) <= 1});
+  const double spread_writes = one_spread.median() / bare.median();
+  out.add({"The same in a spread, with one Lease", "p50 within 3 bare writes",
+           one_spread.summary() + "; " + fixed(spread_writes, 2) + " bare writes", "", spread_writes <= 3});
+  out.add({"The same in a spread, with " + std::to_string(sizes.leases) + " Leases", "1 s", many_spread.summary(), "",
+           many_spread.percentile(99) <= 1});
   out.add({"The same with one Lease, and " + ballast + " MiB resident in the leader", "", large.summary()});
 }
 

@@ -30,7 +30,7 @@ chosen_lock chosen_lock::open(const lock_flags& asked, const std::stop_token& st
   if (keys && !asked.lock_file.empty()) throw tenure::settings_error{"give --etcd or --lock-file, not both"};
   if (keys || !asked.lock_file.empty()) refuse_cluster_flags(asked.cluster, keys ? "--etcd" : "--lock-file");
   if (!asked.lock_file.empty()) return {tenure::file_lock{asked.lock_file, {asked.trust_volume}}, nullptr};
-  if (asked.trust_volume) throw tenure::settings_error{"--trust-volume needs --lock-file"};
+  if (asked.trust_volume && !asked.has_other_file) throw tenure::settings_error{"--trust-volume needs --lock-file"};
   if (asked.name.empty()) {
     throw tenure::settings_error{keys ? "give the NAME of a key; see --help"
                                       : "give the NAME of a Lease, or --lock-file; see --help"};

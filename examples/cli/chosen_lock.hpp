@@ -20,6 +20,7 @@ namespace cli {
 struct lock_flags {
   std::string name{};
   std::string lock_file{};
+  bool has_other_file = false;  ///< Which `trust_volume` may be meant for.
   bool trust_volume = false;
   tenure::kubernetes::connect_options cluster{};
   etcd_flags etcd{};

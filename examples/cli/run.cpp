@@ -62,6 +62,8 @@ void add_election_flags(command_line& line, wrapper::run_options& to) {
   line.add_switch("--rejoin", "After a loss, a failed health check or a step-down, be a standby again", to.rejoin);
   line.add_switch("--refuse-handover", "Take no part in \"tenure handover\", as a leader or as a standby",
                   to.refuse_handover);
+  line.add_text({"--resume-file", "FILE", "Note each term here, for a witness or a restart"}, to.resume_file);
+  line.add_switch("--leave-to-witness", "After a restart, wait for a witness that has a delay", to.leave_to_witness);
   const auto read_note = [&to](const std::string& text) {
     tenure::validate_note(text);
     to.note = text;
@@ -161,6 +163,14 @@ int run(command_line& line) {
   if (options.cleanup_timeout && options.cleanup_command.empty()) {
     throw tenure::settings_error{"--cleanup-timeout needs --cleanup-command"};
   }
+  if (options.leave_to_witness && options.resume_file.empty()) {
+    throw tenure::settings_error{"--leave-to-witness needs --resume-file"};
+  }
+  if (!options.wait_for_daemons && !options.resume_file.empty()) {
+    throw tenure::settings_error{
+        "a daemon that stays would keep the lock of --resume-file; give that or --wait-for-daemons=false"};
+  }
+  options.lock.has_other_file = !options.resume_file.empty();
   if (options.identity.empty()) options.identity = tenure::default_identity();
   options.timings = tenure::resolve(timing.choice);
   options.grace_period = timing.grace_period;

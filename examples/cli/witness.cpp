@@ -14,7 +14,7 @@ namespace cli {
 namespace {
 
 constexpr const char* witness_examples =
-    R"(Runs beside a leader until SIGTERM, and serves every Lease and lock file that the leader notes in the file.
+    R"(Runs beside a leader until SIGTERM and the end of its terms, and serves every Lease and lock file that the leader notes in the file.
 With --etcd, the locks that the file names are keys there.
 It needs no timings, and takes those flags only so that it can share a replica's.
 Exits with 0, or with 69 if the grace period ended before a release that was due.

@@ -16,6 +16,14 @@ spec:
       serviceAccountName: website-operator
       # The grace period, and up to four seconds for the releases.
       terminationGracePeriodSeconds: 30
+      # On different nodes where there are several, so that one failure leaves a standby.
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: website-operator}
+          matchLabelKeys: [pod-template-hash]
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -66,3 +74,14 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+---
+# A drain takes one replica at a time, and is not held up by one that is broken anyway.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: website-operator
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app: website-operator}

@@ -21,12 +21,14 @@ struct wait_for_command {
   }
 };
 
-tenure::elector_options elector_options_for(const run_options& options, tenure::observer on_event) {
+tenure::elector_options elector_options_for(const surroundings& around, tenure::observer on_event) {
+  const auto& options = around.options;
   return {.identity = options.identity,
           .timings = options.timings,
           .grace_period = tenure::unbounded,
           .rejoin = options.rejoin,
           .wall_clock_skew = options.wall_clock_skew,
+          .resume = around.resume,
           .on_started_leading = [](const tenure::term& /*term*/) { signal_queue::wake(); },
           .on_ended = [](const tenure::outcome& /*end*/) { signal_queue::wake(); },
           .on_event = std::move(on_event),
@@ -39,8 +41,8 @@ tenure::elector_options elector_options_for(const run_options& options, tenure::
 
 struct candidate::state {
   state(const surroundings& around, tenure::any_lock chosen, tenure::observer on_event)
-      : elector{std::move(chosen), elector_options_for(around.options, std::move(on_event)),
-                renewal_clock{{}, around.timer}, tenure::release_on_cancel{}, wait_for_command{command_runs}} {}
+      : elector{std::move(chosen), elector_options_for(around, std::move(on_event)), renewal_clock{{}, around.timer},
+                tenure::release_on_cancel{}, wait_for_command{command_runs}} {}
 
   std::shared_ptr<std::atomic<bool>> command_runs = std::make_shared<std::atomic<bool>>(false);
   tenure::elector<tenure::any_lock, renewal_clock, tenure::release_on_cancel, wait_for_command> elector;

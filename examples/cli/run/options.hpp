@@ -33,6 +33,8 @@ struct run_options {
   bool rejoin = false;
   bool refuse_handover = false;
   std::string note{};
+  std::string resume_file{};  ///< Empty for none.
+  bool leave_to_witness = false;
 
   tenure::duration grace_period{};
   std::optional<int> stop_signal{};

@@ -6,11 +6,11 @@
 #include <optional>
 #include <string>
 
+#include <tenure/detail/term/term_journal.hpp>
 #include <tenure/election/event.hpp>
 #include <tenure/election/note.hpp>
 #include <tenure/election/outcome.hpp>
 #include <tenure/election/timings.hpp>
-#include <tenure/elector/detail/term_journal.hpp>
 #include <tenure/elector/overrun.hpp>
 #include <tenure/log.hpp>
 #include <tenure/term.hpp>

@@ -14,7 +14,8 @@ struct witness_options {
   /// From learning of a death until the release, for work whose last requests may still be on their way. At most 24 h.
   /// A restarted leader does not wait for it, unless it has `resume_options::leave_to_witness`.
   duration delay{};
-  /// How long a stop may spend on releases. One whose delay would end later is left out. May be `unbounded`.
+  /// How long a stop may wait for a living leader's terms to end, and spend on releases. One whose delay would end
+  /// later is left out. May be `unbounded`.
   duration grace_period = std::chrono::seconds{25};
   bool trust_volume = false;            ///< As in `resume_options`.
   observer on_event = log_to_stderr{};  ///< May be empty. It is not called once `run` has returned.

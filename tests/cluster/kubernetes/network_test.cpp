@@ -19,6 +19,8 @@ TEST_CASE("a pod connects with its service account") {
   const auto in_home = inside.environment.files.write(".kube/config", config_text(server_entry(), admin_entry()));
   CHECK(user_of(inside.connect({.context = "main"})) == "admin");
   std::filesystem::remove(in_home);
+  inside.mount("revoked", here.space);
+  CHECK_THAT(error_of(review_self(inside.connect())).message, contains("a deletion by force revokes its token"));
 
   json request;
   request["spec"]["audiences"] = {plane().url(), std::string(100'000, 'a')};

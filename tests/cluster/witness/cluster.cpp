@@ -4,11 +4,17 @@
 
 #include <chrono>
 #include <cstdint>
+#include <future>
 #include <list>
 #include <string>
 #include <vector>
 
 #include <nlohmann/json.hpp>
+
+#include <tenure/elector.hpp>
+#include <tenure/kubernetes/client.hpp>
+#include <tenure/resume.hpp>
+#include <tenure/resume/detail/write_horizon.hpp>
 
 #include "support/catch.hpp"
 #include "support/fixture/control_plane.hpp"
@@ -103,6 +109,55 @@ TEST_CASE_METHOD(pods, "a witness releases through an outage, and finishes that 
   CHECK(beside.wait() == 0);
 }
 
+TEST_CASE_METHOD(pods, "a spread does not defer to a member whose witness has released for it") {
+  const auto member = [&](flags more) -> const process& {
+    more.insert(more.begin(), {todays, kubeconfig, "--name=x", "--spread=group", "--lease-duration=5h",
+                               "--renew-deadline=3h", "--retry-period=1h"});
+    return contenders.emplace_back(more);
+  };
+  const auto& first = member({resume_flag});
+  expect_event(first, "started");
+  const auto beside = witness();
+  const auto& second = member({});
+  REQUIRE(second.wait_for_text(stream::err, "members in the spread group: 2"));
+  first.stop(SIGKILL);
+  expect_event(second, "started");
+}
+
+TEST_CASE_METHOD(pods, "only a bound write that has no precondition is noted while it is in flight") {
+  namespace k8s = tenure::kubernetes;
+  using namespace std::chrono_literals;
+  const k8s::resource maps{"v1", "configmaps", space};
+  const auto named = [](const char* field, const json& value) { return json{{"metadata", {{field, value}}}}; };
+  const auto version = k8s::client{cluster}.create(maps, named("name", "m")).body["metadata"]["resourceVersion"];
+  support::proxy link{server.port(), server.server_ca()};
+  const k8s::client slow{k8s::connect({.kubeconfig = server.kubeconfig({.port = link.port()})})};
+  tenure::elector elector{cluster.lease("x"), {.resume = tenure::open_resume_file(volume / "resume"), .on_event = {}}};
+  std::promise<tenure::term> began;
+  elector.start({}, [&](tenure::term term) {
+    began.set_value(term);
+    term.wait();
+  });
+  const auto api = slow.bound_to(began.get_future().get());
+  const auto is_noted = [&] {
+    return tenure::detail::write_horizon::left_in(support::read_file(volume / "resume")) > 0s;
+  };
+
+  REQUIRE(api.patch(maps, "m", json::object()));
+  CHECK_FALSE(is_noted());
+  const auto lose = [&](const char* method) {
+    link.intercept({.method = method, .action = support::interference::lose_reply});
+  };
+  lose("PATCH");
+  CHECK_FALSE(api.patch(maps, "m", named("resourceVersion", version), k8s::patch_type::merge, {.limit = 500ms}));
+  lose("POST");
+  CHECK_FALSE(api.create(maps, named("name", "n"), {.limit = 500ms}));
+  CHECK_FALSE(is_noted());
+  lose("PATCH");
+  auto write = std::async(std::launch::async, [&] { return api.patch(maps, "m", json::object()); });
+  CHECK(eventually(is_noted));
+}
+
 TEST_CASE_METHOD(pods, "all Leases of a dead manager work again") {
   flags names{"--manager"};
   for (int i = 1; i < 30; ++i) names.push_back("--name=x" + std::to_string(i));
@@ -171,7 +226,7 @@ TEST_CASE_METHOD(pods, "the example operator's sidecar is accepted by the server
   const std::string example = TENURE_SOURCE_DIR "/examples/operator/";
   kubectl({"apply", "-f", example + "rbac.yaml", "-f", example + "crd.yaml"});
   const json pod = json::parse(kubectl({"apply", "--validate=strict", "-o=json", "-f", example + "deployment.yaml"}))
-                       .at(json::json_pointer{"/spec/template/spec"});
+                       .at(json::json_pointer{"/items/0/spec/template/spec"});
   const json& sidecar = pod.at("initContainers").at(0);
   CHECK(sidecar.at("restartPolicy") == "Always");
   CHECK(pod.at("volumes").at(0).contains("emptyDir"));

@@ -5,6 +5,9 @@
 #include <deque>
 #include <string>
 
+#include <tenure/lock/detail/await.hpp>
+#include <tenure/resume/release_term.hpp>
+
 #include "simulation/shards/world.hpp"
 #include "support/catch.hpp"
 
@@ -168,4 +171,22 @@ TEST_CASE("a replica that may not read the shards' Leases waits until its own is
   app.net.pass(38s);
   CHECK(confined.load() == 1);
   CHECK(app.overlap.empty());
+}
+
+TEST_CASE("after a witnessed crash a shard moves at once, though the standby defers to others") {
+  world app{7};
+  auto& first = app.launch({4});
+  REQUIRE(app.await_service() < 1s);
+  const auto& second = app.launch({4});
+  for (const auto& each : second.elections) each->step(input::deference_set{2s});
+  app.net.pass(1min);
+  first.kill();
+  for (const auto& part : shards("job", 4)) {
+    auto lock = app.net.store.at(part.lease);
+    const auto held = std::get<snapshot>(await_read(lock, 1s)).value;
+    REQUIRE(release_term(lock, {held.mark->nonce, *held.renew_time}, {.on_event = {}}).outcome ==
+            release_outcome::released);
+  }
+  app.net.pass(30ms);
+  CHECK(second.load() == 4);
 }

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <filesystem>
 #include <list>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -52,7 +53,7 @@ struct host {
   }
 
   [[nodiscard]] process witness(const std::string& first_words = "following", flags more = {}) const {
-    more.insert(more.begin(), {command, "witness", resume_flag});
+    more.insert(more.begin(), {command, "witness", resume_flag, "--grace-period=2s"});
     process started{more, surroundings};
     REQUIRE(started.wait_for_text(stream::err, first_words));
     return started;
@@ -84,6 +85,35 @@ TEST_CASE_METHOD(host, "a standby leads as soon as the leader is killed, with no
     next.stop(SIGTERM);
   }
   CHECK(second.stop(SIGTERM) == 0);
+}
+
+TEST_CASE_METHOD(host, "tenure run is witnessed, or resumes, once all of its work is dead") {
+  // The work closes the descriptor that it inherits, so only the keeper speaks for it.
+  const flags line{command,     "run", "--lock-file", lock, "--lease-duration=1h",
+                   resume_flag, "--",  "bash",        "-c", "exec 64>&-; echo $PPID $$; exec sleep 600"};
+  const process doomed{line};
+  std::istringstream ids{doomed.wait_for_text(stream::out, "").value()};
+  pid_t keeper = 0;
+  pid_t work = 0;
+  ids >> keeper >> work;
+  const auto kill_all = [&] {
+    doomed.freeze();
+    for (const pid_t id : {keeper, work}) ::kill(id, SIGKILL);
+    doomed.stop(SIGKILL);
+  };
+  SECTION("witnessed") {
+    const auto beside = witness();
+    const auto& next = standby();
+    kill_all();
+    expect_event(next, "started");
+  }
+  SECTION("resumed") {
+    kill_all();
+    REQUIRE(support::eventually([&] { return support::run({"flock", "-n", resume, "true"}).code == 0; }));
+    const process again{line};
+    CHECK(again.wait_for_text(stream::out, ""));
+    again.stop(SIGTERM);
+  }
 }
 
 TEST_CASE_METHOD(host, "a frozen leader is left alone") {

@@ -71,13 +71,18 @@ TEST_CASE_METHOD(stepped_releaser, "a living holder costs one read and a watch, 
   CHECK_FALSE(releaser.done());
 }
 
-TEST_CASE_METHOD(stepped_releaser, "a watched term is released by one write, as its holder would release it") {
+TEST_CASE_METHOD(stepped_releaser, "a watched term is released by one write, which says that its holder is dead") {
   follow_living_holder();
   report(at_version(12, held_record(2s)));
   REQUIRE(die() == request_kind::replace);
   CHECK(releaser.expected_version() == tenure::store_version{12});
-  CHECK(releaser.outgoing() == tenure::record{"", 1s, now.wall, now.wall, 3,
-                                              tenure::term_mark{tenure::mark_state::released, 81, 3, 15s, "a"}});
+  CHECK(releaser.outgoing() == tenure::record{"",
+                                              1s,
+                                              now.wall,
+                                              now.wall,
+                                              3,
+                                              tenure::term_mark{tenure::mark_state::released, 81, 3, 15s, "a"},
+                                              {.handover = "v1 dead nonce=81"}});
   wrote(tenure::written{tenure::store_version{13}});
   CHECK(releaser.released());
   CHECK(last.close_watch);

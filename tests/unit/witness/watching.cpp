@@ -23,6 +23,7 @@
 #include <tenure/resume.hpp>
 #include <tenure/resume/detail/format.hpp>
 #include <tenure/resume/detail/locked_file.hpp>
+#include <tenure/resume/detail/resume_journal.hpp>
 #include <tenure/testing/fake_locks.hpp>
 #include <tenure/witness.hpp>
 
@@ -35,6 +36,7 @@
 namespace disk {
 
 std::atomic<bool> is_stuck{false};
+std::atomic<bool> is_full{false};
 std::atomic<bool> has_no_locks{false};
 std::atomic<int> syncs{0};
 std::atomic<int> writes{0};
@@ -56,7 +58,9 @@ int sync_file(int file) {
 ssize_t write_file(int file, const void* bytes, std::size_t count, off_t at) {
   ++writes;
   is_stuck.wait(true);
-  return real_pwrite(file, bytes, count, at);
+  if (!is_full) return real_pwrite(file, bytes, count, at);
+  errno = ENOSPC;
+  return -1;
 }
 
 int lock_file(int file, int operation) {
@@ -105,7 +109,10 @@ struct scene {
   scene() = default;
   scene(const scene&) = delete;
   scene& operator=(const scene&) = delete;
-  ~scene() { stop.request_stop(); }
+  ~scene() {
+    stop.request_stop();
+    leader.reset();
+  }
 
   void start_witness() {
     running = std::async(std::launch::async, [this, one = tenure::witness{path, find, options}]() mutable {
@@ -147,6 +154,7 @@ struct scene {
 };
 
 TEST_CASE_METHOD(scene, "a witness leaves a living leader alone, and never writes the file") {
+  options.grace_period = 100ms;  // A leader outlives the witness.
   follow_living_leader();
   const auto text = support::read_file(path);
   check_nothing_written();
@@ -265,6 +273,7 @@ TEST_CASE_METHOD(scene, "a leader whose file was deleted or replaced is still wi
 }
 
 TEST_CASE_METHOD(scene, "a release that is retried does not hold the file, or touch the next leader's term") {
+  options.grace_period = 100ms;  // A leader outlives the witness.
   follow_living_leader();
   lock.block(requests::writes);
   leader.reset();
@@ -274,6 +283,51 @@ TEST_CASE_METHOD(scene, "a release that is retried does not hold the file, or to
   CHECK(hears("the lease has moved on"));
   CHECK(stop_witness().released == 0);
   CHECK(lock.holder() == "a");
+}
+
+TEST_CASE_METHOD(scene, "a witness that is stopped waits until a living leader's term ends") {
+  options.grace_period = tenure::unbounded;
+  follow_living_leader();
+  stop.request_stop();
+  CHECK(running.wait_for(200ms) == std::future_status::timeout);
+  const bool dies = GENERATE(true, false);
+  dies ? leader.reset() : lock.overwrite(played::record_of(2));
+  CHECK(running.get().released == (dies ? 1U : 0U));
+}
+
+TEST_CASE_METHOD(scene,
+                 "a write in flight is waited out, by a witness and by a successor, and an answered one is not") {
+  const auto open = [this] {
+    return std::make_shared<tenure::detail::resume_journal>(path, locked_file{path, locked_file::role::leader, true});
+  };
+  auto journal = open();
+  lock.overwrite(played::record_of(1));
+  journal->note(lock.name(), {1, noted_time});
+  journal->write_sent(std::chrono::steady_clock::now() + 1min);
+  const bool is_answered = GENERATE(true, false);
+  if (is_answered) journal->write_ended({});
+  journal->note(std::string(5000, 'x'), {2, noted_time});  // The last line has to move.
+  journal.reset();
+  CHECK(open()->predecessor(lock.name()).has_value() == is_answered);
+  start_witness();
+  CHECK(stop_witness().released == (is_answered ? 1U : 0U));
+  CHECK(support::contains("a write of its own may still land").match(log) == !is_answered);
+}
+
+TEST_CASE_METHOD(scene, "a term that finds the disk full is noted when there is room") {
+  const auto journal = tenure::open_resume_file(path);
+  disk::is_full = true;
+  CHECK_THROWS_WITH(journal->note("x", {1, noted_time}), support::contains("No space"));
+  disk::is_full = false;
+  CHECK(eventually([&] { return notes().terms.contains("x"); }));
+}
+
+TEST_CASE("the stored sample of a resume file with a write in flight opens") {
+  using tenure::detail::write_horizon;
+  const auto text = support::read_file(TENURE_SOURCE_DIR "/tests/formats/resume-v1-writes.txt");
+  CHECK(tenure::detail::parse_resume_notes(text).value().terms.size() == 1);
+  CHECK(write_horizon::left_in(text, write_horizon::clock::time_point{120s}) == 3457ms);
+  CHECK(write_horizon::left_in(text, write_horizon::clock::time_point{124s}) == 0s);
 }
 
 TEST_CASE_METHOD(scene, "a delay is kept, also through a stop") {
@@ -336,6 +390,7 @@ TEST_CASE_METHOD(scene, "a witness refuses bad settings") {
 }
 
 TEST_CASE_METHOD(scene, "a leader that reached the file first tells the witness which terms are dead") {
+  options.grace_period = 100ms;  // A leader outlives the witness.
   played_leader{path}.lead(lock, 1);
   const auto journal = tenure::open_resume_file(path, {.leave_to_witness = true});
   CHECK_FALSE(journal->predecessor(lock.name()));
@@ -365,6 +420,7 @@ TEST_CASE_METHOD(scene, "a leader resumes, and keeps its file, although a witnes
 }
 
 TEST_CASE_METHOD(scene, "a second process that gets the file first passes the dead leader's terms on to the witness") {
+  options.grace_period = 100ms;  // A leader outlives the witness.
   leader.emplace(path).lead(lock, 1);
   const auto journal = tenure::open_resume_file(path);
   const auto other = locks.lease("y");

@@ -10,6 +10,8 @@
 
 namespace tenure::detail {
 
+class term_journal;
+
 /// The writes that one term has sent to other stores, which its release waits for, and the fences that check them.
 /// Unlike a `work_guard`, a write may begin after *finish*, for as long as the work winds down. Thread-safe.
 class term_writes {
@@ -25,6 +27,9 @@ class term_writes {
 
   /// Refuses further writes, and returns when none can land any more.
   void close_and_wait();
+
+  /// Where writes are noted for a witness, or null. It is set before the work starts.
+  std::shared_ptr<term_journal> journal;
 
   /// From now on, writes to `server` go through `fence`, whose type only the client of that server knows.
   void set_fence(const std::string& server, std::shared_ptr<void> fence);

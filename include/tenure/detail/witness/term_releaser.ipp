@@ -10,6 +10,7 @@
 #include <tenure/detail/witness/term_releaser.hpp>
 #include <tenure/election/detail/claim.hpp>
 #include <tenure/election/detail/layout_tag.hpp>
+#include <tenure/election/detail/wish.hpp>
 #include <tenure/election/duration_text.hpp>
 #include <tenure/text.hpp>
 
@@ -139,6 +140,7 @@ TENURE_INLINE void term_releaser::send(request_kind kind) {
   if (kind == request_kind::replace) {
     expected_ = seen_->version;
     release_ = released_record(*seen_->value.mark, now_.wall);
+    release_.annotations.handover = encode_death(term_.nonce);
     release_.annotations.shards = seen_->value.annotations.shards;
     if (is_kept(release_)) release_.mark->state = mark_state::reserved;
   }

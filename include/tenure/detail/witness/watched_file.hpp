@@ -10,6 +10,7 @@
 #include <tenure/detail/os/thread.hpp>
 #include <tenure/detail/witness/file_verdict.hpp>
 #include <tenure/resume/detail/locked_file.hpp>
+#include <tenure/resume/detail/write_horizon.hpp>
 
 namespace tenure::detail {
 
@@ -39,6 +40,9 @@ class watched_file {
     if (has_died) verdict_.see_lock_free();
     return is_new || has_died;
   }
+
+  /// Read afresh, since a write may have gone out between the last look and the death.
+  [[nodiscard]] duration writes_left() const { return write_horizon::left_in(shared_->file.read()); }
 
   /// Has the bell rung when the lock comes free, if that would change the verdict.
   void await_death() {

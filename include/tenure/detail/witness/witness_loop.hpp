@@ -41,10 +41,10 @@ class witness_loop {
     say(event_kind::info, "witnessing " + title());
     while (!stop.stop_requested()) take_turn(never);
 
-    // A pod's sidecar is told to stop just after the leader's container has ended, so look once more.
+    // When a Pod's grace period ends, its sidecar is told to stop as the leader is killed, or even before.
     const instant deadline = after(steady_clock::now(), options_.grace_period);
     look();
-    while (has_release_before(deadline) && steady_clock::now() < deadline) take_turn(deadline);
+    while (has_work_before(deadline) && steady_clock::now() < deadline) take_turn(deadline);
     account_for_the_rest(deadline);
     return outcome_;
   }
@@ -59,6 +59,7 @@ class witness_loop {
     term_id id;
     std::optional<release_driver::key> key{};  // Nothing if its lock could not be found.
     bool dead = false;
+    duration delay{};  // Once it is dead.
     unsigned failed_searches = 0;
     instant search_at = long_ago;  // When to look for its lock.
   };
@@ -144,18 +145,18 @@ class witness_loop {
       return true;
     });
 
-    bool has_news_of_death = false;
+    std::optional<duration> delay;
     for (const auto& [lease, id] : noted) {
       noted_term& term = served.terms.try_emplace(lease, noted_term{id}).first->second;
       if (term.dead || !verdict.proves_dead(id)) continue;
-      term = {.id = id, .key = term.key, .dead = true};
-      if (term.key) driver_.holder_died(*term.key, options_.delay);
-      has_news_of_death = true;
+      if (!delay) delay = std::max(options_.delay, served.file.writes_left());
+      term = {.id = id, .key = term.key, .dead = true, .delay = *delay};
+      if (term.key) driver_.holder_died(*term.key, *delay);
     }
-    if (!has_news_of_death) return;
-    const bool waits = options_.delay > duration::zero();
+    if (!delay) return;
+    const char* const why = *delay > options_.delay ? ", since a write of its own may still land" : "";
     say(event_kind::info, "the leader's process has ended; releasing whatever it still holds" +
-                              (waits ? " in " + format_duration(options_.delay) : ""));
+                              (*delay > duration::zero() ? " in " + format_rounded(*delay) + why : ""));
   }
 
   /// Gives the term to the driver, unless it has it. A lock that cannot be had may be missing for good, or only for
@@ -179,15 +180,16 @@ class witness_loop {
 
   void follow(const std::string& lease, noted_term& term, witnessed_lock found) {
     term.key = driver_.follow(lease, term.id, std::move(found.store));
-    if (term.dead) return driver_.holder_died(*term.key, options_.delay);
+    if (term.dead) return driver_.holder_died(*term.key, term.delay);
     say(event_kind::info, "following a living leader's term", lease);
     if (found.check) rights_.add(lease, std::move(found.check));
   }
 
-  [[nodiscard]] bool has_release_before(instant deadline) const {
+  /// A release that is due in time, or a living leader's term.
+  [[nodiscard]] bool has_work_before(instant deadline) const {
     bool found = false;
     driver_.for_each([&](const std::string& /*lease*/, const term_releaser& releaser) {
-      found = found || releaser.release_at() < deadline;
+      found = found || releaser.release_at() < deadline || releaser.release_at() == never;
     });
     return found;
   }

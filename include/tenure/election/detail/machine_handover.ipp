@@ -163,6 +163,7 @@ TENURE_INLINE void machine::on_offer_answered(const write_result& result) {
 
 /// How long to leave a vacant lease to others. If the chosen standby fails to come, the last leader goes last.
 TENURE_INLINE duration machine::vacancy_deference() const {
+  if (expiry().present() && shows_dead_holder(expiry().last())) return duration::zero();  // As when a lease expires.
   if (!seen_wish_ || seen_wish_->state != wish_state::accepted) return deference_;
   if (is_chosen()) return duration::zero();
   const auto period = settings_.timings.retry_period;

@@ -40,6 +40,10 @@ struct wish {
 [[nodiscard]] std::string encode_slowness(std::uint64_t nonce);
 [[nodiscard]] bool shows_slow_leader(const record& seen);
 
+/// A release that was made for a dead holder says so, since a standby's deference may be meant for that very holder.
+[[nodiscard]] std::string encode_death(std::uint64_t nonce);
+[[nodiscard]] bool shows_dead_holder(const record& seen);
+
 /// What the last 24 bits of a nonce say, as some bits of a UUID give its version. In version 0.1 they are random, so
 /// they are advice only.
 enum class nonce_tag : std::uint32_t { never_hands_over = 0x7e0200, hands_over = 0x7e0201 };

@@ -49,4 +49,10 @@ TENURE_INLINE bool shows_slow_leader(const record& seen) {
   return seen.mark && seen.annotations.handover == encode_slowness(seen.mark->nonce);
 }
 
+TENURE_INLINE std::string encode_death(std::uint64_t nonce) { return "v1 dead nonce=" + std::to_string(nonce); }
+
+TENURE_INLINE bool shows_dead_holder(const record& seen) {
+  return seen.mark && seen.annotations.handover == encode_death(seen.mark->nonce);
+}
+
 }  // namespace tenure::detail

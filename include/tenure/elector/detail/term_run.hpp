@@ -154,6 +154,7 @@ class term_run : public std::enable_shared_from_this<term_run> {
   void note_in_journal() {
     const auto& journal = parts_->journal;
     if (!journal) return;
+    state_->writes().journal = journal;
     try {
       journal->note(state_->lease(), state_->id());
       parts_->threads->workers()->post([journal] { journal->sync(); });

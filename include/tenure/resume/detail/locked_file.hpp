@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -78,14 +80,22 @@ class locked_file {
   }
 
   /// In place, since a renamed file would be another file, which nobody has locked.
-  void write(std::string_view text) const {
+  void write(std::string_view text, std::size_t offset = 0) const {
     for (std::size_t done = 0; done < text.size();) {
       const auto rest = text.substr(done);
-      const auto count = ::pwrite(file_.get(), rest.data(), rest.size(), static_cast<off_t>(done));
+      const auto count = ::pwrite(file_.get(), rest.data(), rest.size(), static_cast<off_t>(offset + done));
       if (count <= 0) fail();
       done += static_cast<std::size_t>(count);
     }
-    if (::ftruncate(file_.get(), static_cast<off_t>(text.size())) != 0) fail();
+  }
+
+  /// The eight bytes at `offset`, which is a multiple of eight within the file.
+  [[nodiscard]] std::shared_ptr<std::uint64_t> map(std::size_t offset) const {
+    const std::size_t size = offset + sizeof(std::uint64_t);
+    void* const start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
+    if (start == MAP_FAILED) fail();
+    return {static_cast<std::uint64_t*>(start) + offset / sizeof(std::uint64_t),
+            [start, size](std::uint64_t*) { ::munmap(start, size); }};
   }
 
   void sync() const noexcept { ::fsync(file_.get()); }

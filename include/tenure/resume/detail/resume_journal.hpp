@@ -14,9 +14,10 @@
 
 #include <tenure/detail/os/home_process.hpp>
 #include <tenure/detail/os/thread.hpp>
-#include <tenure/elector/detail/term_journal.hpp>
+#include <tenure/detail/term/term_journal.hpp>
 #include <tenure/resume/detail/format.hpp>
 #include <tenure/resume/detail/locked_file.hpp>
+#include <tenure/resume/detail/write_horizon.hpp>
 #include <tenure/text.hpp>
 
 namespace tenure::detail {
@@ -28,6 +29,7 @@ class resume_journal final : public term_journal, public std::enable_shared_from
   resume_journal(const std::string& path, locked_file file)
       : title_{"the resume file " + in_quotes(path)}, file_{std::move(file)} {
     inherited_ = notes_of_the_dead();
+    if (!inherited_.empty()) inherited_writes_end_ = inherit_writes();
     notes_ = {file_.identity(), inherited_};
     for (const auto& [lease, term] : inherited_) notes_.dead.insert(term.nonce);
     if (!owned_ || inherited_.empty()) return;
@@ -41,7 +43,8 @@ class resume_journal final : public term_journal, public std::enable_shared_from
 
   [[nodiscard]] std::optional<term_id> predecessor(const std::string& lease) const override {
     const auto found = inherited_.find(printable(lease));
-    return resumes_ && found != inherited_.end() ? std::optional{found->second} : std::nullopt;
+    const bool is_quiet = write_horizon::clock::now() >= inherited_writes_end_;
+    return resumes_ && is_quiet && found != inherited_.end() ? std::optional{found->second} : std::nullopt;
   }
 
   void note(const std::string& lease, term_id began) override {
@@ -58,12 +61,18 @@ class resume_journal final : public term_journal, public std::enable_shared_from
       if (!owned_ && !home_.is_current()) throw std::runtime_error{"it was opened before a fork; open it afterwards"};
       if (!owned_ && file_.try_own()) take_over();
       if (owned_) return save();
-      save_once_owned();
+      save_later();
       throw std::runtime_error{"another process holds its lock; the term will be noted as soon as that is free"};
+    } catch (const std::system_error& error) {
+      if (owned_) save_later();
+      throw std::runtime_error{title_ + " cannot be written, and is tried again each second: " + error.what()};
     } catch (const std::runtime_error& error) {
       throw std::runtime_error{title_ + " cannot be written: " + error.what()};
     }
   }
+
+  void write_sent(write_horizon::clock::time_point may_land_until) noexcept override { horizon_.begin(may_land_until); }
+  void write_ended(write_horizon::clock::time_point may_land_until) noexcept override { horizon_.end(may_land_until); }
 
   /// One caller syncs for all, so that a slow disk takes one thread however many terms begin.
   void sync() noexcept override {
@@ -94,6 +103,16 @@ class resume_journal final : public term_journal, public std::enable_shared_from
     return found && found->file_identity == file_.identity() ? std::move(found->terms) : terms_by_lease{};
   }
 
+  /// A witness may not have seen them yet, so they count as ours.
+  write_horizon::clock::time_point inherit_writes() {
+    const auto left = write_horizon::left_in(file_.read());
+    if (left == duration::zero()) return {};
+    const auto until = write_horizon::clock::now() + left;
+    horizon_.begin(until);
+    horizon_.end(until);
+    return until;
+  }
+
   void take_queued() {
     const std::lock_guard lock{queue_mutex_};
     for (const auto& [lease, began] : queued_) {
@@ -108,6 +127,7 @@ class resume_journal final : public term_journal, public std::enable_shared_from
     for (const auto& [lease, term] : terms_in(file_.read())) {
       if (notes_.terms.try_emplace(lease, term).second) notes_.dead.insert(term.nonce);
     }
+    inherit_writes();
     owned_ = true;
   }
 
@@ -115,30 +135,39 @@ class resume_journal final : public term_journal, public std::enable_shared_from
     if (!is_resume_text(file_.read(resume_header.size()))) {
       throw std::runtime_error{"it holds something else; remove it, or name another"};
     }
-    file_.write(format_resume_notes(notes_));
+    auto text = format_resume_notes(notes_);
+    text.resize(horizon_.make_room(file_, text.size()), ' ');
+    file_.write(text);
     is_saved_ = true;
   }
 
-  /// The one case in which a resume file has a thread.
-  void save_once_owned() {
-    if (awaiting_lock_) return;
-    start_thread("tenure-resume", [self = shared_from_this()] { self->await_lock(); }).detach();
-    awaiting_lock_ = true;
+  /// A resume file has a thread only while another has its lock, or its disk is full.
+  void save_later() {
+    if (is_retrying_) return;
+    start_thread("tenure-resume", [self = shared_from_this()] {
+      while (!self->retry()) std::this_thread::sleep_for(std::chrono::seconds{1});
+    }).detach();
+    is_retrying_ = true;
   }
 
-  void await_lock() noexcept {
+  bool retry() noexcept {
     try {
       file_.wait_to_own();
       const std::lock_guard lock{mutex_};
       if (!owned_) take_over();
       save();
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next note tries again, and reports it.
+      is_retrying_ = false;
+      return true;
+    } catch (const std::exception&) {
+      return false;  // The next note reports it.
     }
   }
 
   const std::string title_;
   const locked_file file_;
-  terms_by_lease inherited_;  // Fixed once constructed.
+  write_horizon horizon_;
+  terms_by_lease inherited_;  // Fixed once constructed, as is the next.
+  write_horizon::clock::time_point inherited_writes_end_;
   std::atomic<bool> resumes_{true};
   std::atomic<unsigned> syncs_wanted_{0};
   home_process home_;
@@ -150,7 +179,7 @@ class resume_journal final : public term_journal, public std::enable_shared_from
   resume_notes notes_;
   bool is_saved_ = false;
   bool owned_ = false;
-  bool awaiting_lock_ = false;
+  bool is_retrying_ = false;
 };
 
 }  // namespace tenure::detail

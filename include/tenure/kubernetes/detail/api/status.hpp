@@ -84,6 +84,9 @@ inline failure explain(const action& asked, const http::response& reply) {
   if (reply.status / 100 == 3) cause += "; redirects are not followed, so give the API server's own address";
   if (reply.status == 401) {
     cause += "; the credentials come from " + reply.via->identity_note + "; put valid ones there";
+    if (reply.via->identity_note.starts_with("the service account")) {
+      cause += ", unless this Pod has been deleted: a deletion by force revokes its token while it still runs";
+    }
   }
   if (reply.status == 403 && said.find(" cannot " + std::string{asked.verb} + " resource ") != std::string::npos) {
     cause += "; grant \"" + std::string{asked.verb} + "\" on " + printable(asked.resource) + asked.scope();

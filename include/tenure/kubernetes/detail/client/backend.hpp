@@ -37,6 +37,7 @@ struct api_request {
   std::shared_ptr<write_in_flight> in_flight{};
   /// The term whose work waits for the answer. From its *finish*, a backend waits only for its `longest_wait`.
   const term* during = nullptr;
+  bool is_guarded = false;        ///< A precondition or a fence keeps this write from undoing a later one.
   duration lifetime = unbounded;  ///< After which the server is to end a watch.
 
   [[nodiscard]] bool is_write() const noexcept { return action{verb}.is_write(); }

@@ -79,6 +79,7 @@ class bound_backend final : public backend {
       if (obstacle) return {.error = request.failed(obstacle->code, "the fence was not passed: " + obstacle->message)};
     }
     request.headers = fence.headers();
+    request.is_guarded = true;
     retry_pauses pauses{*this, request.stop, request.deadline};
     for (duration wait = milliseconds{1};; wait = std::min<duration>(2 * wait, std::chrono::seconds{1})) {
       auto uncovered = probe_cover(fence, request);
@@ -150,7 +151,7 @@ class bound_backend final : public backend {
       if (fitting == milliseconds::zero() && term_.finishing()) return grace_is_over(request);
       const auto wanted = std::chrono::ceil<milliseconds>(call_deadline - steady::now());
       const auto timeout = std::clamp(std::min(wanted, fitting), milliseconds{1}, longest_timeout);
-      const auto write = std::make_shared<write_in_flight>(term_, timeout);
+      const auto write = std::make_shared<write_in_flight>(term_, timeout, request.is_guarded);
       if (!*write) return term_over(request);
 
       const auto began = steady::now();

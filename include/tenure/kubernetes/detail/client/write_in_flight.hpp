@@ -6,6 +6,7 @@
 
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/term/access.hpp>
+#include <tenure/detail/term/term_journal.hpp>
 #include <tenure/detail/term/term_writes.hpp>
 #include <tenure/term.hpp>
 
@@ -22,8 +23,12 @@ inline duration room_for_write(const term& during) {
 class write_in_flight {
  public:
   /// `timeout` is what the request tells the server. Test the result: a term whose work has ended takes no write.
-  write_in_flight(const term& during, duration timeout)
-      : term_{during}, timeout_{timeout}, is_counted_{access::state(term_)->writes().begin()} {}
+  /// `is_guarded` says that the server would refuse it if a successor had acted first.
+  write_in_flight(const term& during, duration timeout, bool is_guarded)
+      : term_{during},
+        timeout_{timeout},
+        journal_{is_guarded ? nullptr : access::state(term_)->writes().journal.get()},
+        is_counted_{access::state(term_)->writes().begin()} {}
   write_in_flight(const write_in_flight&) = delete;
   write_in_flight& operator=(const write_in_flight&) = delete;
   ~write_in_flight() { end(false); }
@@ -40,6 +45,10 @@ class write_in_flight {
     was_withheld_ = room_for_write(term_) < timeout_;
     if (was_withheld_) return false;
     earlier_copy_ends_ = std::exchange(last_copy_ends_, deadline_in(timeout_));
+    if (journal_ != nullptr) {
+      journal_->write_sent(last_copy_ends_);
+      ++noted_copies_;
+    }
     return true;
   }
 
@@ -63,7 +72,9 @@ class write_in_flight {
   void end(bool answered) noexcept {
     const std::lock_guard lock{mutex_};
     if (!std::exchange(is_counted_, false)) return;
-    access::state(term_)->writes().end(answered ? earlier_copy_ends_ : last_copy_ends_);
+    const auto may_land_until = answered ? earlier_copy_ends_ : last_copy_ends_;
+    for (; noted_copies_ > 0; --noted_copies_) journal_->write_ended(may_land_until);
+    access::state(term_)->writes().end(may_land_until);
   }
 
  private:
@@ -71,8 +82,10 @@ class write_in_flight {
 
   const term term_;
   const duration timeout_;
+  term_journal* const journal_;
   mutable std::mutex mutex_;  // Guards all that follows.
   bool is_counted_;
+  unsigned noted_copies_ = 0;
   bool is_stopped_ = false;
   bool was_withheld_ = false;
   time_point last_copy_ends_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <string>
 #include <string_view>
@@ -56,12 +57,24 @@ inline kubernetes::response perform_validated(backend& api, api_request request,
   return perform(api, request);
 }
 
+/// A creation's precondition is that its name is free.
+inline bool has_precondition(const api_request& request, const json& body) {
+  const auto is_test = [](const json& step) {
+    return member(step, "op") == "test" || member(step, "path") == "/metadata/resourceVersion";
+  };
+  if (body.is_array()) return std::any_of(body.begin(), body.end(), is_test);
+  const bool creates = request.verb == "create" && request.target.subresource.empty();
+  return !metadata_text(body, creates ? "name" : "resourceVersion").empty() || body.contains("preconditions") ||
+         member(body, "deleteOptions").contains("preconditions");
+}
+
 /// Sends `request` with `body`, within the limits of `call`. If the resource names no namespace, the body's is used.
 inline kubernetes::response perform_write(backend& api, api_request request, const json& body,
                                           const kubernetes::call_options& call) {
   request.stop = call.stop;
   request.deadline = deadline_in(call.limit);
   if (call.dry_run) request.query["dryRun"] = "All";
+  request.is_guarded = call.dry_run || has_precondition(request, body);
   try {
     request.body = body.dump();
   } catch (const json::type_error&) {

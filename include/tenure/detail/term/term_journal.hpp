@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 
@@ -21,6 +22,10 @@ class term_journal {
   /// Called before the term's work starts. Throws if the note cannot be written.
   virtual void note(const std::string& lease, term_id began) = 0;
 
+  /// Bracket a write that nothing would stop from landing in a successor's term. They make no system call.
+  /// `may_land_until` is in the past for one that was answered.
+  virtual void write_sent(std::chrono::steady_clock::time_point may_land_until) noexcept = 0;
+  virtual void write_ended(std::chrono::steady_clock::time_point may_land_until) noexcept = 0;
   /// Makes the notes outlast a reboot. May be slow.
   virtual void sync() noexcept = 0;
 };
