@@ -163,7 +163,7 @@ TEST_CASE_METHOD(scene, "a renewal changes only the renew time, and always to a 
     CHECK(stored() == expected);
   };
   time.advance(100ms);
-  check_renewal(*expected.renew_time + 1s);
+  check_renewal(*expected.renew_time + 1100ms);
   time.step_wall_clock(-1h);
   check_renewal(*expected.renew_time + 1s);
   time.advance(2h);  // It has run out, but nobody has taken it.

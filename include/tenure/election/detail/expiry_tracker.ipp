@@ -29,6 +29,8 @@ TENURE_INLINE void expiry_tracker::recall(const record& earlier, moment now) {
   then.see(believed, now);
   if (then.free_at() <= now.steady) return;
   displaced_until_ = std::max(displaced_until_, then.free_at());
+  // A step does not put its mark back, so a later clearing would pass for client-go's release.
+  if (!term_ && !last_->mark && then.continues_term(*last_)) term_ = then.term_;
   const bool was_emptied = vacant() && !last_->acquire_time;
   if (was_emptied) recalled_wait_ = std::chrono::ceil<std::chrono::seconds>(then.free_at() - now.steady);
 }

@@ -70,7 +70,10 @@ TENURE_INLINE steps::result outcome_of_write(const write_result& answer, const r
 
 TENURE_INLINE record renewed_record(record held, wall_time now) {
   using std::chrono::seconds;
-  held.renew_time = held.renew_time ? std::max<wall_time>(now, floor<seconds>(*held.renew_time) + seconds{1}) : now;
+  // With the clock's fraction, so that a renewal after a backdating does not repeat a record that a standby has seen.
+  const auto fraction = now - floor<seconds>(now);
+  held.renew_time =
+      held.renew_time ? std::max<wall_time>(now, floor<seconds>(*held.renew_time) + seconds{1} + fraction) : now;
   return held;
 }
 
