@@ -47,7 +47,9 @@ inline void world::apply(const message& letter, const request& write) {
   if (!by_witness && (!sender || sender->life != letter.life || sender->latest_request != letter.id))
     ++counts_->late_commits;
   if (write.value.holder.empty() && write.value != record{}) ++counts_->releases;
-  const bool fills_vacancy = store.vacant() && write.value != record{} && !is_chosen(write.value.holder);
+  const bool follows_a_death = store.value && tenure::detail::shows_dead_holder(*store.value);
+  const bool fills_vacancy =
+      store.vacant() && write.value != record{} && !is_chosen(write.value.holder) && !follows_a_death;
   const auto version = next_version();
   store = {write.value, version, write.claim, version};
   past_.push_back(store);

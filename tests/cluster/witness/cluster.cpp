@@ -156,6 +156,7 @@ TEST_CASE_METHOD(pods, "only a bound write that has no precondition is noted whi
   lose("PATCH");
   auto write = std::async(std::launch::async, [&] { return api.patch(maps, "m", json::object()); });
   CHECK(eventually(is_noted));
+  CHECK_FALSE(write.get());
 }
 
 TEST_CASE_METHOD(pods, "all Leases of a dead manager work again") {

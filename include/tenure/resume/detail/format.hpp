@@ -26,6 +26,16 @@ struct resume_notes {
 
 inline constexpr std::string_view resume_header = "tenure-resume 1\n";
 
+inline constexpr std::string_view writes_key = "\nwrites ";
+inline constexpr std::size_t writes_line_size = writes_key.size() + 9;
+
+/// Those of the file's last line. Empty if it has no such line.
+inline std::string_view writes_digits_in(std::string_view text) {
+  if (text.size() < writes_line_size) return {};
+  const auto line = text.substr(text.size() - writes_line_size);
+  return line.starts_with(writes_key) ? line.substr(writes_key.size(), 8) : std::string_view{};
+}
+
 /// Whether `text` begins a resume file, or is what a crash leaves of one: part of the header, or zeros.
 inline bool is_resume_text(std::string_view text) {
   return resume_header.starts_with(text.substr(0, resume_header.size())) ||
@@ -64,7 +74,10 @@ inline std::optional<resume_notes> parse_resume_notes(std::string_view text) {
   const auto last_line = text.find("\nend ");
   if (!text.starts_with(resume_header) || last_line == std::string_view::npos) return std::nullopt;
   auto body = text.substr(0, last_line + 1);
-  if (!text.substr(body.size()).starts_with(resume_trailer(body))) return std::nullopt;
+  const auto trailer = resume_trailer(body);
+  if (!text.substr(body.size()).starts_with(trailer)) return std::nullopt;
+  // Blanks lead up to the line of the writes, without which the file would hide one.
+  if (text.substr(body.size() + trailer.size()).starts_with(' ') && writes_digits_in(text).empty()) return std::nullopt;
 
   resume_notes notes;
   while (!body.empty()) {

@@ -94,7 +94,7 @@ class locked_file {
     const std::size_t size = offset + sizeof(std::uint64_t);
     void* const start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
     if (start == MAP_FAILED) fail();
-    return {static_cast<std::uint64_t*>(start) + offset / sizeof(std::uint64_t),
+    return {static_cast<std::uint64_t*>(static_cast<void*>(static_cast<char*>(start) + offset)),
             [start, size](std::uint64_t*) { ::munmap(start, size); }};
   }
 

@@ -27,9 +27,8 @@ class write_horizon {
 
   /// How long the writes that a file's text tells of may still take.
   [[nodiscard]] static duration left_in(std::string_view text, clock::time_point now = clock::now()) {
-    const auto line = text.substr(text.size() - std::min(text.size(), line_size));
     std::uint32_t until = 0;
-    if (!line.starts_with(key) || !parse_number(line.substr(key.size(), 8), until, 16) || until == 0) return {};
+    if (!parse_number(writes_digits_in(text), until, 16) || until == 0) return {};
     const std::chrono::milliseconds left{until - milliseconds_of(now)};
     // No write is given more than a minute, so a later time is a past one, or is from before a reboot.
     return left <= std::chrono::seconds{61} ? left : duration{};
@@ -54,18 +53,16 @@ class write_horizon {
     if (digits_ && size <= room_) return room_;
     const auto present = file.read().size();
     if (present == 0) file.write(resume_header);
-    const bool has_line = present >= line_size && std::has_single_bit(present - line_size);
-    const auto room = std::bit_ceil(std::max({size, has_line ? present - line_size : present, std::size_t{256}}));
+    const bool has_line = present >= writes_line_size && std::has_single_bit(present - writes_line_size);
+    const auto room =
+        std::bit_ceil(std::max({size, has_line ? present - writes_line_size : present, std::size_t{256}}));
     const auto digits = std::bit_cast<std::array<char, 8>>(digits_of(until_));
-    file.write(std::string{key}.append(digits.data(), digits.size()) + '\n', room);
-    digits_ = file.map(room + key.size());
+    file.write(std::string{writes_key}.append(digits.data(), digits.size()) + '\n', room);
+    digits_ = file.map(room + writes_key.size());
     return room_ = room;
   }
 
  private:
-  static constexpr std::string_view key = "\nwrites ";
-  static constexpr std::size_t line_size = key.size() + 9;
-
   static std::uint32_t milliseconds_of(clock::time_point time) noexcept {
     return static_cast<std::uint32_t>(std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch()).count());
   }
