@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -94,8 +95,8 @@ class locked_file {
     const std::size_t size = offset + sizeof(std::uint64_t);
     void* const start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
     if (start == MAP_FAILED) fail();
-    return {static_cast<std::uint64_t*>(static_cast<void*>(static_cast<char*>(start) + offset)),
-            [start, size](std::uint64_t*) { ::munmap(start, size); }};
+    const std::span words{static_cast<std::uint64_t*>(start), size / sizeof(std::uint64_t)};
+    return {&words.back(), [start, size](std::uint64_t*) { ::munmap(start, size); }};
   }
 
   void sync() const noexcept { ::fsync(file_.get()); }
