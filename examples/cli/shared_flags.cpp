@@ -7,15 +7,16 @@ namespace cli {
 
 using namespace std::chrono_literals;
 
-void add_timing_flags(command_line& line, common::timing_flags& target) {
+void add_timing_flags(command_line& line, common::timing_flags& target, bool has_work_to_stop) {
   for (const auto& each : target.flags()) {
+    if (each.name == "--grace-period" && !has_work_to_stop) continue;
     line.add({.names = each.name, .value = each.value, .help = each.help, .may_be_empty = each.name == "--preset"},
              each.read);
   }
 }
 
 void request_flags::add_to(command_line& line) {
-  add_timing_flags(line, timing);
+  add_timing_flags(line, timing, false);
   line.add({"-o,--output", "text|json", "Default: text"}, [this](const std::string& text) { json = names_json(text); });
   line.add_duration("--request-timeout", "Default: the renew deadline, within 2s to 10s", request_timeout);
 }

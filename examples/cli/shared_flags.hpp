@@ -11,7 +11,8 @@
 
 namespace cli {
 
-void add_timing_flags(command_line& line, common::timing_flags& target);
+/// `--grace-period` is among them only for a verb that has work to stop.
+void add_timing_flags(command_line& line, common::timing_flags& target, bool has_work_to_stop = true);
 
 /// For a verb that runs no elector: the timings, `--request-timeout` and `-o`.
 struct request_flags {

@@ -16,7 +16,7 @@ namespace {
 constexpr const char* witness_examples =
     R"(Runs beside a leader until SIGTERM and the end of its terms, and serves every Lease and lock file that the leader notes in the file.
 With --etcd, the locks that the file names are keys there.
-It needs no timings, and takes those flags only so that it can share a replica's.
+It needs no timings. Given a replica's, it waits as long for an answer as that may, and checks --delay against them.
 Exits with 0, or with 69 if the grace period ended before a release that was due.
 
 Examples:
@@ -51,7 +51,12 @@ int witness(command_line& line) {
   add_timing_flags(line, timing);
   line.parse(witness_examples);
 
-  static_cast<void>(tenure::resolve(timing.choice));  // Bad ones are refused, as by every verb.
+  const auto timings = tenure::resolve(timing.choice);
+  options.request_limit = timings.renew_deadline;
+  const bool knows_duration = timing.choice.lease_duration || !timing.choice.preset.empty();
+  if (knows_duration && options.delay >= timings.lease_duration) {
+    throw tenure::settings_error{"--delay must be shorter than the lease duration, or the lease would expire first"};
+  }
   options.grace_period = timing.grace_period;
   return tenure::witness{resume_file, finder_for(etcd, cluster), options}.run(stop).exit_code();
 }

@@ -17,6 +17,9 @@ struct witness_options {
   /// How long a stop may wait for a living leader's terms to end, and spend on releases. One whose delay would end
   /// later is left out. May be `unbounded`.
   duration grace_period = std::chrono::seconds{25};
+  /// The longest that it waits for one answer. It waits for 2 s at first, and doubles that after each failure.
+  duration request_limit = std::chrono::seconds{16};
+
   bool trust_volume = false;            ///< As in `resume_options`.
   observer on_event = log_to_stderr{};  ///< May be empty. It is not called once `run` has returned.
 };

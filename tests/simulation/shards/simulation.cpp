@@ -190,3 +190,32 @@ TEST_CASE("after a witnessed crash a shard moves at once, though the standby def
   app.net.pass(30ms);
   CHECK(second.load() == 4);
 }
+
+TEST_CASE("a refusal that passes does not leave the Lease without shards unkept") {
+  world app{8};
+  SECTION("as the replica starts") {
+    app.launch(released(0));
+    REQUIRE(app.await_service() < 1s);
+    app.net.to_forbid = 1;
+    app.launch({4});
+  }
+  SECTION("while it waits") {
+    app.launch(released(0));
+    REQUIRE(app.await_service() < 1s);
+    app.launch({4});
+    app.net.pass(1min);
+    app.net.to_forbid = 5;
+  }
+  SECTION("while it leads") {
+    const bool has_led = GENERATE(true, false);
+    app.launch({4});
+    if (has_led) app.net.pass(1min);
+    app.net.to_forbid = GENERATE(1U, 2U, 20U);
+    app.net.pass(20min);
+    CHECK(app.net.to_forbid == 0);
+    app.launch(released(0));
+  }
+  app.net.pass(5min);
+  CHECK(app.overlap.empty());
+  CHECK(app.serves_all());
+}

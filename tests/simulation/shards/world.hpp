@@ -36,6 +36,7 @@ class network {
   unsigned loss = 0;     ///< Per cent.
   unsigned to_lose = 0;  ///< So many of the next few messages.
   duration latency = 5ms;
+  unsigned to_forbid = 0;  ///< So many of the next reads of the Lease without shards.
   std::map<std::string, memory_lock> store;
 
   [[nodiscard]] moment time() const {
@@ -80,6 +81,10 @@ struct remote_lock {
   }
 
   void read(duration limit, const read_reply& reply) const {
+    if (!carries_along && name() == "job" && net->to_forbid > 0) {
+      --net->to_forbid;
+      return back<read_result>(reply)(failure{errc::forbidden, "no", false});
+    }
     net->send(*is_cut_off, [*this, limit, reply] { cell.read(limit, back<read_result>(reply)); });
   }
   void create(const record& value, duration limit, const write_reply& reply) const {

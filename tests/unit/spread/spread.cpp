@@ -278,3 +278,12 @@ TEST_CASE("a shard that fails stops the others, and is the outcome") {
   CHECK(ended.exit_code() == 1);
   CHECK(tenure::detail::describe(ended.error) == "out of disk");
 }
+
+TEST_CASE("shards that do not belong together are refused") {
+  auto parts = tenure::shards("web", 2);
+  SECTION("two counts") { parts.push_back(tenure::shards("web", 3).back()); }
+  SECTION("a name without its index") { parts.back().lease = "web"; }
+  const auto make_lock = [](const std::string& name) { return fake_lock{name}; };
+  const auto work = [](const tenure::term& /*term*/, const tenure::shard& /*part*/) {};
+  CHECK_THROWS_AS(tenure::run_shards({}, parts, make_lock, work), tenure::settings_error);
+}

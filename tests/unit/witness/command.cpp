@@ -231,6 +231,7 @@ TEST_CASE_METHOD(host, "a witness's bad flags exit with 2, and name the fault") 
   refuses({resume_flag, "--delay=-1s"}, "--delay");
   refuses({resume_flag, "--delay=25h"}, "delay");
   refuses({resume_flag, "--preset=quick"}, "preset");
+  refuses({resume_flag, "--delay=20s", "--lease-duration=15s"}, "shorter than the lease duration");
   refuses({resume_flag, "--kubeconfig", folder / "missing"}, "missing");
   refuses({resume_flag, "extra"}, "extra");
 }

@@ -35,8 +35,8 @@ class release_driver {
   explicit release_driver(hooks owner) : owner_{std::move(owner)} {}
 
   /// Starts to follow `term`, at the next `advance`.
-  key follow(std::string lease, term_id term, any_lock store) {
-    const term_releaser releaser{term, store.can_watch(), term.nonce};
+  key follow(std::string lease, term_id term, any_lock store, duration longest_request) {
+    const term_releaser releaser{term, store.can_watch(), term.nonce, longest_request};
     const auto answers = std::make_shared<inbox>([with_mail = with_mail_, wake = owner_.wake, id = ++last_key_] {
       with_mail->add(id);
       wake();

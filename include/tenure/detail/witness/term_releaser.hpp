@@ -30,7 +30,8 @@ struct holder_died {
 class term_releaser {
  public:
   /// The write that began `term` must have been acknowledged.
-  term_releaser(term_id term, bool can_watch, std::uint64_t seed) : term_{term}, random_{seed}, watch_{can_watch} {}
+  term_releaser(term_id term, bool can_watch, std::uint64_t seed, duration longest_request = std::chrono::seconds{16})
+      : term_{term}, longest_request_{longest_request}, random_{seed}, watch_{can_watch} {}
 
   /// Takes a `tick`, an answer, a watch's report or `holder_died`. Asks only for reads, replaces and watches.
   template <class Input>
@@ -92,6 +93,7 @@ class term_releaser {
   [[nodiscard]] bool awaiting() const { return request_.kind != request_kind::none; }
 
   term_id term_;
+  duration longest_request_;
   jitter random_;
   event_buffer events_;
   moment now_;

@@ -18,7 +18,7 @@ namespace tenure::detail {
 
 /// A write stays open after we have stopped waiting for it, so that a slow store can finish it beside the next.
 TENURE_INLINE duration term_releaser::request_limit() const {
-  return request_.kind == request_kind::replace ? std::chrono::seconds{16} : request_.deadline - request_.sent;
+  return request_.kind == request_kind::replace ? longest_request_ : request_.deadline - request_.sent;
 }
 
 TENURE_INLINE void term_releaser::on(input::holder_died death) {
@@ -145,7 +145,7 @@ TENURE_INLINE void term_releaser::send(request_kind kind) {
     if (is_kept(release_)) release_.mark->state = mark_state::reserved;
   }
   // Short at first, so that a lost request costs little. A slow store gets longer after each failure.
-  const duration limit = std::chrono::seconds{2U << std::min(failures_, 3U)};
+  const auto limit = std::min<duration>(std::chrono::seconds{2U << std::min(failures_, 10U)}, longest_request_);
   request_ = {kind, request_.id + 1, now_.steady, now_.steady + limit};
   out_.request = kind;
 }

@@ -34,6 +34,7 @@ TENURE_INLINE witness::witness(const std::string& resume_path, lock_finder find,
   if (options_.delay < duration::zero() || options_.delay > std::chrono::hours{24}) {
     throw settings_error{"the witness's delay (" + format_duration(options_.delay) + ") must be between 0s and 24h"};
   }
+  if (options_.request_limit <= duration::zero()) throw settings_error{"request_limit must be longer than 0s"};
   if (options_.grace_period <= duration::zero()) {
     throw settings_error{"the grace period (" + format_duration(options_.grace_period) + ") must be longer than 0s"};
   }

@@ -179,7 +179,7 @@ class witness_loop {
   }
 
   void follow(const std::string& lease, noted_term& term, witnessed_lock found) {
-    term.key = driver_.follow(lease, term.id, std::move(found.store));
+    term.key = driver_.follow(lease, term.id, std::move(found.store), options_.request_limit);
     if (term.dead) return driver_.holder_died(*term.key, term.delay);
     say(event_kind::info, "following a living leader's term", lease);
     if (found.check) rights_.add(lease, std::move(found.check));

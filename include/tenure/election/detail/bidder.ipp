@@ -86,6 +86,8 @@ TENURE_INLINE record bidder::record_with(const claim::stamp& sent) const {
 TENURE_INLINE bool bidder::confirm(const snapshot& stored, bool was_create, moment now) {
   // If a record came and went while the create was under way, ours only stands in for that one.
   if (was_create && expiry_.present()) claim_.reset();
+  // No term can lie between a record and the write that replaced it, so the history has nothing new to say.
+  if (!was_create && !claim_ && expiry_.present()) version_ = std::max(version_, stored.version);
   if (!claim_) return false;
   remember(stored, now);
   claim_->settle(*stored.value.renew_time);

@@ -94,6 +94,9 @@ class layout_keeper {
     bool had_outsider = false;     // Since it was last ours.
     bool holder_is_alive = false;  // It has been seen to write.
     bool is_left_out = false;      // It does not exist, or this account could not lead by it either.
+    bool was_read = false;
+    request_kind refused = request_kind::none;  // What the store has kept forbidding since `refused_at`.
+    instant refused_at = never;
     progress step = progress::done;
     int conflicts = 0;
 
@@ -103,7 +106,8 @@ class layout_keeper {
   lease& add_lease(const lease_id& id, role is);
   void add_surplus(const std::string& namespace_name, const std::string& job, std::uint32_t index);
   void forget_keeping();
-  void on_failure(lease& failed, const failure& fault);
+  void on_allowed(lease& used, request_kind kind);
+  void on_failure(lease& failed, request_kind kind, const failure& fault, instant now);
   [[nodiscard]] bool is_kept_until(instant time);
   [[nodiscard]] bool shares_with_untagged() const;
   [[nodiscard]] bool untagged_have_same_shards() const;
@@ -123,6 +127,7 @@ class layout_keeper {
   bool is_beside_untagged_ = false;    // Replicas that write no tag have proved to have the same shards.
   bool is_dormant_ = false;            // No job has shards, or has had any.
   instant next_round_at_ = long_ago;
+  instant ask_refused_at_ = never;  // When the Leases that are left out for a refusal are tried again.
   std::string obstacle_;
   std::string fault_;  // In this round.
 };

@@ -154,12 +154,16 @@ TENURE_INLINE bool layout_keeper::untagged_have_same_shards() const {
 
 TENURE_INLINE bool layout_keeper::begin_round(instant now) {
   const instant wanted = now + longest_.lease_duration + longest_.renew_deadline;
-  if (is_dormant_ || now < next_round_at_ || is_kept_until(wanted) || shares_with_untagged()) return false;
+  if (is_dormant_ || now < next_round_at_ || shares_with_untagged()) return false;
+  const bool asks_refused = now >= ask_refused_at_;
+  if (!asks_refused && is_kept_until(wanted)) return false;
+  if (asks_refused) ask_refused_at_ = never;
   const bool has_lapsed = !admits(now);
   for (auto& [id, each] : leases_) {
     // An outsider may have created it since.
     if (has_lapsed) each.is_left_out = false;
     each.step = each.is_left_out || each.kept_until >= wanted ? progress::done : progress::unread;
+    if (asks_refused && each.refused != request_kind::none) each.step = progress::unread;
     each.conflicts = 0;
   }
   if (has_lapsed) all_kept_until_ = long_ago;
@@ -200,6 +204,10 @@ TENURE_INLINE std::vector<layout_keeper::request> layout_keeper::next(moment now
   }
   if (!todo.empty()) return todo;
 
+  const auto is_refused = [](const auto& entry) { return entry.second.refused != request_kind::none; };
+  if (std::ranges::any_of(leases_, is_refused)) {
+    ask_refused_at_ = std::min(ask_refused_at_, now.steady + std::chrono::minutes{1});
+  }
   obstacle_ = fault_;
   next_round_at_ = fault_.empty() ? long_ago : now.steady + longest_.retry_period / 2;
   return todo;
@@ -263,10 +271,12 @@ TENURE_INLINE void layout_keeper::on_read(const request& read, const read_result
   const auto* fault = std::get_if<failure>(&result);
   if (read.kind == request_kind::history) {
     known.step = progress::recalled;
-    if (!known.judge.recall(result, now)) on_failure(known, *fault);
+    if (!known.judge.recall(result, now)) on_failure(known, read.kind, *fault, now.steady);
     return;
   }
-  if (fault != nullptr) return on_failure(known, *fault);
+  if (fault != nullptr) return on_failure(known, read.kind, *fault, now.steady);
+  on_allowed(known, request_kind::read);
+  known.was_read = true;
   known.step = progress::read;
   if (std::holds_alternative<absent>(result)) {
     known.judge.observe_absence(now.steady);
@@ -284,19 +294,41 @@ TENURE_INLINE void layout_keeper::on_round_written(const request& write, const w
                                                    moment now) {
   on_written(write, result, sent, now);
   auto& known = leases_.at(write.lease);
-  if (const auto* fault = std::get_if<failure>(&result)) return on_failure(known, *fault);
+  if (const auto* fault = std::get_if<failure>(&result)) {
+    return on_failure(known, request_kind::replace, *fault, now.steady);
+  }
+  on_allowed(known, request_kind::replace);
   const bool is_applied = std::holds_alternative<written>(result);
   if (!is_applied && write.kind == request_kind::create) known.judge.hear_of_record();
   constexpr int most_conflicts = 3;
   if (!is_applied && ++known.conflicts == most_conflicts) {
-    return on_failure(known, {errc::unavailable, in_quotes(write.lease.name) + " keeps changing"});
+    return on_failure(known, write.kind, {errc::unavailable, in_quotes(write.lease.name) + " keeps changing"},
+                      now.steady);
   }
   known.step = !is_applied ? progress::unread : write.value.mark ? progress::done : progress::read;
 }
 
-TENURE_INLINE void layout_keeper::on_failure(lease& failed, const failure& fault) {
+TENURE_INLINE void layout_keeper::on_allowed(lease& used, request_kind kind) {
+  if (used.refused != kind) return;
+  used.refused = request_kind::none;
+  used.refused_at = never;
+  used.is_left_out = false;
+  all_kept_until_ = long_ago;
+}
+
+/// A Lease that this account may not use needs no keeping, since no replica of the job could lead by it. But a refusal
+/// may pass. So it counts only when it is repeated and, if the Lease could once be read, has outlasted any term.
+TENURE_INLINE void layout_keeper::on_failure(lease& failed, request_kind kind, const failure& fault, instant now) {
   failed.step = progress::done;
-  failed.is_left_out = failed.is != role::shard && fault.code == errc::forbidden;
+  if (failed.is != role::shard && fault.code == errc::forbidden) {
+    const bool is_first = std::exchange(failed.refused, kind) == request_kind::none;
+    if (is_first) failed.refused_at = now;
+    if (is_first && !failed.was_read) {
+      failed.step = progress::unread;
+      return;
+    }
+    failed.is_left_out = !failed.was_read || now >= failed.refused_at + longest_.lease_duration;
+  }
   if (!failed.is_left_out) fault_ = "cannot keep replicas with other shards away: " + fault.message;
 }
 
