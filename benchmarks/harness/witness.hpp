@@ -29,8 +29,11 @@ class witnessed_relay {
  public:
   witnessed_relay(const testbed& bed, contest rules, std::size_t leases = 1)
       : bed_{bed}, rules_{std::move(rules)}, leases_{leases}, witnesses_{start_witness(0), start_witness(1)} {
+    const bool has_shards =
+        std::ranges::any_of(rules_.flags, [](const auto& it) { return it.starts_with("--shards"); });
     if (leases > 1) rules_.flags.emplace_back("--manager");
-    for (std::size_t more = 1; more < leases; ++more) rules_.flags.push_back("--name=" + unique_name("lease"));
+    for (std::size_t more = 1; more < leases && !has_shards; ++more)
+      rules_.flags.push_back("--name=" + unique_name("lease"));
     await_all_terms(leader_.emplace(bed_, rules_in(pod_)));
   }
 
@@ -146,6 +149,9 @@ inline void measure_witness(const testbed& bed, const plan& size, report& out) {
   const auto one_spread = time_crashes(spread, 1, 4 * sizes.other_crashes, settle);
   const auto many_spread =
       time_crashes({"--spread=" + unique_name("group")}, sizes.leases, sizes.other_crashes, settle);
+  const auto one_shard = time_crashes({"--shards=1"}, 1, 4 * sizes.other_crashes, settle);
+  const auto many_shards =
+      time_crashes({"--shards=" + std::to_string(sizes.leases)}, sizes.leases, sizes.other_crashes, settle);
   const auto ballast = std::to_string(sizes.resident_mib);
   const auto large =
       time_crashes({"--leading-mib=" + ballast}, 1, sizes.other_crashes, [&](const support::process& leader) {
@@ -165,6 +171,11 @@ inline void measure_witness(const testbed& bed, const plan& size, report& out) {
            one_spread.summary() + "; " + fixed(spread_writes, 2) + " bare writes", "", spread_writes <= 3});
   out.add({"The same in a spread, with " + std::to_string(sizes.leases) + " Leases", "1 s", many_spread.summary(), "",
            many_spread.percentile(99) <= 1});
+  const double shard_writes = one_shard.median() / bare.median();
+  out.add({"The same with one shard", "p50 within 3 bare writes",
+           one_shard.summary() + "; " + fixed(shard_writes, 2) + " bare writes", "", shard_writes <= 3});
+  out.add({"The same with " + std::to_string(sizes.leases) + " shards", "1 s", many_shards.summary(), "",
+           many_shards.percentile(99) <= 1});
   out.add({"The same with one Lease, and " + ballast + " MiB resident in the leader", "", large.summary()});
 }
 

@@ -159,6 +159,39 @@ TEST_CASE_METHOD(pods, "only a bound write that has no precondition is noted whi
   CHECK_FALSE(write.get());
 }
 
+TEST_CASE_METHOD(pods, "a write that is held while its leader is killed lands before the successor begins") {
+  const auto map = "/api/v1/namespaces/" + space + "/configmaps";
+  REQUIRE(server.request("POST", map, R"({"metadata": {"name": "m"}})").ok());
+  support::proxy link{server.port(), server.server_ca()};
+  link.intercept({.method = "PATCH", .action = support::interference::hold});
+  const auto direct = std::exchange(kubeconfig, "--kubeconfig=" + write_kubeconfig({.port = link.port()}));
+  const auto& first = start(todays, {resume_flag, "--write=m", "--grace-period=8s"}, "started_leading");
+  kubeconfig = direct;
+  REQUIRE(eventually([&] { return link.interceptions_left() == 0; }));
+  first.stop(SIGKILL);
+  const auto& second = standby();
+  const auto beside = witness();
+  REQUIRE(beside.wait_for_text(stream::err, "has ended"));
+
+  CHECK_FALSE(second.wait_for_text(stream::out, "started", std::chrono::milliseconds{300}));
+  link.release_held();
+  REQUIRE(eventually([&] { return server.request("GET", map + "/m").json().contains("data"); }));
+  CHECK(second.out().empty());
+  expect_event(second, "started");
+}
+
+TEST_CASE_METHOD(pods, "all shards of a dead leader work again") {
+  const auto& first = start(todays, {"--shards=8", resume_flag}, "started_leading");
+  const auto leads_all = [](const process& one) {
+    return eventually([&] { return support::parse_lines(one.out()).size() == 8; });
+  };
+  REQUIRE(leads_all(first));
+  const auto beside = witness();
+  const auto& second = start(todays, {"--shards=8"}, "new_leader");
+  first.stop(SIGKILL);
+  CHECK(leads_all(second));
+}
+
 TEST_CASE_METHOD(pods, "all Leases of a dead manager work again") {
   flags names{"--manager"};
   for (int i = 1; i < 30; ++i) names.push_back("--name=x" + std::to_string(i));

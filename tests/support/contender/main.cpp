@@ -1,5 +1,6 @@
 // The process that cluster tests, benchmarks and the demo start and kill. It prints `EVENT LEASE TOKEN NANOS`.
 
+#include <cstdint>
 #include <cstdio>
 #include <optional>
 #include <stop_token>
@@ -32,6 +33,7 @@ struct settings : common::election_flags {
   std::string config_map;
   tenure::resume_options resuming{};
   contender::work work{};
+  std::uint32_t shards = 0;
   bool manager = false;
   bool rejoin = false;
   bool fence = false;
@@ -51,10 +53,11 @@ struct settings : common::election_flags {
     auto* managed = app.add_flag("--manager", manager, "Run one controller for each name, each on its own Lease");
     auto* spread =
         app.add_option("--spread", spread_group, "Share the Leases evenly with this group; implies --manager");
+    auto* sharded = app.add_option("--shards", shards, "Divide each name into this many shards; implies --manager");
     auto* write = app.add_option("--write", config_map, "While leading, count up in data.t<TOKEN> of this ConfigMap");
     auto* fenced = app.add_flag("--fence", fence, "Pass this account's fence before the work starts");
     app.add_option("--lock-file", lock_file, "Compete for this file in place of a Lease")
-        ->excludes(managed, spread, write, fenced);
+        ->excludes(managed, spread, sharded, write, fenced);
     add_to(app);
   }
 
@@ -117,7 +120,15 @@ int manage(const settings& given, const std::stop_token& stop) {
     options.steering = spread->steering();
   }
   tenure::manager manager{cluster, options};
-  for (const auto& name : given.names) manager.add(name, given.work_on(name, cluster), {.lease = {.name = name}});
+  for (const auto& name : given.names) {
+    if (given.shards == 0) {
+      manager.add(name, given.work_on(name, cluster), {.lease = {.name = name}});
+      continue;
+    }
+    for (const auto& part : tenure::shards(name, given.shards)) {
+      manager.add(part.lease, given.work_on(part.lease, cluster), {.shard = part});
+    }
+  }
   return manager.run(stop).exit_code();
 }
 
@@ -130,7 +141,8 @@ int main(int argc, char** argv) {
   given.describe(app);
   try {
     app.parse(argc, argv);
-    return given.manager || !given.spread_group.empty() ? manage(given, stop) : compete(given, stop);
+    return given.manager || given.shards > 0 || !given.spread_group.empty() ? manage(given, stop)
+                                                                            : compete(given, stop);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? tenure::exit_codes::ok : tenure::exit_codes::usage;
   } catch (const tenure::settings_error& error) {
