@@ -24,9 +24,8 @@ struct control_plane_options {
 };
 
 /// A real `etcd` and `kube-apiserver` on loopback, for tests, as envtest is for Go. It takes the programs from the
-/// folder
-/// `$KUBEBUILDER_ASSETS`, or else from `PATH`. They and their files go with the last copy, and the programs also with
-/// this process, however it ends. There is no node, so no Pod runs. Cheap to copy and thread-safe.
+/// folder `$KUBEBUILDER_ASSETS`, or else from `PATH`. They and their files go with the last copy, and the programs also
+/// with this process, however it ends. There is no node, so no Pod runs. Cheap to copy and thread-safe.
 class control_plane {
  public:
   /// Returns when the server is ready, which takes a few seconds. Throws `std::runtime_error` with the cause.

@@ -116,8 +116,8 @@ class request {
   }
   /// As `ensure`, but a child that exists is left as it is: for a generated password, or a claim that others resize.
   nlohmann::json ensure_once(const resource& of, nlohmann::json child, const ensure_options& how = {});
-  /// Deletes the children of that kind that were ensured for `object` under that field manager before, and have not
-  /// been in this call. Gives their number. Needs the right to `delete`.
+  /// Deletes the children of that kind that this controller has ensured for `object` before, under that field manager,
+  /// and has not in this call. Gives their number. Needs the right to `delete`.
   std::size_t prune(const resource& of, const std::string& field_manager = "tenure");
 
   resource kind;            ///< The controller's, in the object's namespace.

@@ -1,9 +1,12 @@
 // The helpers of a reconciler on the public control plane, with the server's own dry run as the judge of `ensure`.
 
+#include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
 #include <random>
+#include <thread>
 
 #include <tenure/kubernetes/control_plane.hpp>
 #include <tenure/kubernetes/object_events.hpp>
@@ -39,7 +42,9 @@ std::ptrdiff_t processes_naming(const std::string& path) {
 std::optional<bool> needs_apply(const owner_site<control_plane>& at, const k8s::resource& of, json wanted) {
   auto present = must(at.api.get(of, "child"));
   k8s::set_controller(wanted, must(at.api.get(at.widgets, "a")));
-  wanted["metadata"]["annotations"]["tenure/applied"] = present["metadata"]["annotations"]["tenure/applied"];
+  for (const char* mark : {"tenure/applied", "tenure/applied-by"}) {
+    wanted["metadata"]["annotations"][mark] = present["metadata"]["annotations"][mark];
+  }
   auto reply = at.api.apply(of, wanted, {.force = true}, {.dry_run = true});
   if (!reply) return std::nullopt;
   for (json* each : {&present, &reply.body}) {
@@ -220,6 +225,24 @@ TEST_CASE("an Event is recorded whatever the bytes and the length of its texts")
   const k8s::object_events events{at.api, "test"};
   events.warning(object, "\xFF" + name, "\xFF" + std::string(2'000'000, 'x'));
   CHECK(eventually([&] { return must(at.api.list(at.kind("v1", "events")))["items"].size() == 1; }));
+}
+
+TEST_CASE("a test program that holds a control plane until it is killed", "[.holder]") {
+  std::puts(plane().kubeconfig().c_str());
+  std::fflush(stdout);
+  std::this_thread::sleep_for(support::patience);
+  FAIL("nobody killed it");
+}
+
+TEST_CASE("a control plane's servers end with a test program that is killed") {
+  static_cast<void>(support::require_program("kube-apiserver"));
+  const support::process holder{{std::filesystem::read_symlink("/proc/self/exe"), "[.holder]"}};
+  const auto home =
+      std::filesystem::path{holder.wait_for_text(support::stream::out, "kubeconfig").value()}.parent_path();
+  CHECK(processes_naming(home) == 2);
+  holder.signal(SIGKILL);
+  CHECK(eventually([&] { return processes_naming(home) == 0; }));
+  std::filesystem::remove_all(home);
 }
 
 TEST_CASE("a control plane installs CRDs as people save them, collects garbage, and leaves nothing behind") {

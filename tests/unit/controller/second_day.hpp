@@ -195,6 +195,21 @@ void check_children(const Server& server) {
     }
     CHECK(names_of(must(api.list(at.maps))["items"]) == texts{"by-hand", "theirs", "two"});
   }
+  SECTION("two controllers of one kind do not prune each other's children") {
+    const auto keeping = [&](const std::string& name) {
+      return [&at, name](k8s::request& r) {
+        name == "once" ? r.ensure_once(at.maps, config_map(name)) : r.ensure(at.maps, config_map(name));
+        r.prune(at.maps);
+      };
+    };
+    const auto log = std::make_shared<write_log>(api);
+    const k8s::cache cache{kube::client_access::make(log), {.on_event = {}}};
+    const k8s::controller_options options{.owns = {at.maps}};
+    tenure::testing::controller_harness{
+        server, {{cache, at.widgets, options, keeping("each")}, {cache, at.widgets, options, keeping("once")}}}
+        .settle();
+    CHECK(log->sent.take() == texts{"patch configmaps", "create configmaps"});
+  }
   SECTION("an owner with a namespace cannot own an object without one") {
     const k8s::resource cluster_roles{"rbac.authorization.k8s.io/v1", "clusterroles"};
     CHECK(at.ensure(cluster_roles, role("ClusterRole")).empty());

@@ -45,7 +45,8 @@ struct call_state {
   std::shared_ptr<own_writes> writes;
   key_memory memory;
   instant began;
-  std::mutex mutex{};  ///< Guards the memory and all below, since a call may use threads.
+  std::string controller{};  ///< Tells this one from all others of its kind, and is the same on every replica.
+  std::mutex mutex{};        ///< Guards the memory and all below, since a call may use threads.
   std::set<std::string> ensured{};
   bool owner_is_going = false;
   bool owner_is_confirmed = false;

@@ -58,14 +58,15 @@ class child_keeper {
     if (!is_ours && !may_make()) return present;
     if (!is_ours) check_adoption(present);
     const json ownership = cached ? cached->unpack_ownership() : present;
-    const bool has_digest = member(meta(ownership, "annotations"), annotation_) == digest_;
+    const json& marks = meta(ownership, "annotations");
+    const bool has_digest = member(marks, annotation_) == digest_;
     // A Secret's earlier digest may be of its values.
-    if (is_once_)
-      return cached && is_ours && (has_digest || !is_secret()) ? present
-                                                               : restore_metadata(present, !is_ours || is_secret());
+    const bool is_claimed =
+        is_ours && member(marks, annotation_ + by) == call_.controller && (has_digest || (is_once_ && !is_secret()));
+    if (is_once_) return cached && is_claimed ? present : restore_metadata(present, !is_claimed);
 
     const field_drift drift{wanted_, present, meta(ownership, "managedFields"), how_.field_manager};
-    if (is_ours && has_digest && has_values(present) && drift.field.empty()) {
+    if (is_claimed && has_values(present) && drift.field.empty()) {
       if (cached) *cached->meets = fingerprint_;
       return present;
     }
@@ -75,7 +76,7 @@ class child_keeper {
     return change(present, drift);
   }
 
-  /// Takes only the children that `ensure` has marked for that field manager, and for no other.
+  /// Takes only the children that `ensure` has marked for this controller and that field manager, and for no other.
   static std::size_t prune(kubernetes::request& asked, kubernetes::resource kind, const std::string& manager) {
     auto& call = *asked.call_;
     if (asked.deleted()) return 0;
@@ -89,7 +90,8 @@ class child_keeper {
       lock.unlock();
       const json object = child->unpack();
       const json marks = applied_annotations(child->unpack_ownership());
-      if (kubernetes::being_deleted(object) || marks.size() != 1 || !marks.contains(annotation_of(manager))) continue;
+      const bool is_ours_alone = marks.size() == 2 && member(marks, annotation_of(manager) + by) == call.controller;
+      if (kubernetes::being_deleted(object) || !is_ours_alone) continue;
       confirm_owner(asked);
       if (remove(asked.api, kind, object)) ++count;
     }
@@ -97,6 +99,8 @@ class child_keeper {
   }
 
  private:
+  static constexpr const char* by = "-by";  // Ends the name of the annotation that names the controller.
+
   static std::string annotation_of(const std::string& manager) {
     return std::string{applied_annotation} + (manager == "tenure" ? "" : '-' + std::to_string(fnv1a(manager)));
   }
@@ -147,7 +151,9 @@ class child_keeper {
       if (metadata.contains(field)) metadata.erase(field);
     }
     if (member(metadata, "creationTimestamp").is_string()) metadata.erase("creationTimestamp");
-    if (member(metadata, "annotations").contains(annotation_)) metadata["annotations"].erase(annotation_);
+    for (const auto& ours : {annotation_, annotation_ + by}) {
+      if (member(metadata, "annotations").contains(ours)) metadata["annotations"].erase(ours);
+    }
     kubernetes::set_controller(wanted_, request_.object);
     kind_.namespace_name = metadata_text(wanted_, "namespace");
     name_ = metadata_text(wanted_, "name");
@@ -162,9 +168,10 @@ class child_keeper {
       wanted_.erase("stringData");
     }
     const auto text = to_text(wanted_);
-    fingerprint_ = fnv1a(text) + (is_once_ ? 1 : 0) + fnv1a(annotation_);
+    fingerprint_ = fnv1a(text) + (is_once_ ? 1 : 0) + fnv1a(annotation_ + call_.controller);
     digest_ = is_once_ ? "once" : std::to_string(fnv1a(is_secret() ? to_text(without_values(wanted_)) : text));
     wanted_["metadata"]["annotations"][annotation_] = digest_;
+    wanted_["metadata"]["annotations"][annotation_ + by] = call_.controller;
   }
 
   static json without_values(json secret) {
@@ -238,7 +245,10 @@ class child_keeper {
       json adopted = present;
       kubernetes::set_controller(adopted, request_.object);
       if (adopted != present) changes["ownerReferences"] = meta(adopted, "ownerReferences");
-      if (member(meta(present, "annotations"), annotation_) != digest_) changes["annotations"][annotation_] = digest_;
+      for (const auto& name : {annotation_, annotation_ + by}) {
+        const json& value = member(meta(wanted_, "annotations"), name);
+        if (member(meta(present, "annotations"), name) != value) changes["annotations"][name] = value;
+      }
     }
     if (changes.is_null()) return present;
     changes["resourceVersion"] = meta(present, "resourceVersion");

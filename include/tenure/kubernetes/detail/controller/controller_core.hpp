@@ -57,6 +57,10 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
 
   /// Call it once, when a `shared_ptr` holds this.
   void subscribe() {
+    for (const auto& each : cache().controllers()) {
+      const auto other = each.lock();
+      if (other && other->own().overlaps(own().kind()) && other->options_.name == options_.name) ++namesakes_;
+    }
     cache().enlist(weak_from_this());
     for (const source& each : sources_) {
       listeners_.emplace_back([this, &each](const stored_changes& changes) { hear(each, changes); });
@@ -69,9 +73,10 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   [[nodiscard]] const kubernetes::controller_options& options() const noexcept { return options_; }
   [[nodiscard]] std::uint32_t shard_count() const noexcept { return static_cast<std::uint32_t>(shards_.size()); }
 
-  /// Unless the options name it.
-  void suggest_name(const std::string& name) {
+  /// What a manager calls it, which counts unless the options name it, and its Lease without a shard's index.
+  void place(const std::string& name, const std::string& lease) {
     const std::lock_guard lock{mutex_};
+    lease_ = lease;
     if (options_.name.empty()) figures_.name = name;
   }
 
@@ -297,6 +302,13 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     });
   }
 
+  /// Needs the lock. A manager gives each controller a name of its own. Without one, their order has to do.
+  [[nodiscard]] std::string identity_in(const term& during) const {
+    const bool is_unique = namesakes_ == 0 || (!lease_.empty() && options_.name.empty());
+    return printable(figures_.name + (is_unique ? "" : '-' + std::to_string(namesakes_ + 1)) + " on " +
+                     (lease_.empty() ? during.lease() : lease_));
+  }
+
   void open(std::uint32_t index, const term& during) {
     const std::lock_guard lock{mutex_};
     auto& shard = shards_.at(index);
@@ -333,6 +345,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     std::erase_if(memory.fights, [&](const auto& each) { return began >= each.second.forget_at; });
     const auto writes = std::make_shared<own_writes>(cache_, std::exchange(memory.unsettled, {}), shard.caught_up);
     const auto call = std::make_shared<call_state>(cache_, writes, std::move(memory), began);
+    call->controller = identity_in(during);
     const auto departed_uid = departures_.find(taken->key);
     shard.woken_by.try_emplace(taken->key);
     const auto since = running_since_.insert(running_since_.end(), began);
@@ -420,11 +433,13 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   work_queue queue_;  // Guarded by the mutex. It checks its options, and so comes before any watch is asked for.
   const std::vector<source> sources_;
   std::list<informer::listener> listeners_;
+  unsigned namesakes_ = 0;  // Earlier controllers of this cache and kind whose options have the same name.
 
   mutable std::mutex mutex_;  // Guards the rest.
   std::condition_variable change_heard_;
   std::condition_variable key_due_;
   std::function<instant()> now_ = steady_clock::now;
+  std::string lease_;  // Empty without a manager.
   std::vector<shard_state> shards_;
   std::set<std::uint32_t> open_shards_;
   change_backlog backlog_;

@@ -15,11 +15,11 @@ namespace tenure::kubernetes {
 
 TENURE_INLINE std::vector<controller::part> controller::divide(const std::string& name, const placement& where,
                                                                const manager_options& managed) const {
-  core_->suggest_name(name);
   const auto count = core_->options().shards;
   // Another operator in the same namespace may well have a controller of the same name, but not the same Lease.
   const auto unplaced = managed.lease.empty() ? name : managed.lease + '-' + name;
   const auto& base = where.lease.name.empty() ? unplaced : where.lease.name;
+  core_->place(name, base);
   auto each = where;
   if (count == 0) {
     each.shard = {base, 0, 0};

@@ -13,6 +13,7 @@
 #include <tenure/kubernetes/control_plane.hpp>
 #include <tenure/kubernetes/detail/cache/metadata.hpp>
 #include <tenure/kubernetes/detail/config/yaml.hpp>
+#include <tenure/kubernetes/detail/fake/api_server_flags.hpp>
 #include <tenure/kubernetes/detail/fake/server_process.hpp>
 #include <tenure/manager/detail/tcp_listener.hpp>
 
@@ -37,15 +38,8 @@ class local_cluster {
     const auto token = std::to_string(random_bits()) + std::to_string(random_bits());
     const auto url = "https://127.0.0.1:" + api_port;
     std::ofstream{path_of("tokens.csv")} << token << ",admin,admin,system:masters\n";
-    auto flags = options.api_server_flags;
-    flags.insert(flags.begin(), {"--etcd-servers=" + etcd, "--secure-port=" + api_port, "--bind-address=127.0.0.1",
-                                 "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
-                                 "--cert-dir=" + path_of(""), "--token-auth-file=" + path_of("tokens.csv"),
-                                 "--authorization-mode=RBAC", "--service-account-key-file=" + path_of("apiserver.key"),
-                                 "--service-account-signing-key-file=" + path_of("apiserver.key"),
-                                 "--service-account-issuer=" + url, "--service-cluster-ip-range=127.1.0.0/16",
-                                 // No controller makes the default account that this would demand of a Pod.
-                                 "--disable-admission-plugins=ServiceAccount"});
+    auto flags = api_server_flags(etcd, api_port, folder_.path, path_of("apiserver.key"));
+    flags.insert(flags.end(), options.api_server_flags.begin(), options.api_server_flags.end());
     start("kube-apiserver", flags);
     std::ofstream{kubeconfig} << json{
         {"apiVersion", "v1"},
