@@ -17,6 +17,18 @@ tenure_add_program(manager-load SOURCES manager_load.cpp LIBRARIES tenure::kuber
 tenure_add_program(fenced-writes SOURCES fenced_writes.cpp LIBRARIES tenure::kubernetes_compiled)
 tenure_add_program(lease-load SOURCES lease_load.cpp LIBRARIES tenure_allocations tenure::kubernetes_compiled)
 
+tenure_add_program(cache-load SOURCES cache_load.cpp LIBRARIES tenure::kubernetes_compiled)
+tenure_add_program(ensure-load SOURCES ensure_load.cpp LIBRARIES tenure::kubernetes_compiled)
+add_custom_target(released-loads)
+if(TARGET released_tenure)
+  add_executable(released-ensure-load EXCLUDE_FROM_ALL ensure_load.cpp)
+  target_compile_options(released-ensure-load PRIVATE -w)
+  target_link_libraries(released-ensure-load PRIVATE released_tenure ${tenure_kubernetes_libraries})
+  set_target_properties(released-ensure-load PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+                        EXPORT_COMPILE_COMMANDS OFF)
+  add_dependencies(released-loads released-ensure-load)
+endif()
+
 tenure_add_program(peak-memory SOURCES peak_memory.cpp HEADER_ONLY)
 
 tenure_add_program(smallest SOURCES footprint/readme.cpp LIBRARIES tenure::kubernetes HEADER_ONLY)
@@ -41,5 +53,5 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize|--coverage")
   set_tests_properties(indirect_calls PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 add_test(NAME cluster_benchmarks COMMAND measure --quick --output ${CMAKE_CURRENT_BINARY_DIR}
-                                         handover planned timers run wire many resume witness fence spread controllers link join list stop)
+                                         handover planned timers run wire many resume witness fence spread controllers cache link join list stop)
 set_tests_properties(cluster_benchmarks PROPERTIES LABELS cluster SKIP_RETURN_CODE 77 TIMEOUT 900)

@@ -17,9 +17,10 @@ class Tenure(ConanFile):
     package_type = "header-library"
     # Conan replaces these two with objects of its own.
     settings: Any = ("os", "arch", "compiler", "build_type")
-    options: Any = {"kubernetes": [True, False]}
+    options: Any = {"kubernetes": [True, False], "cache": [True, False]}
     default_options: ClassVar[dict[str, bool | str]] = {
         "kubernetes": True,
+        "cache": True,
         # Only on OpenSSL does libcurl take every certificate and key from memory.
         "libcurl/*:with_ssl": "openssl",
         # Without HTTP/2, each watch takes a socket.
@@ -40,6 +41,8 @@ class Tenure(ConanFile):
         libraries = ["boost/[>=1.74 <2]", "range-v3/[>=0.11 <1]", "nlohmann_json/[>=3.10 <4]"]
         if self.options.get_safe("kubernetes"):
             libraries += ["libcurl/[>=7.81 <9]", "yaml-cpp/[>=0.7 <1]"]
+            if self.options.get_safe("cache"):
+                libraries.append("simdjson/[>=3.0 <5]")
         for library in libraries:
             self.requires(library)
 

@@ -10,3 +10,4 @@ range-v3/0.12.0
 nlohmann_json/3.11.2
 libcurl/7.88.1
 yaml-cpp/0.7.0
+simdjson/3.0.1

@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "caches.hpp"
 #include "controllers.hpp"
 #include "fence.hpp"
 #include "handover.hpp"
@@ -52,6 +53,7 @@ constexpr std::array groups{
     group{"fence", "bound and fenced writes, and a fenced handover", measure_fence},
     group{"spread", "spreading Leases over replicas", measure_spread},
     group{"controllers", "`publisher` beside kube-controller-manager's root CA publisher", measure_controllers},
+    group{"cache", "a cache of Pods, custom resources and Secrets, beside client-go's", measure_caches},
     group{"micro", "the state machine, the driver and term.valid(), timed and under callgrind", measure_micro},
     group{"footprint", "the smallest program, and compile times", measure_footprint},
     group{"wire", "one renewal on the wire", measure_wire},

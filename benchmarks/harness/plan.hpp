@@ -30,6 +30,14 @@ struct witness_plan {
   tenure::timings scheduler_timings = tenure::presets::tolerant;
 };
 
+/// For the cache's group.
+struct cache_plan {
+  std::size_t pods = 10'000;  ///< Compared with a tenth as many. There are a fifth as many custom resources.
+  std::size_t secrets = 300;
+  std::size_t events = 1000;
+  int rounds = 3;
+};
+
 /// How much is measured. The defaults are the full run.
 struct plan {
   int handovers = 200;  ///< Half as many are made under the manager, and a quarter at tolerant timings.
@@ -68,6 +76,7 @@ struct plan {
   int short_rounds = 5;             ///< Of publishing, at the smaller size.
   int long_rounds = 3;
   int repairs = 11;
+  cache_plan cache{};
   std::string micro_seconds = "0.5";
 };
 
@@ -103,6 +112,7 @@ inline plan quick_plan() {
           .short_rounds = 2,
           .long_rounds = 1,
           .repairs = 2,
+          .cache = {200, 10, 10, 1},
           .micro_seconds = "0.01"};
 }
 

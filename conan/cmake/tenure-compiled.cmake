@@ -1,10 +1,15 @@
 # The targets for separate compilation, for the build and for the installed package alike. Each is a static library
-# of one unit, built with the consumer's own compiler and flags, and only if something links it.
+# of few units, built with the consumer's own compiler and flags, and only if something links it.
 
-function(tenure_add_compiled name header)
+function(tenure_add_unit library name header)
   set(unit ${CMAKE_CURRENT_BINARY_DIR}/tenure_${name}.cpp)
   file(CONFIGURE OUTPUT ${unit} CONTENT "#include <${header}>\n")
-  add_library(tenure_${name} STATIC EXCLUDE_FROM_ALL ${unit})
+  target_sources(${library} PRIVATE ${unit})
+endfunction()
+
+function(tenure_add_compiled name header)
+  add_library(tenure_${name} STATIC EXCLUDE_FROM_ALL)
+  tenure_add_unit(tenure_${name} ${name} ${header})
   add_library(tenure::${name} ALIAS tenure_${name})
   target_compile_definitions(tenure_${name} PUBLIC TENURE_SEPARATE_COMPILATION)
   target_link_libraries(tenure_${name} PUBLIC ${ARGN})
@@ -18,4 +23,10 @@ if(NOT TARGET tenure::compiled)
 endif()
 if(TARGET tenure::kubernetes AND NOT TARGET tenure::kubernetes_compiled)
   tenure_add_compiled(kubernetes_compiled tenure/kubernetes/src.hpp tenure::kubernetes tenure::compiled)
+  # The linker takes this unit, and simdjson with it, only into a program that has a cache.
+  if(tenure_cache_missing)
+    target_compile_definitions(tenure_kubernetes_compiled PUBLIC TENURE_WITHOUT_SIMDJSON)
+  else()
+    tenure_add_unit(tenure_kubernetes_compiled cache_compiled tenure/kubernetes/cache_src.hpp)
+  endif()
 endif()

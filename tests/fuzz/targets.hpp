@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cache_targets.hpp"
 #include "config_targets.hpp"
 #include "support/scratch.hpp"
 #include "text_targets.hpp"
@@ -82,6 +83,19 @@ inline std::vector<target> targets() {
        list_page,
        {R"({"metadata":{},"items":[)" + lease_text + R"(,"a\\\",:]",[{}]]})",
         R"({"metadata":{},"items":[{"metadata":{"name":"a"},"data":"\ud83d"},)" + lease_text + "]}"}},
+      {"cached_object",
+       cached_object,
+       {lease_text, R"({"metadata":{"managedFields":[1],"uid":"\u00e9\ud83d\ude42","uid":"a"},"a":[-0,-1,1.5e3,)"
+                    R"(18446744073709551615,100000000000000000000,true,null,{"b":{},"":")" +
+                        std::string(246, 'x') + R"("}]})"}},
+      {"arriving_reply",
+       arriving_reply,
+       {R"({"kind":"PodList","items":[{"metadata":{"name":"a\\\",:]"}},)" + lease_text + R"(],"metadata":{}})",
+        R"({"items":[{"metadata":{"name":"a"},"data":"\ud83d"}]})",
+        R"({"type":"ADDED","object":{"metadata":{"name":"a"}}})"
+        "\n"
+        R"({"type":"ERROR","object":{"code":410}})"
+        "\n"}},
       {"error_reply", error_reply, {status, R"({"error":{"message":"no leader"}})", "<html>Bad gateway</html>"}},
       {"etcd_reply",
        etcd_reply,

@@ -29,7 +29,7 @@ install_build_packages() {
     if grep -qs VERSION_CODENAME=bookworm /etc/os-release; then boost=(libboost1.81-dev); fi
   fi
   install_packages g++ cmake ninja-build git curl openssl "${boost[@]}" librange-v3-dev nlohmann-json3-dev catch2 \
-    libcurl4-openssl-dev libssl-dev libyaml-cpp-dev libcli11-dev libbenchmark-dev
+    libcurl4-openssl-dev libssl-dev libyaml-cpp-dev libsimdjson-dev libcli11-dev libbenchmark-dev
 }
 
 # install_from_conda PREFIX PACKAGE...: fails if there is no conda client.

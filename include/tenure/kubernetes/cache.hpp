@@ -18,6 +18,10 @@
 #include <tenure/log.hpp>
 #include <tenure/manager/runnable.hpp>
 
+#ifdef TENURE_WITHOUT_SIMDJSON
+#error "a cache needs simdjson 3.0 or later: install it, as libsimdjson-dev on Debian, and configure again"
+#endif
+
 namespace tenure {
 struct manager_options;
 }  // namespace tenure
@@ -25,14 +29,19 @@ struct manager_options;
 namespace tenure::detail::kube {
 class cache_state;
 class call_reads;
+struct stored_object;
 struct cache_access;
 }  // namespace tenure::detail::kube
 
 namespace tenure::kubernetes {
 
-/// How a `cache` reports.
+/// Where a `cache` looks, and how it reports.
 struct cache_options {
   observer on_event = log_to_stderr{};  ///< The errors of the watches, and of the cache's controllers. May be empty.
+
+  /// If there are any, a selection that names no namespace is of these, and not of all. One in which the account has no
+  /// rights is logged and tried again, and holds up no other.
+  std::vector<std::string> namespaces{};
 };
 
 /// Copies of the cluster's objects, kept up to date by one watch for each selection, and shared by all controllers.
@@ -43,7 +52,7 @@ struct cache_options {
 /// before the first list has come.
 class cache {
  public:
-  /// Sends nothing and starts no thread.
+  /// Sends nothing and starts no thread. Throws `settings_error`.
   explicit cache(const cluster& of, cache_options options = {});
 
   /// The same over a client, such as a fake API's.
@@ -73,11 +82,14 @@ class cache {
   [[nodiscard]] std::vector<nlohmann::json> by_index(const resource& kind, const std::string& index,
                                                      const std::string& value) const;
 
+  /// False while the server lacks a kind that is watched `if_installed`.
+  [[nodiscard]] bool is_installed(const resource& kind) const;
+
   /// Lists `kind` from the server, in its namespace or in all, so that later reads are at least as new as this call.
   /// Gives the failure, if there is one.
   [[nodiscard]] std::optional<failure> refresh(const resource& kind, const call_options& call = {}) const;
 
-  /// Watches until *finish*, with a thread for each selection. It is ready once each has been listed. While one of them
+  /// Watches until *finish*, all selections on this thread. It is ready once each has been listed. While one of them
   /// cannot be kept current, a manager that leads fails readiness, and hands over to a standby that is better off.
   void run(const term& during, const ready_signal& ready) const;
 
@@ -94,6 +106,14 @@ class cache {
 
  private:
   friend detail::kube::cache_access;
+
+  using stored = std::shared_ptr<const detail::kube::stored_object>;
+
+  // What `get`, `list` and `by_index` find, before it is copied out.
+  [[nodiscard]] stored find(const resource& kind, const object_key& key) const;
+  [[nodiscard]] std::vector<stored> select(const selection& which) const;
+  [[nodiscard]] std::vector<stored> look_up(const resource& kind, const std::string& index,
+                                            const std::string& value) const;
 
   /// Null outside a call of a reconciler.
   [[nodiscard]] std::shared_ptr<detail::kube::call_reads> reads() const;

@@ -100,7 +100,7 @@ class client {
   /// Reports each object as `added`, then `synced`, then every change, on this thread, and returns only when `stop`
   /// is requested or `on_change` throws. It resumes after every fault. When the server has forgotten the version to
   /// resume from, it lists again and reports the difference. Needs the rights to `list` and `watch`.
-  void watch(const resource& what, const list_options& which, std::stop_token stop,
+  void watch(const resource& what, const list_options& which, const std::stop_token& stop,
              std::function<void(const change&)> on_change) const;
 
  private:

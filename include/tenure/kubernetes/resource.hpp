@@ -25,7 +25,19 @@ struct resource {
   std::string namespace_name{};
   /// Such as `status` or `scale`: what a call that names an object then acts on.
   std::string subresource{};
+
+  bool metadata_only = false;  ///< See `metadata_of`.
+
+  /// The kind has no namespaces. Only a cache with a list of namespaces asks, and it knows the common built-in kinds.
+  bool cluster_scoped = false;
 };
+
+/// The same objects, of which only the metadata travels. Their `kind` is `PartialObjectMetadata`, so that no server
+/// takes one back as the whole object.
+[[nodiscard]] inline resource metadata_of(resource whole) {
+  whole.metadata_only = true;
+  return whole;
+}
 
 /// Which objects to list or watch. Selectors are written as for kubectl.
 struct list_options {

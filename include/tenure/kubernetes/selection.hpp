@@ -23,12 +23,19 @@ struct selection {
   resource kind;               ///< With a namespace, only the objects in it.
   std::string label_selector;  ///< Such as `app=shop,tier in (web, db)`.
   std::string field_selector;  ///< Such as `metadata.name=published`.
+  bool is_optional = false;    ///< See `if_installed`.
 };
+
+/// For a kind whose CRD may be missing. Until it is installed, the selection is empty, and holds nothing up.
+[[nodiscard]] inline selection if_installed(selection wanted) {
+  wanted.is_optional = true;
+  return wanted;
+}
 
 /// Gives the values under which an index finds an object.
 using indexer = std::function<std::vector<std::string>(nlohmann::json& object)>;
 
-/// What a cache keeps of a selection. The functions are called on the watch's thread and on those that write, so they
+/// What a cache keeps of a selection. The functions are called on the cache's thread and on those that write, so they
 /// must be quick and thread-safe.
 struct selection_options {
   /// Edits each object before it is stored, usually to drop what nobody reads.

@@ -1,28 +1,20 @@
 #pragma once
 
 // For separate compilation of the Kubernetes and etcd parts: include this in exactly one unit of the program, and
-// <tenure/src.hpp> in that unit or in another.
+// <tenure/src.hpp> in that unit or in another. A program with a cache also needs <tenure/kubernetes/cache_src.hpp>.
 
 #ifndef TENURE_SEPARATE_COMPILATION
 #error "define TENURE_SEPARATE_COMPILATION for every unit of the program, or do not include this header"
 #endif
 
 #include <tenure/etcd/src.hpp>
-#include <tenure/kubernetes/detail/cache/cache.ipp>
-#include <tenure/kubernetes/detail/cache/object_store.ipp>
 #include <tenure/kubernetes/detail/client/client.ipp>
 #include <tenure/kubernetes/detail/cluster.ipp>
-#include <tenure/kubernetes/detail/controller/controller.ipp>
-#include <tenure/kubernetes/detail/controller/controller_options.ipp>
-#include <tenure/kubernetes/detail/controller/controller_shards.ipp>
 #include <tenure/kubernetes/detail/controller/objects.ipp>
 #include <tenure/kubernetes/detail/controller/reconcile.ipp>
-#include <tenure/kubernetes/detail/controller/request.ipp>
-#include <tenure/kubernetes/detail/controller/work_queue.ipp>
 #include <tenure/kubernetes/detail/events/events.ipp>
 #include <tenure/kubernetes/detail/events/object_events.ipp>
 #include <tenure/kubernetes/detail/fake/control_plane.ipp>
-#include <tenure/kubernetes/detail/fake/controller_harness.ipp>
 #include <tenure/kubernetes/detail/fake/fake_api.ipp>
 #include <tenure/kubernetes/detail/fence/fence.ipp>
 #include <tenure/kubernetes/detail/fence/fence_manifests.ipp>

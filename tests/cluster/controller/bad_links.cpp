@@ -144,7 +144,7 @@ TEST_CASE_METHOD(spoilt_site, "a create with generateName whose outcome is unkno
   CHECK(k8s::key_of(children[0]).name.size() == 63);
   // One list fills the cache, and one comes before the term's first generated name. The failure adds none.
   CHECK(std::ranges::count_if(proxy.requests("GET"), [](const support::seen_request& each) {
-          return each.target.find("/secrets?limit=") != std::string::npos;
+          return each.target.find("/secrets?limit=500") != std::string::npos;
         }) == 2);
 }
 

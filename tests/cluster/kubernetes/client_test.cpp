@@ -373,7 +373,10 @@ struct scripted_backend final : tenure::detail::kube::backend {
   using request = tenure::detail::kube::api_request;
 
   k8s::response send(const request& asked) override { return answer(asked, ++sent); }
-  k8s::response watch(const request& asked, const line_handler& /*on_line*/) override { return send(asked); }
+  std::unique_ptr<tenure::detail::kube::stream> open(const request& /*asked*/,
+                                                     const tenure::detail::kube::stream_address& /*to*/) override {
+    throw std::logic_error{"it has no streams"};
+  }
   [[nodiscard]] std::string server() const override { return "scripted"; }
   bool pause(tenure::duration /*span*/, std::stop_token /*stop*/) override { return true; }
 

@@ -165,12 +165,12 @@ TEST_CASE_METHOD(pods, "a write that is held while its leader is killed lands be
   support::proxy link{server.port(), server.server_ca()};
   link.intercept({.method = "PATCH", .action = support::interference::hold});
   const auto direct = std::exchange(kubeconfig, "--kubeconfig=" + write_kubeconfig({.port = link.port()}));
-  const auto& first = start(todays, {resume_flag, "--write=m", "--grace-period=8s"}, "started_leading");
+  const auto& first = start(todays, {resume_flag, "--write=m"}, "started_leading");
   kubeconfig = direct;
   REQUIRE(eventually([&] { return link.interceptions_left() == 0; }));
-  first.stop(SIGKILL);
   const auto& second = standby();
   const auto beside = witness();
+  first.stop(SIGKILL);
   REQUIRE(beside.wait_for_text(stream::err, "has ended"));
 
   CHECK_FALSE(second.wait_for_text(stream::out, "started", std::chrono::milliseconds{300}));

@@ -264,7 +264,7 @@ TEST_CASE("however far the watch lags, the store shows its one writer's last wri
     } else if (choice < 8) {
       if (reported < history.size()) report_one();
     } else {
-      const kube::stored_object made{key, old ? old->uid : next.to_string(), next, kube::label_set{json{}}, {"term"}};
+      const kube::stored_object made{key, old ? old->uid : next.to_string(), next, {"term"}};
       const auto written = old && choice < 12 ? nullptr : std::make_shared<const kube::stored_object>(made);
       history.emplace_back(key, server[key] = written);
       if (!written) server.erase(key);

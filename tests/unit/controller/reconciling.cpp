@@ -147,11 +147,12 @@ TEST_CASE("changes that filters and mappings cannot keep up with are dropped, an
 
   // Straight into the informers, since this much JSON would take long to parse.
   const auto informers = tenure::detail::kube::cache_access::state_of(w.cache).informers();
-  auto gone = must(w.api.get(widget_kind, "c"));
-  informers.at(0)->changed(k8s::change_kind::deleted, std::move(gone));
-  const json mebibyte{{"a", std::string(std::size_t{1} << 20U, 'x')}};
+  const auto gone = must(w.api.get(widget_kind, "c"));
+  informers.at(0)->changed(gone.dump(), true);
+  const std::string mebibyte(std::size_t{1} << 20U, 'x');
   for (int i = 0; i < 64; ++i)
-    informers.at(1)->changed(k8s::change_kind::added, config_map(std::to_string(i), mebibyte));
+    informers.at(1)->changed(
+        R"({"metadata": {"name": ")" + std::to_string(i) + R"("}, "data": {"a": ")" + mebibyte + R"("}})", false);
   harness.settle();
   CHECK(mapped == 0);
   CHECK(w.calls.take() == texts{"c gone", "a", "b"});

@@ -25,9 +25,10 @@ class write_log final : public kube::backend {
       sent.add(std::string{request.verb} + ' ' + request.target.plural);
     return over_->send(request);
   }
-  k8s::response watch(const kube::api_request& request, const line_handler& on_line) override {
-    return over_->watch(request, on_line);
+  std::unique_ptr<kube::stream> open(const kube::api_request& request, const kube::stream_address& to) override {
+    return over_->open(request, to);
   }
+  [[nodiscard]] bool is_in_memory() const noexcept override { return over_->is_in_memory(); }
   [[nodiscard]] std::string server() const override { return over_->server(); }
 
   journal sent;

@@ -145,25 +145,19 @@ TEST_CASE("a controller whose cache nobody runs fails, and says so") {
   CHECK_THAT(manager.run({}).errors.at(0).message, contains("cache is not running"));
 }
 
-TEST_CASE("a cache or a controller that cannot have its threads says so, and leaves the work to another replica") {
+TEST_CASE("a controller that cannot have its threads says so, and leaves the work to another replica") {
   workshop w;
   w.make({"a"});
-  const bool starves_cache = GENERATE(true, false);
   const shortage::plan failing{shortage::resource::threads, GENERATE(1U, 2U), shortage::for_good};
   const auto starved = w.recorder({.owns = {map_kind}, .workers = 2});
   const fake_locks locks;
   fake_manager first{locks, {.lease = "main", .timings = {1h, 40min, 100ms}, .on_event = {}}};
-  const auto run_cache = [&](const tenure::term& during, const tenure::ready_signal& ready) {
-    const shortage::acting_as under_test{starves_cache};
-    w.cache.run(during, ready);
-  };
-  first.add("cache", run_cache, {.stage = tenure::stage::caches});
+  first.add("cache", w.cache);
   first.add("starved", [&](const tenure::term& during) {
     const shortage::acting_as under_test{true};
     starved.run(during);
   });
-  CHECK_THAT(first.run({}).errors.at(0).message,
-             contains(starves_cache ? "cannot start a thread to watch" : "the controller's workers"));
+  CHECK_THAT(first.run({}).errors.at(0).message, contains("the controller's workers"));
   CHECK(w.calls.take().empty());
 
   fake_manager second{locks.peer(), {.lease = "main", .on_event = {}}};

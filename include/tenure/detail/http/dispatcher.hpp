@@ -41,12 +41,13 @@ concept request_wire = requires(Wire& wire, std::size_t number, const std::share
 template <class Wire>
 class dispatcher {
  public:
-  /// This many connections are opened as soon as they are wanted, and stay open.
+  /// This many connections stay open.
   static constexpr std::size_t base_connections = 16;
 
-  dispatcher(Wire& wire, std::size_t max_connections)
+  /// Up to `eager_connections` are opened as soon as they are wanted. More are opened only if that proves to help.
+  dispatcher(Wire& wire, std::size_t max_connections, std::size_t eager_connections = base_connections)
     requires request_wire<Wire>
-      : wire_{wire}, max_connections_{max_connections} {
+      : wire_{wire}, max_connections_{max_connections}, eager_connections_{eager_connections} {
     connections_.reserve(max_connections);
     idle_.reserve(max_connections);
   }
@@ -274,12 +275,12 @@ class dispatcher {
   [[nodiscard]] bool may_open(clock::time_point now) noexcept {
     if (opening_fault_) return census_.handshakes == 0 && now >= retry_opening_at_ && wants_more(now);
     // The pool at most doubles in the time of one handshake.
-    return census_.handshakes < std::max(base_connections, census_.working) && wants_more(now);
+    return census_.handshakes < std::max(eager_connections_, census_.working) && wants_more(now);
   }
 
   [[nodiscard]] bool wants_more(clock::time_point now) noexcept {
     const auto in_use = census_.working + census_.handshakes;
-    if (in_use < base_connections) return true;
+    if (in_use < (target_.saturation() ? base_connections : eager_connections_)) return true;
     const auto patience = queue_.first().patience();
     // No answer for a while: the server may have slowed down, so open another connection.
     if (!target_.saturation() && now - std::max(last_answer_, behind_since_) > patience / 16) return true;
@@ -420,6 +421,7 @@ class dispatcher {
 
   Wire& wire_;
   std::size_t max_connections_;
+  std::size_t eager_connections_;
   std::shared_ptr<const route> route_;
   request_queue queue_;
   round_trips round_trips_;

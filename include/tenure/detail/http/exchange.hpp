@@ -68,6 +68,7 @@ struct exchange {
   /// headers.
   std::vector<std::string> headers;
 
+  bool accepts_gzip = false;
   std::shared_ptr<request_sequence> sequence;  ///< May be null.
   lock_effect effect = lock_effect::none;
 
@@ -85,6 +86,9 @@ struct exchange {
   /// If set, a 200 reply is a stream, and this gets each line that is not empty. False ends it, with a fault.
   std::function<bool(std::string_view)> on_line;
 
+  /// The same for a reader that takes the bytes as they come. False says that it has no room for these: they come again
+  /// after `lane::resume`, and until then the server has to wait.
+  std::function<bool(std::string_view)> on_bytes;
   /// Called once, unless the exchange is cancelled or its lane ends first.
   std::function<void(const response&)> on_done;
 

@@ -55,6 +55,9 @@ class lane {
   /// Ends a submitted exchange without a call. One that is already under way on the lane's thread may finish.
   void cancel(exchange& open) noexcept;
 
+  /// The reader of a stream has room again.
+  void resume(const exchange& open) noexcept;
+
   /// False in a forked child, which must not take a mutex that a lane's thread uses.
   [[nodiscard]] bool is_usable() const noexcept { return home_.is_current(); }
 

@@ -23,7 +23,7 @@ namespace tenure::detail::http {
 struct lane_mailbox : worker_signals {
   std::mutex mutex;  // Guards the next two.
   std::vector<std::shared_ptr<exchange>> submitted;
-  std::vector<const exchange*> cancelled;
+  std::vector<const exchange*> changed;  // Cancelled, or to be resumed.
 };
 
 /// A lane's thread: it hands its mail and the present route to a `request_loop` or a `stream_loop`, and turns that.
@@ -50,17 +50,17 @@ class lane_thread {
  private:
   void work() {
     submitted_.clear();
-    cancelled_.clear();
+    changed_.clear();
     {
       const std::lock_guard lock{mailbox_->mutex};
       submitted_.swap(mailbox_->submitted);
-      cancelled_.swap(mailbox_->cancelled);
+      changed_.swap(mailbox_->changed);
     }
     follow_route();
     const auto now = clock::now();
     while (!held_.empty() && held_.begin()->first <= now) add(std::move(held_.extract(held_.begin()).mapped()));
     for (auto& each : submitted_) accept(std::move(each), now);
-    for (const auto* each : cancelled_) loop_.cancel(each);
+    for (const auto* each : changed_) loop_.revisit(each);
     follow_suspicion();  // Before new exchanges are started, which may be the retries after a dead connection.
     loop_.work();
     routes_->suspect(loop_.dead_since());
@@ -97,7 +97,7 @@ class lane_thread {
   std::shared_ptr<const route> route_;
   Loop loop_;
   std::vector<std::shared_ptr<exchange>> submitted_;
-  std::vector<const exchange*> cancelled_;
+  std::vector<const exchange*> changed_;
   std::multimap<clock::time_point, std::shared_ptr<exchange>> held_;
   clock::time_point suspect_since_;
 };
@@ -129,13 +129,17 @@ TENURE_INLINE lane_mailbox* lane::mailbox_if_started() noexcept {
 }
 
 TENURE_INLINE void lane::cancel(exchange& open) noexcept {
-  if (!home_.is_current()) return;
   open.cancelled = true;
+  resume(open);
+}
+
+TENURE_INLINE void lane::resume(const exchange& open) noexcept {
+  if (!home_.is_current()) return;
   auto* const mailbox = mailbox_if_started();
   if (mailbox == nullptr) return;
   try {
     const std::lock_guard lock{mailbox->mutex};
-    mailbox->cancelled.push_back(&open);
+    mailbox->changed.push_back(&open);
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
     // Then the exchange ends at its deadline, still without a call.
   }
@@ -152,7 +156,9 @@ TENURE_INLINE lane_mailbox& lane::started() {
     threads.start(thread_name_, mailbox, [body = std::move(thread)] { body->run(); });
   };
   if (kind_ == traffic::requests || kind_ == traffic::lock_requests) {
-    start(std::make_shared<lane_thread<request_loop>>(kind_, mailbox, routes_, max_connections_));
+    // A renewal can wait its turn. Any other request holds up a thread, of which a program has only so many.
+    const std::size_t eager = kind_ == traffic::requests ? 64 : 16;
+    start(std::make_shared<lane_thread<request_loop>>(kind_, mailbox, routes_, max_connections_, eager));
   } else {
     start(std::make_shared<lane_thread<stream_loop>>(kind_, mailbox, routes_, kind_ == traffic::streams));
   }

@@ -61,8 +61,8 @@ class curl_wire {
 /// The loop of a lane for requests: it carries out the dispatcher's decisions with libcurl.
 class request_loop {
  public:
-  request_loop(const doorbell& bell, std::size_t max_connections)
-      : runner_{bell}, dispatcher_{wire_, max_connections} {}
+  request_loop(const doorbell& bell, std::size_t max_connections, std::size_t eager_connections)
+      : runner_{bell}, dispatcher_{wire_, max_connections, eager_connections} {}
 
   void follow(const std::shared_ptr<const route>& next) {
     wire_.follow(next);
@@ -72,7 +72,7 @@ class request_loop {
   void add(std::shared_ptr<exchange> next) { dispatcher_.add(std::move(next), clock::now()); }
 
   /// The next turn sees the exchange's own flag.
-  void cancel(const exchange* /*which*/) noexcept {}
+  void revisit(const exchange* /*which*/) noexcept {}
 
   /// Does all that is due.
   void work() {

@@ -37,6 +37,7 @@ struct route {
   std::string system_ca_file = environment_value("SSL_CERT_FILE");
   std::string system_ca_directory = environment_value("SSL_CERT_DIR");
   bool verify = true;
+  bool compresses = true;  ///< Large replies may be asked for as gzip.
   credentials identity{};
   std::string identity_note{};         ///< Where `identity` came from, for the text of an error.
   std::vector<std::string> headers{};  ///< Each as `Name: value`.

@@ -47,10 +47,14 @@ class stream_loop {
     places_[key] = waiting_.emplace(deadline, stream{.what = std::move(next), .limit = deadline - clock::now()});
   }
 
-  /// `which` may be gone, and its address may be another's by now.
-  void cancel(const exchange* which) {
-    if (const auto found = places_.find(which); found != places_.end() && found->second->second.what->cancelled) {
+  /// `which` has been cancelled, or its reader has room again. It may be gone, and its address may be another's by now.
+  void revisit(const exchange* which) {
+    const auto found = places_.find(which);
+    if (found == places_.end()) return;
+    if (const stream& it = found->second->second; it.what->cancelled) {
       remove(found->second);
+    } else if (it.carrier) {
+      it.carrier->resume();
     }
   }
 
@@ -63,7 +67,8 @@ class stream_loop {
     for (auto next = running_.begin(); next != running_.end();) {
       const auto current = next++;
       const auto& carrier = *current->second.carrier;
-      if (std::max(carrier.sent_at().value_or(since), carrier.heard_at()) < since) end_in_doubt(current);
+      const bool was_silent = std::max(carrier.sent_at().value_or(since), carrier.heard_at()) < since;
+      if (was_silent && !carrier.is_paused()) end_in_doubt(current);
     }
   }
 
@@ -176,8 +181,8 @@ class stream_loop {
   /// Of an open stream, unless its connection brings something first.
   [[nodiscard]] static clock::time_point end_of_life(const stream& open) noexcept {
     const auto planned = std::min(open.what->stream_deadline, clock::time_point::max() - open.queued_for);
-    return std::min(planned + open.queued_for,
-                    open.carrier->heard_at() + open.what->silence_limit.value_or(longest_quiet));
+    const auto heard_at = open.carrier->is_paused() ? clock::now() : open.carrier->heard_at();
+    return std::min(planned + open.queued_for, heard_at + open.what->silence_limit.value_or(longest_quiet));
   }
 
   void give_up(position overdue, clock::time_point now) {

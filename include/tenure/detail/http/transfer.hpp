@@ -42,10 +42,11 @@ inline failure out_of_memory() { return {errc::unavailable, "out of memory", fal
 /// nghttp2 refuses more than 64 KiB of headers.
 inline bool has_huge_token(const route& via) noexcept { return via.identity.bearer_token.size() > 48'000; }
 
+inline bool has_feature(int feature) noexcept { return (curl_version_info(CURLVERSION_NOW)->features & feature) != 0; }
+
 /// Whether streams on this route can ask for HTTP/2.
 inline bool can_multiplex(const route& via) noexcept {
-  return via.is_secure() && !has_huge_token(via) &&
-         (curl_version_info(CURLVERSION_NOW)->features & CURL_VERSION_HTTP2) != 0;
+  return via.is_secure() && !has_huge_token(via) && has_feature(CURL_VERSION_HTTP2);
 }
 
 /// What all the streams of a lane have received.
@@ -73,7 +74,7 @@ class transfer {
     options_.set(CURLOPT_SHARE, cache_.get());
     options_.set(CURLOPT_NOSIGNAL, 1L);
     options_.set(CURLOPT_ERRORBUFFER, error_text_.data());
-    options_.set(CURLOPT_WRITEFUNCTION, &pass_to<&transfer::receive>);
+    options_.set(CURLOPT_WRITEFUNCTION, &on_body);
     options_.set(CURLOPT_WRITEDATA, this);
     options_.set(CURLOPT_HEADERFUNCTION, &pass_to<&transfer::receive_header>);
     options_.set(CURLOPT_HEADERDATA, this);
@@ -124,7 +125,10 @@ class transfer {
   [[nodiscard]] std::optional<clock::time_point> sent_at() const noexcept { return sent_at_; }
   [[nodiscard]] bool is_resolving() const noexcept { return resolving_; }
   [[nodiscard]] bool is_abandoned() const noexcept { return !exchange_; }
-  [[nodiscard]] bool is_streaming() const noexcept { return exchange_->on_line && sent_at_ && status() == 200; }
+  [[nodiscard]] bool is_streaming() const noexcept {
+    return (exchange_->on_line || exchange_->on_bytes) && sent_at_ && status() == 200;
+  }
+  [[nodiscard]] bool is_paused() const noexcept { return is_paused_; }
 
   /// When a stream's connection last brought anything, for it or for another.
   [[nodiscard]] clock::time_point heard_at() const noexcept { return heard_at_ ? *heard_at_ : clock::time_point{}; }
@@ -153,6 +157,10 @@ class transfer {
       options_.set(CURLOPT_CUSTOMREQUEST, std::string{exchange_->method}.c_str());
       method_ = exchange_->method;
     }
+    const bool wants_gzip = exchange_->accepts_gzip && route_->compresses && has_feature(CURL_VERSION_LIBZ);
+    if (std::exchange(asks_for_gzip_, wants_gzip) != wants_gzip) {
+      options_.set(CURLOPT_ACCEPT_ENCODING, wants_gzip ? "gzip" : nullptr);
+    }
     if (!fits_header(exchange_->authorization) || !std::ranges::all_of(exchange_->headers, fits_header)) {
       return failure{errc::rejected, "a header of the request holds a control character", false};
     }
@@ -163,6 +171,13 @@ class transfer {
     const auto refusal = options_.refusal();
     if (!refusal) return std::nullopt;
     return failure{errc::unavailable, "cannot reach " + route_->describe() + ": " + *refusal, false};
+  }
+
+  /// Offers the reader the bytes again that it had no room for.
+  void resume() noexcept {
+    if (!std::exchange(is_paused_, false)) return;
+    note_progress(0);
+    curl_easy_pause(easy_.get(), CURLPAUSE_CONT);
   }
 
   /// Lets go of the exchange while its server's name is still being looked up. No connection follows.
@@ -262,6 +277,10 @@ class transfer {
   bool receive(std::string_view bytes) {
     const bool streaming = is_streaming();
     note_progress(bytes.size());
+    if (streaming && exchange_->on_bytes) {
+      is_paused_ = !exchange_->cancelled && !exchange_->on_bytes(bytes);
+      return true;
+    }
     while (!bytes.empty() && !exchange_->cancelled) {
       const auto piece = streaming ? bytes.substr(0, bytes.find('\n')) : bytes;
       too_long_ = received_.size() + piece.size() > exchange_->max_bytes;
@@ -336,6 +355,11 @@ class transfer {
     }
   }
 
+  static std::size_t on_body(char* bytes, std::size_t one, std::size_t count, void* self) noexcept {
+    const auto taken = pass_to<&transfer::receive>(bytes, one, count, self);
+    return static_cast<transfer*>(self)->is_paused_ ? CURL_WRITEFUNC_PAUSE : taken;
+  }
+
   /// The last moment at which a request can be held back. It comes again if libcurl sends a second copy.
   static int on_sending(void* owner, char* peer, char* /*local*/, int /*peer_port*/, int local_port) noexcept try {
     auto& self = *static_cast<transfer*>(owner);
@@ -390,6 +414,8 @@ class transfer {
   bool resent_ = false;
   bool withheld_ = false;
   bool too_long_ = false;
+  bool asks_for_gzip_ = false;
+  bool is_paused_ = false;
   easy_handle easy_ = make_easy_handle();  // After all that it points at.
   option_setter options_{easy_.get()};
 };

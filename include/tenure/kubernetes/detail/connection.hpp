@@ -64,7 +64,7 @@ class connection {
   /// The same for a stream that the server ends within `longest`, so that a longer silence proves it dead. It has no
   /// other deadline, since a slow link may take any time to carry what the server sent before that.
   void limit_client_watch(http::exchange& watch, duration longest) const {
-    watch.silence_limit = ask_for_watch(watch, longest) + std::chrono::seconds{4};
+    watch.silence_limit = std::min(ask_for_watch(watch, longest) + std::chrono::seconds{4}, http::longest_quiet);
     watch.stream_deadline = http::clock::time_point::max();
   }
 

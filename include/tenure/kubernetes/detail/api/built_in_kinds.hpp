@@ -75,6 +75,14 @@ inline constexpr std::string_view no_namespaced_owner =
     "Kubernetes never collects an object without a namespace for an owner that has one; leave the owner out, and "
     "delete the object under a finalizer";
 
+/// Null if it is not known.
+constexpr const built_in_kind* find_built_in(std::string_view api_version, std::string_view plural) {
+  for (const built_in_kind& each : built_in_kinds) {
+    if (each.plural == plural && each.api_version == api_version) return &each;
+  }
+  return nullptr;
+}
+
 constexpr bool is_cluster_wide(std::string_view api_version, std::string_view kind) {
   return std::ranges::any_of(built_in_kinds, [&](const built_in_kind& each) {
     return each.api_version == api_version && each.kind == kind && each.has(built_in_kind::cluster_wide);

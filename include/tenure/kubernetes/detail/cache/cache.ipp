@@ -19,10 +19,10 @@
 namespace tenure::kubernetes {
 
 TENURE_INLINE cache::cache(const cluster& of, cache_options options)
-    : state_{std::make_shared<detail::kube::cache_state>(client{of}, of, std::move(options.on_event))} {}
+    : state_{std::make_shared<detail::kube::cache_state>(client{of}, of, std::move(options))} {}
 
 TENURE_INLINE cache::cache(const client& over, cache_options options)
-    : state_{std::make_shared<detail::kube::cache_state>(over, std::nullopt, std::move(options.on_event))} {}
+    : state_{std::make_shared<detail::kube::cache_state>(over, std::nullopt, std::move(options))} {}
 
 TENURE_INLINE std::shared_ptr<detail::kube::call_reads> cache::reads() const {
   return detail::kube::reads_of_thread_v1 != nullptr ? *detail::kube::reads_of_thread_v1 : reads_.lock();
@@ -31,59 +31,75 @@ TENURE_INLINE std::shared_ptr<detail::kube::call_reads> cache::reads() const {
 TENURE_INLINE void cache::watch(const selection& what) const { state_->watch(what); }
 
 TENURE_INLINE void cache::watch(const selection& what, selection_options how) const {
-  state_->watch(what, std::move(how));
+  state_->watch(what, std::optional{std::move(how)});
 }
 
-TENURE_INLINE std::optional<nlohmann::json> cache::get(const resource& kind, const object_key& key) const {
+TENURE_INLINE cache::stored cache::find(const resource& kind, const object_key& key) const {
   auto scope = kind;
   if (!key.namespace_name.empty()) scope.namespace_name = key.namespace_name;
   const auto informers = detail::kube::watching(*state_, scope);
   const auto text = to_string(object_key{scope.namespace_name, key.name});
-  const auto found = detail::kube::find_in(informers, text);
+  auto found = detail::kube::find_in(informers, text);
   if (const auto log = reads()) log->note(kind, text, found ? found->version : store_version{});
-  if (found) return std::make_optional<nlohmann::json>(found->unpack());
-  if (scope.namespace_name.empty() && informers.front()->object_shape().namespaced) {
+  if (!found && scope.namespace_name.empty() &&
+      std::ranges::any_of(informers, [](const auto* it) { return it->object_shape().namespaced; })) {
     throw std::logic_error{"to get " + in_quotes(key.name) + " of " + informers.front()->name() +
                            ", name its namespace"};
   }
-  return std::nullopt;
+  return found;
 }
 
-TENURE_INLINE std::vector<nlohmann::json> cache::list(const selection& which) const {
+TENURE_INLINE std::vector<cache::stored> cache::select(const selection& which) const {
   const detail::kube::label_selector labels{which.label_selector};
   const detail::kube::field_selector fields{which.field_selector};
   const auto prefix = detail::kube::key_prefix(which.kind.namespace_name);
-  const auto in_scope = [&](const auto& store) { return store.range(prefix); };
-  const auto log = reads();
-  if (log) which.field_selector.empty() ? log->note_list(which.kind, labels) : log->note_search(which.kind);
-  std::vector<nlohmann::json> objects;
-  for (const auto& stored : detail::kube::gather(detail::kube::watching(*state_, which.kind), in_scope)) {
-    if (!stored->why_unreadable.empty() || !labels.matches(stored->labels)) continue;
-    auto object = stored->unpack();
-    if (!fields.matches(object)) continue;
-    if (log) log->note(which.kind, stored->key, stored->version);
-    objects.push_back(std::move(object));
+  const auto candidates = [&](const auto& store) { return store.candidates(labels, prefix); };
+  auto found = detail::kube::gather(detail::kube::watching(*state_, which.kind), candidates);
+  const bool has_labels = !which.label_selector.empty();
+  std::erase_if(found, [&](const stored& it) {
+    return !it->why_unreadable.empty() || (has_labels && !labels.matches(it->metadata()["labels"])) ||
+           !fields.matches(it->value());
+  });
+  if (const auto log = reads()) {
+    which.field_selector.empty() ? log->note_list(which.kind, labels) : log->note_search(which.kind);
+    log->note_all(which.kind, found);
   }
-  return objects;
+  return found;
 }
 
-TENURE_INLINE std::vector<nlohmann::json> cache::by_index(const resource& kind, const std::string& index,
-                                                          const std::string& value) const {
+TENURE_INLINE std::vector<cache::stored> cache::look_up(const resource& kind, const std::string& index,
+                                                        const std::string& value) const {
   auto informers = detail::kube::watching(*state_, kind);
   const auto name = informers.front()->name();
   std::erase_if(informers, [&](const auto* each) { return !each->has_index(index); });
   if (informers.empty()) throw std::logic_error{"no watch of " + name + " has the index " + in_quotes(index)};
+
   const auto wanted = detail::kube::index_term(index, value);
   const auto prefix = detail::kube::key_prefix(kind.namespace_name);
-  const auto in_index = [&](const auto& store) { return store.indexed(wanted, prefix); };
-  std::vector<nlohmann::json> objects;
-  const auto log = reads();
-  if (log) log->note_search(kind);
-  for (const auto& stored : detail::kube::gather(informers, in_index)) {
-    if (log) log->note(kind, stored->key, stored->version);
-    objects.push_back(stored->unpack());
+  auto found = detail::kube::gather(informers, [&](const auto& store) { return store.indexed(wanted, prefix); });
+  if (const auto log = reads()) {
+    log->note_search(kind);
+    log->note_all(kind, found);
   }
-  return objects;
+  return found;
+}
+
+TENURE_INLINE std::optional<nlohmann::json> cache::get(const resource& kind, const object_key& key) const {
+  const auto found = find(kind, key);
+  return found ? std::make_optional<nlohmann::json>(found->unpack()) : std::nullopt;
+}
+
+TENURE_INLINE std::vector<nlohmann::json> cache::list(const selection& which) const {
+  return detail::kube::unpack_all(select(which));
+}
+
+TENURE_INLINE std::vector<nlohmann::json> cache::by_index(const resource& kind, const std::string& index,
+                                                          const std::string& value) const {
+  return detail::kube::unpack_all(look_up(kind, index, value));
+}
+
+TENURE_INLINE bool cache::is_installed(const resource& kind) const {
+  return std::ranges::none_of(detail::kube::watching(*state_, kind), &detail::kube::informer::is_missing);
 }
 
 TENURE_INLINE std::optional<failure> cache::refresh(const resource& kind, const call_options& call) const {

@@ -10,6 +10,7 @@
 #include <set>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -37,20 +38,29 @@ inline std::string index_term(const std::string& index, const std::string& value
 inline std::string ensured_term(const std::string& owner_uid) { return index_term(std::string(1, '\0'), owner_uid); }
 
 /// One selection of a cache: the objects that its watch brings, and who wants to hear of them.
-/// The sink's members run on the watch's thread, and the others on any.
+/// The sink's members run on the cache's thread, and the others on any.
 class informer final : public reflector_sink {
  public:
-  /// Gets the changes after the first list, in order, on the watch's thread. It must not block.
+  /// Gets the changes after the first list, in order, on the cache's thread. It must not block. No changes say that the
+  /// selection has been listed late: its kind has been installed, or its namespace's rights have come.
   using listener = std::function<void(const stored_changes&)>;
 
   struct hooks {
     std::function<void(event)> report;
-    std::function<void()> on_filled;
+    std::function<void()> on_progress;  ///< It has been filled, or refused.
   };
 
   /// Throws `settings_error`.
   informer(kubernetes::selection what, hooks to)
       : what_{std::move(what)}, labels_{what_.label_selector}, fields_{what_.field_selector}, hooks_{std::move(to)} {}
+
+  /// Says how one more user needs it. It may be missing only if it is optional for all, and be refused only if it is
+  /// one namespace of a list for all.
+  void want(bool is_optional, bool is_one_of_many) {
+    const std::lock_guard lock{mutex_};
+    is_optional_ = is_optional_ && is_optional;
+    is_one_of_many_ = is_one_of_many_ && is_one_of_many;
+  }
 
   [[nodiscard]] const kubernetes::resource& kind() const noexcept { return what_.kind; }
   [[nodiscard]] kubernetes::list_options which() const { return {what_.label_selector, what_.field_selector}; }
@@ -58,16 +68,9 @@ class informer final : public reflector_sink {
   /// For messages.
   [[nodiscard]] std::string name() const { return printable(api_request{.target = kind()}.rbac_name()); }
 
-  /// Whether it can hold objects of `other`.
-  [[nodiscard]] bool overlaps(const kubernetes::resource& other) const {
-    const auto& home = kind().namespace_name;
-    return kind().plural == other.plural && kind().api_version == other.api_version &&
-           (home.empty() || other.namespace_name.empty() || home == other.namespace_name);
-  }
-
+  /// Of two informers of one kind and namespace.
   [[nodiscard]] bool selects_as(const informer& other) const {
-    return overlaps(other.kind()) && kind().namespace_name == other.kind().namespace_name && labels_ == other.labels_ &&
-           fields_ == other.fields_;
+    return kind().metadata_only == other.kind().metadata_only && labels_ == other.labels_ && fields_ == other.fields_;
   }
 
   /// Throws `settings_error` if it has options already, or has started.
@@ -106,6 +109,23 @@ class informer final : public reflector_sink {
     return is_filled_;
   }
 
+  /// Whether it is one namespace of a list, and the account has no rights there.
+  [[nodiscard]] bool is_refused() const {
+    const std::lock_guard lock{mutex_};
+    return is_refused_;
+  }
+
+  /// Whether its kind is optional, and is not installed.
+  [[nodiscard]] bool is_missing() const {
+    const std::lock_guard lock{mutex_};
+    return is_missing_;
+  }
+
+  [[nodiscard]] bool was_listed() const {
+    const std::lock_guard lock{mutex_};
+    return was_listed_;
+  }
+
   /// How long ago it last knew itself current, or else was made.
   [[nodiscard]] duration staleness() const {
     const std::lock_guard lock{mutex_};
@@ -141,12 +161,15 @@ class informer final : public reflector_sink {
   template <class Look>
   auto read(Look look) const {
     const std::lock_guard lock{mutex_};
-    if (!was_listed_) throw std::runtime_error{"the cache has not listed " + name() + " yet"};
+    if (!was_listed_) {
+      throw std::runtime_error{"the cache has not listed " + name() + " yet" +
+                               (last_failure_.empty() ? "" : ": " + last_failure_)};
+    }
     return look(std::as_const(store_));
   }
 
   [[nodiscard]] bool has_selectors() const { return !what_.label_selector.empty() || !what_.field_selector.empty(); }
-  [[nodiscard]] bool picks_labels_of(const json& object) const { return labels_.matches(label_set{object}); }
+  [[nodiscard]] bool picks_labels_of(const json& object) const { return labels_.matches(meta(object, "labels")); }
   [[nodiscard]] bool picks(const json& object) const { return picks_labels_of(object) && fields_.matches(object); }
   [[nodiscard]] bool surely_picks(const json& object) const { return fields_.can_judge(object) && picks(object); }
 
@@ -154,8 +177,10 @@ class informer final : public reflector_sink {
   [[nodiscard]] bool assume(const json& object) {
     const auto version = version_of(object);
     if (!wants_assumption(version)) return true;
-    if (picks_labels_of(object) && !fields_.can_judge(object)) return false;
-    auto stored = picks(object) ? prepare(kept_of(object)) : nullptr;
+    const bool lacks_body = member(object, "kind") == partial_kind && !kind().metadata_only;
+    if (picks_labels_of(object) && (lacks_body || !fields_.can_judge(object))) return false;
+    auto stored =
+        picks(object) ? prepare(kind().metadata_only ? decoded(partial_of(object)) : decoded(object)) : nullptr;
     const std::lock_guard lock{mutex_};
     store_.assume(key_text(object), std::move(stored), version);
     return true;
@@ -180,9 +205,9 @@ class informer final : public reflector_sink {
     std::set<std::string> present;
     for (const auto& item : list.unreadable) present.insert(key_text(item.object));
     std::vector<stored_ptr> newer;
-    for (json& item : list.body["items"]) {
+    for (const json& item : list.body["items"]) {
       present.insert(key_text(item));
-      if (wants_assumption(version_of(item))) newer.push_back(prepare(std::move(item)));
+      if (wants_assumption(version_of(item))) newer.push_back(prepare(decoded(item)));
     }
     const std::lock_guard lock{mutex_};
     for (const auto& object : newer) store_.assume(object->key, object, object->version);
@@ -199,9 +224,13 @@ class informer final : public reflector_sink {
   void store_went_back() override { has_gone_back_ = true; }
   void list_began() override { listing_.emplace(); }
 
-  void listed(json&& object) override {
+  reading listed(std::string_view text) override {
+    stored_object object;
+    auto read = decode(text, object);
+    if (read.flaw) return read;
     const auto stored = has_gone_back_ ? prepare(std::move(object)) : reuse_or_prepare(std::move(object));
     listing_->insert_or_assign(stored->key, stored);
+    return read;
   }
 
   void list_ended(const std::string& version) override {
@@ -209,16 +238,23 @@ class informer final : public reflector_sink {
     auto changes = std::exchange(has_gone_back_, false) ? store_.forget_assumptions() : stored_changes{};
     for (auto& each : store_.confirm_list(*listing_, version_in(version))) changes.push_back(std::move(each));
     const bool is_first = !std::exchange(was_listed_, true);
+    const bool is_late = is_missing_ || was_refused_;
     is_filled_ = true;
+    is_missing_ = was_refused_ = false;
     lock.unlock();
     listing_.reset();
-    if (!is_first) tell(changes);
-    hooks_.on_filled();
+    if (!is_first && !changes.empty()) tell(changes);
+    if (is_late) tell({});
+    hooks_.on_progress();
   }
 
-  void changed(kubernetes::change_kind kind, json&& object) override {
-    if (kind != kubernetes::change_kind::deleted) return confirm(reuse_or_prepare(std::move(object)));
-    update([&](object_store& store) { return store.confirm_absent(key_text(object), version_of(object)); });
+  reading changed(std::string_view text, bool is_deleted) override {
+    stored_object object;
+    auto read = decode(text, object);
+    if (read.flaw) return read;
+    if (is_deleted) update([&](object_store& store) { return store.confirm_absent(object.key, object.version); });
+    if (!is_deleted) confirm(reuse_or_prepare(std::move(object)));
+    return read;
   }
 
   void bookmark(const std::string& version) override {
@@ -227,8 +263,7 @@ class informer final : public reflector_sink {
 
   void unreadable(json&& object, const failure& why) override {
     hooks_.report({.kind = event_kind::error, .message = why.message, .error = why});
-    auto stub = identify(object);
-    stub.pack(object);
+    auto stub = decoded(object);
     stub.why_unreadable = why.message;
     const auto stored = std::make_shared<const stored_object>(std::move(stub));
     if (!listing_) return confirm(stored);
@@ -238,22 +273,54 @@ class informer final : public reflector_sink {
   void current() override {
     std::unique_lock lock{mutex_};
     current_at_ = std::chrono::steady_clock::now();
+    is_refused_ = false;
     if (std::exchange(last_failure_, {}).empty()) return;
     lock.unlock();
     hooks_.report({.kind = event_kind::info, .message = "the cache hears of " + name() + " again"});
   }
 
-  void failed(const failure& why) override {
+  void failed(const kubernetes::response& reply) override {
+    const failure& why = reply.error.value();
+    listing_.reset();
     std::unique_lock lock{mutex_};
+    if (reply.no_route() && is_optional_) {
+      lock.unlock();
+      return note_missing();
+    }
     if (std::exchange(last_failure_, why.message).empty()) failures_ = {};
+    const bool is_refused = is_refused_ = is_one_of_many_ && why.code == errc::forbidden;
+    was_refused_ = was_refused_ || is_refused;
     lock.unlock();
+    if (is_refused) hooks_.on_progress();
     if (!failures_.allows(steady_clock::now(), why.message)) return;
     hooks_.report({.kind = event_kind::error, .message = why.message + "; the cache will try again", .error = why});
   }
 
  private:
-  static stored_object identify(const json& object) {
-    return {key_text(object), metadata_text(object, "uid"), version_of(object), label_set{object}};
+  /// The server's word that there is no such kind is as good as an empty list.
+  void note_missing() {
+    current();
+    std::unique_lock lock{mutex_};
+    const auto changes = store_.confirm_list({}, {});
+    const bool is_news = !std::exchange(is_missing_, true);
+    was_listed_ = is_filled_ = true;
+    lock.unlock();
+    if (!changes.empty()) tell(changes);
+    hooks_.on_progress();
+    if (is_news)
+      hooks_.report({.kind = event_kind::info, .message = name() + " is not installed; the cache waits for it"});
+  }
+
+  [[nodiscard]] reading decode(std::string_view text, stored_object& into) const {
+    if (auto flaw = decode_object(text, into, options_.keep_managed_fields)) return {.flaw = std::move(flaw)};
+    return {std::string{into.metadata()["resourceVersion"].text().value_or("")}};
+  }
+
+  /// Throws `std::runtime_error`.
+  [[nodiscard]] stored_object decoded(const json& object) const {
+    stored_object made;
+    if (const auto flaw = decode(to_text(object), made).flaw) throw std::runtime_error{"the object " + *flaw};
+    return made;
   }
 
   /// True only after `start`, so that `prepare` may read the options without the lock.
@@ -263,45 +330,20 @@ class informer final : public reflector_sink {
   }
 
   /// This very version may be stored already: from the last list, or from the reply to our own write.
-  [[nodiscard]] stored_ptr reuse_or_prepare(json object) {
-    const auto version = version_of(object);
+  [[nodiscard]] stored_ptr reuse_or_prepare(stored_object object) {
     std::unique_lock lock{mutex_};
-    auto known = version == store_version{} ? nullptr : store_.find_version(key_text(object), version);
+    auto known = object.version == store_version{} ? nullptr : store_.find_version(object.key, object.version);
     lock.unlock();
-    if (known && known->uid == metadata_text(object, "uid")) return known;
-    return prepare(std::move(object));
+    return known && known->uid == object.uid ? known : prepare(std::move(object));
   }
 
-  /// A copy, without what `prepare` would drop.
-  [[nodiscard]] json kept_of(const json& object) const {
-    if (options_.keep_managed_fields || !applied_annotations(object).is_null()) return object;
-    json copy = json::object();
-    for (const auto& [name, value] : object.get_ref<const json::object_t&>()) {
-      if (name != "metadata" || !value.is_object()) {
-        copy[name] = value;
-        continue;
-      }
-      for (const auto& [field, part] : value.get_ref<const json::object_t&>()) {
-        if (field != "managedFields") copy[name][field] = part;
-      }
-    }
-    return copy;
-  }
-
-  /// Runs the user's functions, so no lock may be held.
-  [[nodiscard]] stored_ptr prepare(json object) {
-    note_shape(object);
-    auto stored = identify(object);
-    if (const json& counted = meta(object, "generation"); counted.is_number_integer()) stored.generation = counted;
-    if (!applied_annotations(object).is_null()) {
-      stored.pack_ownership(object);
-      stored.index_terms.push_back(ensured_term(text_member(kubernetes::controller_of(object), "uid")));
-    }
-    if (!options_.keep_managed_fields && object["metadata"].is_object()) object["metadata"].erase("managedFields");
-    if (options_.transform) {
-      attempt("the transform", stored.key, [&] { object = transformed(object); });
-    }
-    stored.pack(object);
+  /// Runs the user's functions, so no lock may be held. Only they are given a tree.
+  [[nodiscard]] stored_ptr prepare(stored_object stored) {
+    note_shape(stored);
+    if (stored.meets)
+      stored.index_terms.push_back(ensured_term(std::string{stored.controller()["uid"].text().value_or("")}));
+    if (options_.transform) attempt("the transform", stored.key, [&] { transform(stored); });
+    json object = options_.indexes.empty() ? json{} : stored.unpack();
     for (const auto& index : options_.indexes) {
       attempt("the index " + in_quotes(index.first), stored.key, [&] {
         for (const auto& value : index.second(object)) stored.index_terms.push_back(index_term(index.first, value));
@@ -311,15 +353,22 @@ class informer final : public reflector_sink {
   }
 
   /// What names the object, and what the controllers and the helpers rely on, survives any transform.
-  [[nodiscard]] json transformed(const json& object) const {
-    json edited = object;
+  void transform(stored_object& stored) const {
+    json edited = stored.unpack();
     options_.transform(edited);
-    for (const char* field : {"apiVersion", "kind"}) edited[field] = member(object, field);
+    for (const char* field : {"apiVersion", "kind"}) edited[field] = stored.value()[field].unpack();
+    const auto metadata = stored.metadata();
     for (const char* field : {"name", "namespace", "uid", "resourceVersion", "generation", "deletionTimestamp",
                               "finalizers", "ownerReferences"}) {
-      if (!meta(object, field).is_null()) edited["metadata"][field] = meta(object, field);
+      if (!metadata[field].is_null()) edited["metadata"][field] = metadata[field].unpack();
     }
-    return edited;
+    auto trimmed = decoded(edited);
+    // A transform may well be there to drop large annotations, so those are kept only where `ensure` reads them.
+    if (!stored.meets && trimmed.value()["metadata"]["labels"].bytes() != metadata["labels"].bytes()) {
+      edited["metadata"]["labels"] = metadata["labels"].unpack();
+      stored.packed_metadata = decoded(partial_of(edited)).metadata().bytes();
+    }
+    stored.packed = std::move(trimmed.packed);
   }
 
   template <class Step>
@@ -333,9 +382,10 @@ class informer final : public reflector_sink {
     }
   }
 
-  void note_shape(const json& object) {
+  void note_shape(const stored_object& object) {
     const std::lock_guard lock{mutex_};
-    if (shape_.kind.empty()) shape_ = {text_member(object, "kind"), !metadata_text(object, "namespace").empty()};
+    if (!shape_.kind.empty()) return;
+    shape_ = {std::string{object.value()["kind"].text().value_or("")}, object.key.find('/') != std::string::npos};
   }
 
   void confirm(const stored_ptr& object) {
@@ -347,11 +397,10 @@ class informer final : public reflector_sink {
     std::unique_lock lock{mutex_};
     const auto changes = step(store_);
     lock.unlock();
-    tell(changes);
+    if (!changes.empty()) tell(changes);
   }
 
   void tell(const stored_changes& changes) const {
-    if (changes.empty()) return;
     std::unique_lock lock{mutex_};
     const auto listeners = listeners_;
     lock.unlock();
@@ -369,6 +418,11 @@ class informer final : public reflector_sink {
   kubernetes::selection_options options_;  // Constant once it has started.
   bool is_configured_ = false;
   bool is_started_ = false;
+  bool is_optional_ = true;
+  bool is_one_of_many_ = true;
+  bool is_missing_ = false;
+  bool is_refused_ = false;
+  bool was_refused_ = false;  // Since the last list.
   bool was_listed_ = false;
   bool is_filled_ = false;  // Listed by the watch that runs now.
   std::chrono::steady_clock::time_point current_at_ = std::chrono::steady_clock::now();
@@ -377,7 +431,7 @@ class informer final : public reflector_sink {
   object_store store_;
   std::vector<std::weak_ptr<const listener>> listeners_;
 
-  // Only for the watch's thread.
+  // Only for the cache's thread.
   std::optional<std::map<std::string, stored_ptr>> listing_;
   bool has_gone_back_ = false;  // And no list has ended since.
   once_a_minute<std::string> failures_;

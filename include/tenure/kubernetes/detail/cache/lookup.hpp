@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <iterator>
 #include <stdexcept>
 #include <string>
 #include <tuple>
@@ -12,10 +13,16 @@
 
 namespace tenure::detail::kube {
 
+/// A read of all namespaces leaves out those that could never be listed for want of rights.
 inline std::vector<informer*> watching(const cache_state& state, const kubernetes::resource& kind) {
   auto found = state.informers_of(kind);
+  const bool has_other_form =
+      std::erase_if(found, [&](const informer* it) { return it->kind().metadata_only != kind.metadata_only; }) > 0;
+  const auto is_unseen = [](const informer* it) { return it->is_refused() && !it->was_listed(); };
+  if (kind.namespace_name.empty() && !std::ranges::all_of(found, is_unseen)) std::erase_if(found, is_unseen);
   if (!found.empty()) return found;
-  throw std::logic_error{"the cache does not watch " + printable(api_request{.target = kind}.rbac_name()) +
+  const std::string form = !has_other_form ? "" : kind.metadata_only ? " as metadata_of" : " whole, but as metadata_of";
+  throw std::logic_error{"the cache does not watch " + printable(api_request{.target = kind}.rbac_name()) + form +
                          action{.namespace_name = kind.namespace_name}.scope() +
                          "; call cache.watch for it, or read it with the client"};
 }
@@ -25,8 +32,8 @@ template <class Look>
 std::vector<stored_ptr> gather(const std::vector<informer*>& informers, Look look) {
   std::vector<stored_ptr> all;
   for (const informer* each : informers) {
-    const std::vector<stored_ptr> found = each->read(look);
-    all.insert(all.end(), found.begin(), found.end());
+    std::vector<stored_ptr> found = each->read(look);
+    all.insert(all.end(), std::make_move_iterator(found.begin()), std::make_move_iterator(found.end()));
   }
   std::erase(all, nullptr);
   if (informers.size() == 1) return all;
@@ -36,6 +43,13 @@ std::vector<stored_ptr> gather(const std::vector<informer*>& informers, Look loo
   const auto same_key = [](const stored_ptr& a, const stored_ptr& b) { return a->key == b->key; };
   all.erase(std::unique(all.begin(), all.end(), same_key), all.end());
   return all;
+}
+
+inline std::vector<json> unpack_all(const std::vector<stored_ptr>& found) {
+  std::vector<json> objects;
+  objects.reserve(found.size());
+  for (const auto& each : found) objects.push_back(each->unpack());
+  return objects;
 }
 
 /// Null if there is none.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,14 @@ namespace tenure::detail::kube {
 inline const json& meta(const json& object, std::string_view field) {
   return member(member(object, "metadata"), field);
 }
+
+/// Nothing if it is no text.
+inline std::optional<std::string_view> text_in(const json& value) {
+  const auto* const text = value.get_ptr<const std::string*>();
+  return text != nullptr ? std::optional<std::string_view>{*text} : std::nullopt;
+}
+
+inline const json& as_json(const json& value) { return value; }
 
 /// Zero if it is not a number, as an aggregated API's may not be.
 inline store_version version_in(const std::string& resource_version) {

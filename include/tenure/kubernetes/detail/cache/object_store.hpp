@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -14,34 +13,9 @@
 #include <vector>
 
 #include <tenure/election/store_version.hpp>
-#include <tenure/kubernetes/detail/cache/selectors.hpp>
+#include <tenure/kubernetes/detail/cache/label_index.hpp>
 
 namespace tenure::detail::kube {
-
-/// One version of an object, as a cache keeps it. A JSON tree takes several times the room of its text, so the object
-/// is packed, and each reader unpacks a copy, which costs about what copying a tree would.
-struct stored_object {
-  std::string key;  ///< `namespace/name`, or the name alone.
-  std::string uid;
-  store_version version;
-  label_set labels;
-  std::vector<std::string> index_terms{};
-  std::string packed{};
-  std::string why_unreadable{};  ///< Set if only some of its metadata could be decoded.
-  std::int64_t generation = 0;
-  /// Only for a child of `ensure`: who owns which field, and what was applied, whatever a transform has dropped.
-  std::string packed_ownership{};
-  /// The last description that `ensure` has found this version to meet.
-  std::shared_ptr<std::atomic<std::uint64_t>> meets{};
-
-  void pack(const json& object);
-  [[nodiscard]] json unpack() const;
-  void pack_ownership(const json& object);
-  /// An object with only that metadata.
-  [[nodiscard]] json unpack_ownership() const;
-};
-
-using stored_ptr = std::shared_ptr<const stored_object>;
 
 /// `before` is null for an addition, and `after` for a deletion.
 struct stored_change {
@@ -155,6 +129,16 @@ class object_store {
     return found;
   }
 
+  /// In order, the objects whose keys start with `prefix`, less those that the index of labels shows not to match.
+  [[nodiscard]] std::vector<stored_ptr> candidates(const label_selector& wanted, const std::string& prefix) const {
+    wanted.for_each_needed_label([this](const std::string& label, const auto& /*values*/) {
+      if (!by_label_.include(label)) return;
+      for (const auto& each : range({})) by_label_.add(each);
+    });
+    auto found = by_label_.candidates(wanted, prefix);
+    return found ? std::move(*found) : range(prefix);
+  }
+
   /// How many keys it remembers, absent ones included.
   [[nodiscard]] std::size_t size() const noexcept { return slots_.size(); }
 
@@ -213,10 +197,12 @@ class object_store {
     if (shown != it.visible) {
       if (it.visible) {
         for (const auto& term : it.visible->index_terms) index_.erase({term, it.visible->key});
+        by_label_.remove(*it.visible);
       }
       it.visible = std::move(shown);
       if (it.visible) {
         for (const auto& term : it.visible->index_terms) index_.emplace(term, it.visible->key);
+        by_label_.add(it.visible);
       }
     }
     if (replaced && !it.assumes() && !it.holds(replaced->uid)) deleted_uids_.erase(replaced->uid);
@@ -227,12 +213,9 @@ class object_store {
   store_version version_;                                          // How far the watch has come.
   std::set<std::pair<std::string_view, std::string_view>> index_;  // Terms and keys, inside the visible objects.
   std::multimap<store_version, std::string> expiries_;             // The keys with an assumption, by its version.
+  mutable label_index by_label_;  // Of the visible objects. A label is indexed when it is first asked for.
   std::set<std::string> deleted_uids_;
   std::deque<std::pair<std::string, std::string>> deletions_;  // The latest keys and uids, oldest first.
 };
 
 }  // namespace tenure::detail::kube
-
-#ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/detail/cache/object_store.ipp>
-#endif

@@ -97,10 +97,11 @@ class own_writes final : public backend {
     return std::exchange(versions_, {});
   }
 
-  [[nodiscard]] kubernetes::response watch(const api_request& request, const line_handler& on_line) override {
-    return below_.watch(request, on_line);
+  [[nodiscard]] std::unique_ptr<stream> open(const api_request& request, const stream_address& to) override {
+    return below_.open(request, to);
   }
 
+  [[nodiscard]] bool is_in_memory() const noexcept override { return below_.is_in_memory(); }
   [[nodiscard]] std::string server() const override { return below_.server(); }
   bool pause(duration span, std::stop_token stop) override { return below_.pause(span, std::move(stop)); }
 
@@ -188,9 +189,9 @@ class own_writes final : public backend {
     const auto stem = prefix + name.substr(0, name.size() - generated_letters);
     const json owner = member(kubernetes::controller_of(object), "uid");
     for (const auto& sibling : gather(informers, [&](const object_store& store) { return store.range(stem); })) {
-      const json found = sibling->unpack();
-      const bool was_seen = reads->version_seen(request.target, found).value_or(store_version{}) != store_version{};
-      if (was_seen || member(kubernetes::controller_of(found), "uid") != owner) continue;
+      const bool was_seen =
+          reads->version_seen(request.target, sibling->key, {}).value_or(store_version{}) != store_version{};
+      if (was_seen || sibling->controller()["uid"].unpack() != owner) continue;
       return conflict_for(request, "the cache may not have shown " + in_quotes(sibling->key) + " yet");
     }
     return std::nullopt;

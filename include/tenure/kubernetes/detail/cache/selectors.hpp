@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <compare>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -19,30 +20,6 @@
 
 namespace tenure::detail::kube {
 
-/// An object's labels in one string, which is all that a cache keeps of them unpacked.
-class label_set {
- public:
-  explicit label_set(const json& object) {
-    const json& labels = meta(object, "labels");
-    if (!labels.is_object()) return;
-    for (const auto& [name, value] : labels.get_ref<const json::object_t&>()) {
-      if (value.is_string()) text_ += name + '\0' + value.get_ref<const std::string&>() + '\0';
-    }
-  }
-
-  [[nodiscard]] std::optional<std::string_view> find(std::string_view wanted) const {
-    for (std::string_view rest = text_; !rest.empty();) {
-      const auto name = take_field(rest, '\0');
-      const auto value = take_field(rest, '\0');
-      if (name == wanted) return value;
-    }
-    return std::nullopt;
-  }
-
- private:
-  std::string text_;
-};
-
 class label_selector {
  public:
   /// Throws `settings_error`.
@@ -59,8 +36,19 @@ class label_selector {
     if (!in.rest.empty()) in.refuse("a comma");
   }
 
-  [[nodiscard]] bool matches(const label_set& labels) const {
-    return std::ranges::all_of(requirements_, [&](const requirement& it) { return it.holds(labels.find(it.label)); });
+  /// `labels` is the value of `metadata.labels`, as JSON or packed.
+  template <class Value>
+  [[nodiscard]] bool matches(const Value& labels) const {
+    return std::ranges::all_of(requirements_,
+                               [&](const requirement& it) { return it.holds(text_in(member(labels, it.label))); });
+  }
+
+  /// Calls `visit(label, values)` for each label that a match must have. No values mean that any will do.
+  template <std::invocable<const std::string&, const std::set<std::string>&> Visit>
+  void for_each_needed_label(Visit visit) const {
+    for (const requirement& it : requirements_) {
+      if (it.is != test::absent && it.is != test::not_in) visit(it.label, it.values);
+    }
   }
 
   friend bool operator==(const label_selector&, const label_selector&) = default;
@@ -182,8 +170,11 @@ class field_selector {
 
   [[nodiscard]] const std::set<requirement>& requirements() const noexcept { return requirements_; }
 
-  [[nodiscard]] bool matches(const json& object) const {
-    return std::ranges::all_of(requirements_, [&](const requirement& it) { return has_value(object, it) == it.equal; });
+  /// `object` is JSON, or packed.
+  template <class Value>
+  [[nodiscard]] bool matches(const Value& object) const {
+    return std::ranges::all_of(requirements_,
+                               [&](const requirement& it) { return has_value(object, it.path, it.value) == it.equal; });
   }
 
   /// Whether `matches` gives the server's answer. It need not for a field that is no path, or is left out as zero.
@@ -220,10 +211,13 @@ class field_selector {
     return *field;
   }
 
-  static bool has_value(const json& object, const requirement& wanted) {
-    const json* const field = &field_at(object, wanted.path);
-    if (field->is_null()) return wanted.value.empty() || wanted.value == "false";  // The server leaves both out.
-    return field->is_string() ? *field == wanted.value : to_text(*field) == wanted.value;
+  template <class Value>
+  static bool has_value(const Value& object, std::string_view path, const std::string& wanted) {
+    const auto& field = member(object, take_field(path, '.'));
+    if (!path.empty()) return has_value(field, path, wanted);
+    if (field.is_null()) return wanted.empty() || wanted == "false";  // The server leaves both out.
+    const auto text = text_in(field);
+    return text ? *text == wanted : to_text(as_json(field)) == wanted;
   }
 
   std::set<requirement> requirements_;

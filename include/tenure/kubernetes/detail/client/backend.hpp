@@ -15,6 +15,7 @@
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/term/work_scope.hpp>
 #include <tenure/kubernetes/detail/api/status.hpp>
+#include <tenure/kubernetes/detail/client/stream.hpp>
 #include <tenure/kubernetes/resource.hpp>
 
 namespace tenure::detail::kube {
@@ -88,9 +89,6 @@ inline kubernetes::response conflict_for(const api_request& request, const std::
 /// pages to its caller. Thread-safe; its members block the calling thread.
 class backend {
  public:
-  /// Gets each line of a watch. False ends the watch.
-  using line_handler = std::function<bool(std::string_view)>;
-
   backend() = default;
   backend(const backend&) = delete;
   backend& operator=(const backend&) = delete;
@@ -99,9 +97,11 @@ class backend {
   /// Anything but a watch. For a list, one page.
   [[nodiscard]] virtual kubernetes::response send(const api_request& request) = 0;
 
-  /// Returns when the stream ends, `on_line` gives false, or the request is stopped. The response has an error only if
-  /// the stream could not be opened, or broke. It has no status if the stream was ended on our side, to be opened anew.
-  [[nodiscard]] virtual kubernetes::response watch(const api_request& request, const line_handler& on_line) = 0;
+  /// Begins a list or a watch, and does not block. A list's deadline is for the start of its reply.
+  [[nodiscard]] virtual std::unique_ptr<stream> open(const api_request& request, const stream_address& to) = 0;
+
+  /// Whether it is a stand-in, which has put all that there is into the inbox when `open` returns, and ends no watch.
+  [[nodiscard]] virtual bool is_in_memory() const noexcept { return false; }
 
   /// Tells one API server from another.
   [[nodiscard]] virtual std::string server() const = 0;

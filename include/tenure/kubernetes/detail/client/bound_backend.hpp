@@ -43,8 +43,8 @@ class bound_backend final : public backend {
                                                         "; pass a fence there too, or use an unbound client")};
   }
 
-  [[nodiscard]] kubernetes::response watch(const api_request& request, const line_handler& on_line) override {
-    return next_->watch(request, on_line);
+  [[nodiscard]] std::unique_ptr<stream> open(const api_request& request, const stream_address& to) override {
+    return next_->open(request, to);
   }
 
   [[nodiscard]] std::string server() const override { return next_->server(); }

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -36,30 +35,11 @@ class call {
     if (!left_running_ && !is_answered_) lane_.cancel(*request_);  // Cancelling wakes the lane's thread.
   }
 
-  /// Sends it as a request.
   void send() { lane_.submit(request_); }
-
-  /// Sends it as a stream.
-  void open() {
-    request_->on_line = [box = box_](std::string_view line) { return box->put(line); };
-    lane_.submit(request_);
-  }
+  void resume() { lane_.resume(*request_); }
 
   /// Lets the exchange go on to its answer or its deadline, though nobody waits for it.
   void leave_running() noexcept { left_running_ = true; }
-
-  /// The stream's next line. Nothing at its end, or after a stop.
-  std::optional<std::string> next_line(const std::stop_token& stop) {
-    const auto on_stop = waking(stop);
-    std::unique_lock lock{box_->mutex};
-    box_->changed.wait_until(lock, give_up_time(),
-                             [&] { return box_->answer || !box_->lines.empty() || stop.stop_requested(); });
-    if (box_->lines.empty() || stop.stop_requested()) return std::nullopt;
-    auto line = std::move(box_->lines.front());
-    box_->lines.pop_front();
-    box_->backlog -= line.size();
-    return line;
-  }
 
   /// Valid while the call lives. From the *finish* of `during`, it waits only as long as that term allows.
   http::response answer(const std::stop_token& stop, const term* during = nullptr) {
@@ -79,31 +59,12 @@ class call {
     return {.fault = failure{errc::timed_out, why}};
   }
 
-  /// Whether the stream was ended because its reader fell too far behind.
-  [[nodiscard]] bool overflowed() const {
-    const std::lock_guard lock{box_->mutex};
-    return box_->overflowed;
-  }
-
  private:
   struct mailbox {
     std::mutex mutex;  // Guards all that follows, between the lane's thread and the caller's.
     std::condition_variable changed;
-    std::list<std::string> lines;
-    std::size_t backlog = 0;
-    bool overflowed = false;
     std::optional<http::response> answer;  // Points into the next.
     std::string body;
-
-    bool put(std::string_view line) {
-      std::unique_lock lock{mutex};
-      overflowed = backlog > max_object_bytes;
-      if (overflowed) return false;
-      backlog += lines.emplace_back(line).size();
-      lock.unlock();  // Or the reader would wake only to wait for it.
-      changed.notify_all();
-      return true;
-    }
 
     void put(const http::response& reply) {
       std::unique_lock lock{mutex};

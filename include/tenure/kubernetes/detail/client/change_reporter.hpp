@@ -4,10 +4,12 @@
 #include <map>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
-#include <tenure/kubernetes/detail/client/reflector.hpp>
+#include <tenure/kubernetes/detail/client/objects.hpp>
+#include <tenure/kubernetes/detail/client/reflector_sink.hpp>
 
 namespace tenure::detail::kube {
 
@@ -29,12 +31,16 @@ class change_reporter final : public reflector_sink {
     news_.clear();
   }
 
-  void listed(json&& object) override {
+  reading listed(std::string_view text) override {
+    json object;
+    auto read = decode(text, object);
+    if (read.flaw) return read;
     const known_object* const before = see_again(object);
     if (before == nullptr ||
         metadata_text(before->identity, "resourceVersion") != metadata_text(object, "resourceVersion")) {
       news_.push_back(std::move(object));
     }
+    return read;
   }
 
   void list_ended(const std::string& /*version*/) override {
@@ -42,21 +48,16 @@ class change_reporter final : public reflector_sink {
     for (const auto& [key, object] : known_) {
       if (object.last_list != list_number_) vanished.push_back(object.identity);
     }
-    for (json& object : vanished) changed(change_kind::deleted, std::move(object));
-    for (json& object : std::exchange(news_, {})) changed(change_kind::modified, std::move(object));
+    for (json& object : vanished) report_change(std::move(object), true);
+    for (json& object : std::exchange(news_, {})) report_change(std::move(object), false);
     report({.kind = change_kind::synced});
   }
 
-  /// What was reported before decides the kind, since an object that could not be decoded was not.
-  void changed(kubernetes::change_kind kind, json&& object) override {
-    if (kind == change_kind::deleted) {
-      if (known_.erase(key_of(object)) == 0) return;
-    } else {
-      const bool is_new =
-          known_.insert_or_assign(key_of(object), known_object{identity_of(object), list_number_}).second;
-      kind = is_new ? change_kind::added : change_kind::modified;
-    }
-    report({.kind = kind, .object = std::move(object)});
+  reading changed(std::string_view text, bool is_deleted) override {
+    json object;
+    auto read = decode(text, object);
+    if (!read.flaw) report_change(std::move(object), is_deleted);
+    return read;
   }
 
   void bookmark(const std::string& /*version*/) override {}
@@ -67,7 +68,9 @@ class change_reporter final : public reflector_sink {
     report({.kind = change_kind::error, .object = std::move(object), .error = why});
   }
 
-  void failed(const failure& why) override { report({.kind = change_kind::error, .error = why}); }
+  void failed(const kubernetes::response& reply) override {
+    report({.kind = change_kind::error, .error = reply.error});
+  }
 
  private:
   using change_kind = kubernetes::change_kind;
@@ -76,6 +79,22 @@ class change_reporter final : public reflector_sink {
     json identity;
     unsigned last_list;  // The last list that it is known to be in.
   };
+
+  static reading decode(std::string_view text, json& object) {
+    auto flaw = parse_object(text, object, max_page_values);
+    if (!flaw && !member(object, "metadata").is_object()) flaw = no_metadata;
+    return {metadata_text(object, "resourceVersion"), std::move(flaw)};
+  }
+
+  /// What was reported before decides the kind, since an object that could not be decoded was not.
+  void report_change(json&& object, bool is_deleted) {
+    const auto key = key_of(object);
+    if (is_deleted && known_.erase(key) == 0) return;
+    const bool is_new =
+        !is_deleted && known_.insert_or_assign(key, known_object{identity_of(object), list_number_}).second;
+    const auto kind = is_deleted ? change_kind::deleted : is_new ? change_kind::added : change_kind::modified;
+    report({.kind = kind, .object = std::move(object)});
+  }
 
   static std::string key_of(const json& object) {
     return metadata_text(object, "namespace") + '/' + metadata_text(object, "name");

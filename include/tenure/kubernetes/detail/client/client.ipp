@@ -17,6 +17,7 @@
 #include <tenure/kubernetes/detail/client/bound_backend.hpp>
 #include <tenure/kubernetes/detail/client/change_reporter.hpp>
 #include <tenure/kubernetes/detail/client/http_backend.hpp>
+#include <tenure/kubernetes/detail/client/reflector_loop.hpp>
 #include <tenure/kubernetes/detail/client/requests.hpp>
 #include <tenure/kubernetes/detail/client/writes.hpp>
 
@@ -164,10 +165,12 @@ TENURE_INLINE response client::remove_collection(const resource& from, const lis
                                       how, call);
 }
 
-TENURE_INLINE void client::watch(const resource& what, const list_options& which, std::stop_token stop,
+TENURE_INLINE void client::watch(const resource& what, const list_options& which, const std::stop_token& stop,
                                  std::function<void(const change&)> on_change) const {
   detail::kube::change_reporter changes{std::move(on_change), stop};
-  detail::kube::reflector{*unbound_, what, which, changes, std::move(stop)}.run();
+  detail::kube::reflector_loop loop{*unbound_, stop};
+  loop.add(what, which, changes, false);
+  while (!stop.stop_requested()) loop.turn();
 }
 
 }  // namespace tenure::kubernetes

@@ -32,23 +32,43 @@ class http_backend final : public backend {
     return decode(request, answer);
   }
 
-  [[nodiscard]] kubernetes::response watch(const api_request& request, const line_handler& on_line) override {
+  [[nodiscard]] std::unique_ptr<stream> open(const api_request& request, const stream_address& to) override {
     auto exchange = exchange_for(request);
-    connection_->limit_client_watch(*exchange, request.lifetime);
-    call stream{connection_->client_watches, std::move(exchange)};
-    stream.open();
-    while (const auto line = stream.next_line(request.stop)) {
-      if (!on_line(*line)) return {.status = 200};
-    }
-    const auto answer = stream.answer(request.stop);
-    if (stream.overflowed() || answer.in_doubt) return {};
-    if (!answer.fault && answer.status == 200) return {.status = 200};
-    return decode(request, answer);
+    exchange->max_bytes = max_object_bytes;  // For a refusal.
+    exchange->stream_deadline = http::clock::time_point::max();
+    exchange->silence_limit = http::longest_quiet;
+    if (request.verb == "watch") connection_->limit_client_watch(*exchange, request.lifetime);
+    exchange->on_bytes = [to](std::string_view bytes) { return to.inbox->offer(to.id, bytes); };
+    exchange->on_done = [to](const http::response& /*answer*/) { to.inbox->put(to.id, {}); };
+    return std::make_unique<http_stream>(*this, request, std::move(exchange));
   }
 
   [[nodiscard]] std::string server() const override { return connection_->server; }
 
  private:
+  class http_stream final : public stream {
+   public:
+    http_stream(const http_backend& of, api_request request, std::shared_ptr<http::exchange> exchange)
+        : of_{of}, request_{std::move(request)}, call_{of.connection_->client_watches, std::move(exchange)} {
+      call_.send();
+    }
+
+    void resume() override { call_.resume(); }
+
+    [[nodiscard]] kubernetes::response outcome() override {
+      const auto answer = call_.answer({});
+      if (answer.in_doubt) return {};
+      if (answer.fault || answer.status != 200) return of_.decode(request_, answer);
+      of_.connection_->note_warnings({request_.verb, request_.rbac_name(), request_.target.namespace_name}, answer);
+      return {.status = 200};
+    }
+
+   private:
+    const http_backend& of_;
+    api_request request_;
+    call call_;
+  };
+
   static std::string_view method_for(std::string_view verb) noexcept {
     if (verb == "create") return "POST";
     if (verb == "update") return "PUT";
@@ -82,6 +102,14 @@ class http_backend final : public backend {
     auto exchange = std::make_shared<http::exchange>();
     exchange->method = method_for(request.verb);
     exchange->content_type = request.content_type;
+    if (request.target.metadata_only) {
+      exchange->accept = gives_a_list(request)
+                             ? "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+                             : "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+    }
+    // Lists shrink to a tenth, except those of Secrets, whose data is random.
+    exchange->accepts_gzip =
+        request.verb == "list" && (request.target.plural != "secrets" || request.target.metadata_only);
     exchange->path = path_of(request);
     exchange->body = request.body;
     exchange->headers = request.headers;

@@ -1,46 +1,134 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include <tenure/detail/text/split.hpp>
 
-// Cuts JSON text at its outermost commas and colons, and decodes nothing. It is for a text that the parser has refused,
-// so that each part can be given to the parser alone.
+// Cuts JSON text at its outer commas and colons, and decodes nothing, so that a parser can be given each part alone.
 
 namespace tenure::detail::kube {
+
+/// Finds the brackets, commas and colons that lie outside strings. The text may grow from one call to the next.
+class json_scanner {
+ public:
+  /// The place of the next one that has at most `most_depth` brackets around it, or `npos`.
+  std::size_t next(std::string_view text, std::ptrdiff_t most_depth) {
+    std::size_t at = at_;
+    bool is_found = false;
+    while (!is_found && at < text.size()) {
+      if (in_string_) {
+        at = skip_string(text, at);
+        continue;
+      }
+      const char c = text[at++];
+      in_string_ = c == '"';
+      if (c == '{' || c == '[') is_found = depth_++ <= most_depth;
+      if (c == '}' || c == ']') is_found = --depth_ <= most_depth;
+      if (c == ',' || c == ':') is_found = depth_ <= most_depth;
+    }
+    at_ = at;
+    return is_found ? at - 1 : std::string_view::npos;
+  }
+
+  /// How many brackets are open after the last find.
+  [[nodiscard]] std::ptrdiff_t depth() const noexcept { return depth_; }
+
+  /// So many bytes, up to a find, have been removed from the start of the text.
+  void forget(std::size_t count) noexcept { at_ -= count; }
+
+ private:
+  std::size_t skip_string(std::string_view text, std::size_t from) {
+    const auto quote = text.find('"', from);
+    if (quote == std::string_view::npos) return text.size();
+    std::size_t backslashes = 0;
+    while (text[quote - backslashes - 1] == '\\') ++backslashes;
+    in_string_ = backslashes % 2 == 1;
+    return quote + 1;
+  }
+
+  std::size_t at_ = 0;
+  std::ptrdiff_t depth_ = 0;
+  bool in_string_ = false;
+};
 
 /// The elements of an array, or an object's names and values in turn. Empty if its brackets or quotes do not close.
 inline std::vector<std::string_view> parts_of(std::string_view text) {
   std::vector<std::string_view> parts;
   text = trimmed(text);
   if (!text.starts_with('{') && !text.starts_with('[')) return parts;
-  std::size_t depth = 0;
-  std::size_t start = 1;
-  bool in_string = false;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    if (in_string && c == '\\') ++at;
-    if (c == '"') in_string = !in_string;
-    if (in_string) continue;
-    if (c == '{' || c == '[') ++depth;
-    if (c == '}' || c == ']') --depth;
-    if (depth > 1 || (depth == 1 && c != ',' && c != ':')) continue;
+  json_scanner scanner;
+  std::size_t start = scanner.next(text, 1) + 1;
+  for (auto at = scanner.next(text, 1); at != std::string_view::npos; at = scanner.next(text, 1)) {
+    if (scanner.depth() > 0 && text[at] != ',' && text[at] != ':') continue;
     if (const auto part = trimmed(text.substr(start, at - start)); !part.empty()) parts.push_back(part);
     start = at + 1;
-    if (depth == 0) return start == text.size() ? parts : decltype(parts){};
+    if (scanner.depth() == 0) return start == text.size() ? parts : decltype(parts){};
   }
   return {};
 }
 
-/// The text of an object's member, or nothing.
-inline std::string_view part_named(std::string_view object, std::string_view name) {
-  const auto parts = parts_of(object);
+/// The text of a member among the parts of an object, or nothing.
+inline std::string_view part_named(const std::vector<std::string_view>& parts, std::string_view name) {
   for (std::size_t i = 0; i + 1 < parts.size(); i += 2) {
     if (parts[i].size() == name.size() + 2 && parts[i].substr(1, name.size()) == name) return parts[i + 1];
   }
   return {};
 }
+
+inline std::string_view part_named(std::string_view object, std::string_view name) {
+  return part_named(parts_of(object), name);
+}
+
+/// Cuts the items out of a list while it arrives, and keeps only the rest of it.
+class list_splitter {
+ public:
+  /// Calls `on_item` with the text of each item that is now whole. False from that ends the call, and is its result.
+  template <std::predicate<std::string_view> OnItem>
+  bool add(std::string_view bytes, OnItem on_item) {
+    unsplit_ += bytes;
+    const std::string_view text = unsplit_;
+    std::size_t start = 0;
+    for (auto at = scanner_.next(text, 2); at != std::string_view::npos; at = scanner_.next(text, 2)) {
+      const auto before = text.substr(start, at - start);
+      if (!in_items_) {
+        if (text[at] != '[' || scanner_.depth() != 2 || !ends_with_items(before)) continue;
+        envelope_.append(before) += '[';
+        in_items_ = true;
+        start = at + 1;
+      } else if (text[at] == ',' || scanner_.depth() < 2) {
+        if (!trimmed(before).empty() && !on_item(trimmed(before))) return false;
+        in_items_ = text[at] == ',';
+        start = in_items_ ? at + 1 : at;
+      }
+    }
+    unsplit_.erase(0, start);
+    scanner_.forget(start);
+    return true;
+  }
+
+  /// The list so far, without its items, and closed as if it ended with them.
+  [[nodiscard]] std::string head() const { return envelope_ + "]}"; }
+
+  /// The whole list without its items, once it has ended.
+  [[nodiscard]] std::string envelope() const { return envelope_ + unsplit_; }
+
+  /// How many bytes it holds.
+  [[nodiscard]] std::size_t size() const noexcept { return envelope_.size() + unsplit_.size(); }
+
+ private:
+  static bool ends_with_items(std::string_view text) {
+    text = trimmed(text);
+    return text.ends_with(':') && trimmed(text.substr(0, text.size() - 1)).ends_with(R"("items")");
+  }
+
+  json_scanner scanner_;
+  std::string envelope_;
+  std::string unsplit_;
+  bool in_items_ = false;
+};
 
 }  // namespace tenure::detail::kube

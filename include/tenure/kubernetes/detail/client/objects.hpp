@@ -18,6 +18,13 @@ inline std::string metadata_text(const json& object, std::string_view field) {
   return text_member(member(object, "metadata"), field);
 }
 
+inline constexpr std::string_view partial_kind = "PartialObjectMetadata";
+
+/// What a server gives for `metadata_of` a resource.
+inline json partial_of(const json& object) {
+  return {{"apiVersion", "meta.k8s.io/v1"}, {"kind", partial_kind}, {"metadata", member(object, "metadata")}};
+}
+
 /// Enough of an object's metadata to know it by, and to find its owners.
 inline constexpr std::array identity_fields{"name", "namespace", "uid", "resourceVersion", "labels", "ownerReferences"};
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -11,106 +12,253 @@
 #include <tenure/detail/os/process.hpp>
 #include <tenure/election/detail/jitter.hpp>
 #include <tenure/election/store_version.hpp>
+#include <tenure/kubernetes/detail/client/reply_reader.hpp>
 #include <tenure/kubernetes/detail/client/requests.hpp>
-#include <tenure/kubernetes/detail/client/version_probe.hpp>
 
 namespace tenure::detail::kube {
 
-/// What a `reflector` reports, on its own thread. Whatever a member throws ends the reflector's `run`.
-class reflector_sink {
- public:
-  reflector_sink() = default;
-  reflector_sink(const reflector_sink&) = delete;
-  reflector_sink& operator=(const reflector_sink&) = delete;
-  virtual ~reflector_sink() = default;
-
-  /// The store's versions have gone back, as after a restore from a backup, and a list follows. What was deleted may
-  /// be back, and a version that was reported before may now stand for other content.
-  virtual void store_went_back() = 0;
-
-  /// Voids whatever was `listed` since the last `list_ended`.
-  virtual void list_began() = 0;
-  virtual void listed(json&& object) = 0;
-
-  /// Every object that was neither `listed` nor `unreadable` since `list_began` is gone.
-  virtual void list_ended(const std::string& version) = 0;
-
-  /// `added`, `modified` or `deleted`. An object that was only ever `unreadable` may be modified or deleted too.
-  virtual void changed(kubernetes::change_kind kind, json&& object) = 0;
-
-  /// There is no further change up to `version`.
-  virtual void bookmark(const std::string& version) = 0;
-
-  /// In a list or between lists: the object exists, but only some of its `metadata` can be had.
-  virtual void unreadable(json&& object, const failure& why) = 0;
-
-  /// The server has shown just now that nothing is being missed.
-  virtual void current() = 0;
-
-  /// A request failed, and will be tried again.
-  virtual void failed(const failure& why) = 0;
-};
-
 /// Lists, then watches from the list's version, and lists again when the server no longer has that version, or has yet
-/// to reach it. It keeps no object, and holds one page at a time.
+/// to reach it. It decides on one request after another, which a `reflector_loop` sends. It keeps no object.
+///
+/// Every list is at least as new as the store was when it began. A *thrifty* reflector spares etcd where it can: it
+/// asks for a streaming list, and failing that, has a large list answered by a watch cache that has caught up.
 ///
 /// A dead watch looks like a quiet one, and so does a watch from a version in the future. So each watch is short, and
 /// the server's ending it on time shows that it was alive. Unless it brought something, the store's version is asked
 /// for before the next.
 class reflector {
  public:
+  using time_point = std::chrono::steady_clock::time_point;
+
   /// With the time that a connection gets beyond this, and one to open another, it fits into 20 s.
   static constexpr std::chrono::seconds longest_watch{11};
 
-  reflector(backend& api, kubernetes::resource what, kubernetes::list_options which, reflector_sink& sink,
-            std::stop_token stop)
-      : api_{api}, what_{std::move(what)}, which_{std::move(which)}, sink_{sink}, stop_{std::move(stop)} {}
-
-  /// Returns after a stop.
-  void run() {
-    unsigned failures = 0;
-    while (!stop_.stop_requested()) {
-      if (!version_.empty() && !(was_sound_ && has_heard_)) probe();
-      const auto fault = run_once();
-      if (stop_.stop_requested()) return;
-      if (probe_fault_ && !fault) sink_.failed(*probe_fault_);
-      // A watch that ends at once counts as a failure, so that a server that keeps doing so is not flooded.
-      if (has_lasted_) failures = 0;
-      if (has_lasted_ && !fault) continue;
-      const auto pause = random_.backoff(++failures, std::chrono::milliseconds{300}, std::chrono::seconds{10});
-      api_.pause(std::max(pause, fault ? fault->retry_after : duration::zero()), stop_);
-    }
+  reflector(kubernetes::resource what, kubernetes::list_options which, reflector_sink& sink, bool is_thrifty)
+      : what_{std::move(what)}, which_{std::move(which)}, sink_{sink}, is_thrifty_{is_thrifty && !names_one()} {
+    list_afresh();
   }
 
-  /// Lists if it must, and watches until that watch ends. Gives the failure that it reported, if any.
-  std::optional<failure> run_once() {
-    has_lasted_ = false;
-    auto fault = version_.empty() ? list() : std::nullopt;
-    if (!fault && !stop_.stop_requested()) fault = watch();
-    if (fault && !stop_.stop_requested()) sink_.failed(*fault);
-    return fault;
+  /// When to `begin` the next request.
+  [[nodiscard]] time_point due_at() const noexcept { return due_at_; }
+  [[nodiscard]] bool is_listed() const noexcept { return step_ == step::probe || step_ == step::watch; }
+
+  /// What it reported of the last request.
+  [[nodiscard]] const std::optional<failure>& fault() const noexcept { return fault_; }
+
+  /// These two are for a caller that polls.
+  void skip_probe() { step_ = step_ == step::probe ? step::watch : step_; }
+  void list_afresh() {
+    may_stream_ = may_use_watch_cache_ = is_thrifty_;
+    list_again();
+  }
+
+  [[nodiscard]] const api_request& begin(const std::stop_token& stop) {
+    began_ = std::chrono::steady_clock::now();
+    has_heard_ = false;
+    fault_.reset();
+    const bool is_list = step_ == step::streaming_list || step_ == step::cached_list || step_ == step::page;
+    if (is_list && position_.empty()) sink_.list_began();
+    auto request = next_request();
+    request.stop = stop;
+    return reader_.emplace(std::move(request), is_list || step_ == step::watch ? &sink_ : nullptr).request();
+  }
+
+  /// False if the stream is to be closed, and to `end` with the status 200.
+  bool take(std::string_view bytes) {
+    const bool goes_on = reader_->add(bytes);
+    if (step_ != step::watch) has_heard_ = true;
+    if (step_ != step::watch || reader_->version.empty()) return goes_on;
+    const auto before = reached_;
+    reach(std::exchange(reader_->version, {}));
+    if (reached_ > before) probe_fault_.reset();  // That shows all that a probe could.
+    if (!probe_fault_ && goes_on) sink_.current();
+    has_heard_ = true;
+    return goes_on;
+  }
+
+  void end(kubernetes::response reply) {
+    if (reply && reply.status == 200 && reader_->request().verb == "list" && !reader_->fault)
+      reply.body = reader_->envelope();
+    if (reply) reply.error = reader_->fault;
+    switch (step_) {
+      case step::streaming_list: end_streaming_list(reply); break;
+      case step::count: end_count(reply); break;
+      case step::ask_watch_cache: end_asking(reply); break;
+      case step::cached_list:
+      case step::page: end_list(reply); break;
+      case step::probe: end_probe(reply); break;
+      case step::watch: end_watch(reply); break;
+    }
+    reader_.reset();
   }
 
  private:
-  using change_kind = kubernetes::change_kind;
+  enum class step : std::uint8_t { streaming_list, count, ask_watch_cache, cached_list, page, probe, watch };
+
+  /// Short, since the watch waits for the answer, and the request may go out on a connection that is dead.
+  static constexpr duration shortest_probe = std::chrono::seconds{3};
+
+  static store_version version_of(const json& list) {
+    return store_version::parse(metadata_text(list, "resourceVersion")).value_or(store_version{});
+  }
+
+  /// A right may be limited to one name.
+  [[nodiscard]] bool names_one() const { return which_.field_selector.find("metadata.name=") != std::string::npos; }
+
+  [[nodiscard]] api_request next_request() {
+    using std::chrono::seconds;
+    if (step_ == step::probe || step_ == step::ask_watch_cache) return probe_request();
+    const bool is_watch = step_ == step::watch || step_ == step::streaming_list;
+    auto request = selecting(is_watch ? "watch" : "list", what_, which_, {});
+    request.deadline = deadline_in(std::chrono::minutes{1});
+    auto& query = request.query;
+    if (is_watch) query["allowWatchBookmarks"] = "true";
+    if (step_ == step::streaming_list) query["sendInitialEvents"] = "true";
+    if (step_ == step::streaming_list || step_ == step::cached_list) query["resourceVersionMatch"] = "NotOlderThan";
+    if (step_ == step::cached_list) query["resourceVersion"] = least_version_.to_string();
+    if (step_ == step::page) query["limit"] = std::to_string(which_.page_size);
+    if (!position_.empty()) query["continue"] = position_;
+    if (step_ == step::count) {
+      // The server says how many are left only if there is no selector.
+      query = {{"limit", "1"}};
+      request.target.metadata_only = true;
+    }
+    if (step_ == step::watch) {
+      query["resourceVersion"] = version_;
+      // After trouble, a brief one shows soon that all is well again.
+      request.lifetime = was_sound_ ? random_.between(longest_watch - seconds{3}, longest_watch) : seconds{2};
+    }
+    return request;
+  }
+
+  /// Asks which version the store, or the server's watch cache, has reached. It lists one name that no object has,
+  /// which the server answers from one key. That needs only the right to `list` the collection.
+  [[nodiscard]] api_request probe_request() const {
+    api_request request{.verb = "list", .target = what_, .deadline = began_ + probe_limit_};
+    request.query["fieldSelector"] = names_one() ? which_.field_selector : "metadata.name=tenure-version-probe";
+    request.query["limit"] = "1";
+    if (step_ == step::ask_watch_cache) request.query["resourceVersion"] = "0";
+    // Without a namespace, etcd would be searched for that name in all of them.
+    if (step_ == step::probe && guesses_scope_) request.target.namespace_name = "default";
+    return request;
+  }
+
+  void list_again() {
+    position_.clear();
+    version_.clear();
+    step_ = may_stream_ ? step::streaming_list : may_use_watch_cache_ ? step::count : step::page;
+  }
+
+  /// A way to list has failed. Unless no other would fare better just now, the next is tried at once.
+  void give_way(bool& may_try_again, const kubernetes::response& reply) {
+    const bool is_unreachable =
+        reply.status == 0 && !has_heard_ && (!reply.error || reply.error->code != errc::timed_out);
+    const bool is_general = is_unreachable || reply.status == 401 || reply.status == 404 || reply.status == 429;
+    may_try_again = is_general;
+    list_again();
+    if (is_general || reply.status == 0) pause_after(reply);
+  }
+
+  void end_streaming_list(const kubernetes::response& reply) {
+    reader_->has_all_initial ? finish_list(reader_->version) : give_way(may_stream_, reply);
+  }
+
+  void end_count(const kubernetes::response& reply) {
+    if (reply.body.is_null() || !reply) return give_way(may_use_watch_cache_, reply);
+    const json& more = member(member(reply.body, "metadata"), "remainingItemCount");
+    least_version_ = version_of(reply.body);
+    askings_ = 0;
+    const bool is_large = more.is_number() && more >= which_.page_size && least_version_ != store_version{};
+    step_ = is_large ? step::ask_watch_cache : step::page;
+  }
+
+  /// A watch cache learns of a version only with a change of its own kind, or when etcd volunteers it. To demand one
+  /// that it lacks would take three seconds, and fail.
+  void end_asking(const kubernetes::response& reply) {
+    constexpr unsigned most_askings = 4;
+    if (reply && version_of(reply.body) >= least_version_) {
+      step_ = step::cached_list;
+    } else if (reply && ++askings_ < most_askings) {
+      due_at_ = deadline_in(std::chrono::milliseconds{50});
+    } else {
+      step_ = step::page;
+    }
+  }
+
+  void end_list(kubernetes::response& reply) {
+    const auto next = metadata_text(reply.body, "continue");
+    const auto version = metadata_text(reply.body, "resourceVersion");
+    if (reply && reply.status == 200 && (next.empty() ? version.empty() : next == position_)) {
+      reply.error = reader_->request().failed(errc::corrupt, "the list has no resourceVersion, or does not go on");
+    }
+    if (reply && reply.status == 200) {
+      position_ = next;
+      if (next.empty()) finish_list(version);
+    } else if (step_ == step::cached_list) {
+      give_way(may_use_watch_cache_, reply);
+    } else {
+      list_again();
+      // The server no longer has the snapshot of the earlier pages.
+      pause_after(reply.status == 410 && failures_ < 3 ? kubernetes::response{} : reply);
+    }
+  }
+
+  void finish_list(const std::string& version) {
+    if (has_gone_back(store_version::parse(version).value_or(store_version{}))) return;
+    reach(version);
+    step_ = step::watch;
+    probe_fault_.reset();
+    guesses_scope_ = what_.namespace_name.empty();
+    sink_.current();
+    sink_.list_ended(version_);
+  }
 
   /// If it fails, the watch goes on all the same, but proves nothing.
-  void probe() {
-    const auto reply = probe_.ask(api_);
+  void end_probe(const kubernetes::response& reply) {
+    probe_limit_ =
+        std::clamp<duration>(2 * (std::chrono::steady_clock::now() - began_), shortest_probe, 4 * shortest_probe);
+    if (reply.status == 404 && std::exchange(guesses_scope_, false)) return;  // The kind has no namespaces.
     const bool cannot_be_asked = reply.error && (reply.error->code == errc::rejected || reply.status == 403);
     probe_fault_ = cannot_be_asked ? std::nullopt : reply.error;
-    if (reply && has_gone_back(reply.body)) version_.clear();
+    step_ = step::watch;
+    if (reply) has_gone_back(version_of(reply.body));
+  }
+
+  void end_watch(const kubernetes::response& reply) {
+    const bool has_lasted = std::chrono::steady_clock::now() - began_ >= std::chrono::seconds{1};
+    const bool has_expired = reply.status == 410 || reader_->has_expired;
+    // Watching from the same version would only meet the same fault again.
+    const bool must_list = has_expired || reader_->fault || reply.status == 404 || version_.empty();
+    was_sound_ = reply.status == 200 && reply && has_lasted && !must_list && !probe_fault_;
+    if (was_sound_) sink_.current();
+    step_ = was_sound_ && has_heard_ ? step::watch : step::probe;
+    if (must_list) list_afresh();
+    const bool has_failed = !reply && !has_expired;
+    if (probe_fault_ && !has_failed) sink_.failed({.error = probe_fault_});
+    // A watch that ends at once counts as a failure, so that a server that keeps doing so is not flooded.
+    if (has_lasted) failures_ = 0;
+    if (has_failed || !has_lasted) pause_after(has_failed ? reply : kubernetes::response{});
+  }
+
+  /// Reports the reply's error, if it has one. A list that the server has merely put off is not yet worth that.
+  void pause_after(const kubernetes::response& reply) {
+    const duration asked = reply.error ? reply.error->retry_after : duration::zero();
+    const auto pause = random_.backoff(++failures_, std::chrono::milliseconds{300}, std::chrono::seconds{10});
+    due_at_ = deadline_in(std::max(pause, asked));
+    if (reply || (asked > duration::zero() && reader_->request().query.count("resourceVersion") == 0 && failures_ <= 3))
+      return;
+    fault_ = reply.error;
+    sink_.failed(reply);
   }
 
   /// Tells the sink if so. The versions of an aggregated API need not be numbers, and then nothing can be told.
-  bool has_gone_back(const json& list) {
-    const auto present = store_version::parse(metadata_text(list, "resourceVersion"));
-    if (!present || *present == store_version{} || *present >= reached_) return false;
-    const auto cause = "the store's version has gone back from " + reached_.to_string() + " to " +
-                       present->to_string() + ", as after a restore from a backup, so everything is listed again";
-    reached_ = {};
-    sink_.failed(selecting("watch", what_, which_, stop_).failed(errc::unavailable, cause));
+  bool has_gone_back(const store_version& present) {
+    if (present == store_version{} || present >= reached_) return false;
+    const auto cause = "the store's version has gone back from " + std::exchange(reached_, {}).to_string() + " to " +
+                       present.to_string() + ", as after a restore from a backup, so everything is listed again";
+    sink_.failed({.error = selecting("watch", what_, which_, {}).failed(errc::unavailable, cause)});
     sink_.store_went_back();
+    list_afresh();
     return true;
   }
 
@@ -119,113 +267,35 @@ class reflector {
     reached_ = store_version::parse(version_).value_or(store_version{});
   }
 
-  std::optional<failure> list() {
-    const auto on_page = [this](kubernetes::response& page, bool is_first) {
-      has_gone_back(page.body);
-      if (is_first) sink_.list_began();
-      for (json& item : page.body["items"]) sink_.listed(std::move(item));
-      for (auto& item : page.unreadable) sink_.unreadable(std::move(item.object), item.error);
-    };
-    const auto last = pager{api_, what_, which_, stop_}.read(std::chrono::minutes{1}, deadline_in(unbounded), on_page);
-    if (!last) return last.error;
-    reach(metadata_text(last.body, "resourceVersion"));
-    if (version_.empty()) {
-      return selecting("list", what_, which_, stop_).failed(errc::corrupt, "the list has no resourceVersion");
-    }
-    probe_fault_.reset();
-    sink_.current();
-    sink_.list_ended(version_);
-    return std::nullopt;
-  }
-
-  std::optional<failure> watch() {
-    using std::chrono::seconds;
-    auto request = selecting("watch", what_, which_, stop_);
-    request.query["allowWatchBookmarks"] = "true";
-    request.query["resourceVersion"] = version_;
-    // After trouble, a brief one shows soon that all is well again.
-    request.lifetime = was_sound_ ? random_.between(longest_watch - seconds{3}, longest_watch) : seconds{2};
-    const auto opened = std::chrono::steady_clock::now();
-    has_heard_ = false;
-    std::optional<failure> bad_line;
-    auto end = api_.watch(request, [&](std::string_view text) {
-      const auto before = reached_;
-      if (!take_line(request, text, bad_line)) return false;
-      if (reached_ > before) probe_fault_.reset();  // That shows all that a probe could.
-      if (!probe_fault_) sink_.current();
-      has_heard_ = true;
-      return true;
-    });
-    has_lasted_ = std::chrono::steady_clock::now() - opened >= seconds{1};
-    was_sound_ = end.status == 200 && !end.error && has_lasted_ && !version_.empty() && !probe_fault_;
-    if (was_sound_ && !stop_.stop_requested()) sink_.current();
-
-    if (!end.error) return bad_line;
-    // Watching from the same version would only meet the same line again.
-    if (end.status == 410 || end.error->code == errc::corrupt) version_.clear();
-    note_missing_route(api_, request, end);
-    return end.status == 410 ? std::nullopt : end.error;
-  }
-
-  /// False for a line that is no event, after which a list is needed.
-  bool take_line(const api_request& request, std::string_view text, std::optional<failure>& fault) {
-    const auto resource = request.rbac_name();
-    watch_line line{{request.verb, resource, what_.namespace_name}, text};
-    if (!line.fault ? report(line.type, std::move(line.object)) : line.type.empty() && take_apart(request, text)) {
-      return true;
-    }
-    version_.clear();
-    if (!line.expired) fault = line.fault;
-    return false;
-  }
-
-  bool report(std::string_view type, json&& object) {
-    reach(metadata_text(object, "resourceVersion"));
-    if (type == "BOOKMARK") {
-      sink_.bookmark(version_);
-    } else if (type == "ADDED") {
-      sink_.changed(change_kind::added, std::move(object));
-    } else if (type == "MODIFIED") {
-      sink_.changed(change_kind::modified, std::move(object));
-    } else if (type == "DELETED") {
-      sink_.changed(change_kind::deleted, std::move(object));
-    } else {
-      return false;
-    }
-    return true;
-  }
-
-  /// For a line that the parser has refused. False unless it shows which version of which object it is about.
-  bool take_apart(const api_request& request, std::string_view text) {
-    const json type = decoded_value(part_named(text, "type"));
-    if (type != "ADDED" && type != "MODIFIED" && type != "DELETED") return false;
-    const auto object_text = part_named(text, "object");
-    json object;
-    const auto reason = parse_object(object_text, object, max_page_values);
-    if (!reason) return report(type.get<std::string>(), std::move(object));
-    auto unread = left_out(request, object_text, *reason);
-    if (!unread || metadata_text(unread->object, "resourceVersion").empty()) return false;
-    if (type == "DELETED") return report("DELETED", std::move(unread->object));
-    reach(metadata_text(unread->object, "resourceVersion"));
-    sink_.unreadable(std::move(unread->object), unread->error);
-    return true;
-  }
-
-  backend& api_;
   kubernetes::resource what_;
   kubernetes::list_options which_;
   reflector_sink& sink_;
-  std::stop_token stop_;
-  version_probe probe_{what_, which_, stop_};
+  bool is_thrifty_;
   jitter random_{random_bits()};
-  std::string version_;    // To watch from. Empty when a list is needed.
-  store_version reached_;  // The latest that the store has shown.
-  std::optional<failure> probe_fault_;
+  step step_ = step::page;
+  time_point due_at_;
+  unsigned failures_ = 0;
 
-  // Of the last watch.
-  bool has_lasted_ = false;
+  // Of the present request.
+  std::optional<reply_reader> reader_;
+  time_point began_;
   bool has_heard_ = false;
-  bool was_sound_ = true;  // It ran its course.
+  std::optional<failure> fault_;
+
+  // Of the present list.
+  bool may_stream_ = false;
+  bool may_use_watch_cache_ = false;
+  store_version least_version_;  // The store's, when the list began.
+  unsigned askings_ = 0;
+  std::string position_;  // Where the next page begins.
+
+  // Of the watches.
+  std::string version_;    // To watch from.
+  store_version reached_;  // The latest that the store has shown.
+  bool was_sound_ = true;  // The last one ran its course.
+  std::optional<failure> probe_fault_;
+  duration probe_limit_ = shortest_probe;
+  bool guesses_scope_ = false;
 };
 
 }  // namespace tenure::detail::kube

@@ -42,6 +42,7 @@ inline void read_trust(const config_entry& cluster, profile& into) {
       cluster.refuse("tls-server-name", "must be a host's name");
     into.route.server_name = name;
   }
+  into.route.compresses = !cluster.flag("disable-compression");
   if (!cluster.flag("insecure-skip-tls-verify")) return;
   if (into.authorities.is_given())
     cluster.refuse("insecure-skip-tls-verify", "and a certificate-authority are both set; keep one");

@@ -37,15 +37,13 @@ class change_backlog {
     priority why;
   };
 
-  /// A change of a plain source is its own key, so it never waits here.
-  void add(const source& from, const stored_change& change, bool leads) {
+  /// A change that has its keys already does not wait here.
+  void add(const entry& heard, bool leads) {
     constexpr std::size_t most_recent = 128;
     constexpr std::size_t most_recent_bytes = 4 * mebibyte;
-    const auto heard = std::make_shared<heard_change>(heard_change{&from, change});
-    if (from.is_plain()) heard->keys.emplace(1, change.key());
     recent_.push(heard);
     while (recent_.all.size() > most_recent || recent_.bytes > most_recent_bytes) recent_.pop();
-    if (leads && !from.is_plain()) fresh_.push(heard);
+    if (leads && !heard->keys) fresh_.push(heard);
   }
 
   /// For a new term: the keys of the recent changes, newest first. Those that have none yet begin to wait.

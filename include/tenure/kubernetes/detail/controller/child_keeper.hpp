@@ -15,6 +15,7 @@
 #include <tenure/kubernetes/detail/api/built_in_kinds.hpp>
 #include <tenure/kubernetes/detail/controller/call_state.hpp>
 #include <tenure/kubernetes/detail/controller/field_drift.hpp>
+#include <tenure/kubernetes/detail/controller/json_difference.hpp>
 
 namespace tenure::detail::kube {
 
@@ -32,18 +33,30 @@ class child_keeper {
         is_once_{is_once},
         kind_{of},
         wanted_(std::move(child)) {
-    describe();
-    informers_ = watching(cache_access::state_of(call_.cache), kind_);
-    const auto shape = informers_.front()->object_shape();
-    if (!shape.kind.empty() && !shape.namespaced && !kind_.namespace_name.empty()) refuse_owner();
+    name_ = metadata_text(wanted_, "name");
+    for (const auto& home : {metadata_text(wanted_, "namespace"), of.namespace_name, asked.key.namespace_name}) {
+      kind_.namespace_name = home;
+      if (!home.empty()) break;
+    }
+    key_ = to_string(kubernetes::object_key{kind_.namespace_name, name_});
+    kind_.metadata_only = false;
+    given_ = hash_of(wanted_,
+                     fnv1a(annotation_ + (is_once ? "1" : "") + call_.controller + metadata_text(asked.object, "uid")));
     const std::lock_guard lock{call_.mutex};
     call_.ensured.insert(call_reads::id_of(kind_, key_));
   }
 
   json run() {
-    const auto seen = call_.writes->reads->version_seen(kind_, wanted_);
+    const auto& state = cache_access::state_of(call_.cache);
+    // A child that cannot be had is refused for that, and not because nothing watches it.
+    if (state.informers_of(kind_).empty()) describe();
+    informers_ = watching(state, kind_);
     const auto cached = find_in(informers_, key_);
-    if (cached && cached->meets && *cached->meets == fingerprint_) return cached->unpack();
+    if (cached && cached->meets && *cached->meets == given_) return cached->unpack();
+    describe();
+    const auto shape = informers_.front()->object_shape();
+    if (!shape.kind.empty() && !shape.namespaced && !kind_.namespace_name.empty()) refuse_owner();
+    const auto seen = call_.writes->reads->version_seen(kind_, key_, meta(wanted_, "labels"));
     const bool was_seen_present = seen && *seen != store_version{};
     if (!cached && !was_seen_present) {
       if (!may_make()) return json::object();
@@ -57,19 +70,16 @@ class child_keeper {
     const bool is_ours = kubernetes::is_controlled_by(present, request_.object);
     if (!is_ours && !may_make()) return present;
     if (!is_ours) check_adoption(present);
-    const json ownership = cached ? cached->unpack_ownership() : present;
+    const json ownership = cached ? json{{"metadata", cached->metadata().unpack()}} : present;
     const json& marks = meta(ownership, "annotations");
     const bool has_digest = member(marks, annotation_) == digest_;
     // A Secret's earlier digest may be of its values.
     const bool is_claimed =
         is_ours && member(marks, annotation_ + by) == call_.controller && (has_digest || (is_once_ && !is_secret()));
-    if (is_once_) return cached && is_claimed ? present : restore_metadata(present, !is_claimed);
+    if (is_once_) return cached && is_claimed ? note_as_met(present) : restore_metadata(present, !is_claimed);
 
     const field_drift drift{wanted_, present, meta(ownership, "managedFields"), how_.field_manager};
-    if (is_claimed && has_values(present) && drift.field.empty()) {
-      if (cached) *cached->meets = fingerprint_;
-      return present;
-    }
+    if (is_claimed && has_values(present) && drift.field.empty()) return note_as_met(std::move(present));
     const bool is_unseen =
         seen ? *seen != version_of(present) : (!cached && would_be_cached()) || may_have_been_missed();
     if (is_unseen) refuse_unseen(present, cached != nullptr);
@@ -89,7 +99,7 @@ class child_keeper {
       if (call.ensured.contains(call_reads::id_of(kind, child->key))) continue;
       lock.unlock();
       const json object = child->unpack();
-      const json marks = applied_annotations(child->unpack_ownership());
+      const json marks = applied_annotations({{"metadata", child->metadata().unpack()}});
       const bool is_ours_alone = marks.size() == 2 && member(marks, annotation_of(manager) + by) == call.controller;
       if (kubernetes::being_deleted(object) || !is_ours_alone) continue;
       confirm_owner(asked);
@@ -155,10 +165,6 @@ class child_keeper {
       if (member(metadata, "annotations").contains(ours)) metadata["annotations"].erase(ours);
     }
     kubernetes::set_controller(wanted_, request_.object);
-    kind_.namespace_name = metadata_text(wanted_, "namespace");
-    name_ = metadata_text(wanted_, "name");
-    key_ = key_text(wanted_);
-
     // The server does not note who owns what `stringData` sets, so a key that was dropped there would stay.
     if (is_secret() && member(wanted_, "stringData").is_object()) {
       for (const auto& [name, value] : wanted_["stringData"].get_ref<const json::object_t&>()) {
@@ -214,7 +220,8 @@ class child_keeper {
   [[nodiscard]] kubernetes::response create() const {
     // An apply ignores the version when it creates, and no object has this one. So it creates, or is a conflict.
     auto reply = is_once_ ? request_.api.create(kind_, wanted_) : apply_over("1");
-    // The cache has listed the kind, so it exists.
+    // Unless it is optional, the cache has listed the kind, so it exists.
+    if (reply.no_route() && std::ranges::any_of(informers_, &informer::is_missing)) return reply;
     if (reply.no_route() && !request_.key.namespace_name.empty()) refuse_owner();
     return reply;
   }
@@ -278,9 +285,13 @@ class child_keeper {
     json applied = kubernetes::must(std::move(reply));
     if (version_of(applied) != version_of(present)) count_repair(fight);
     // Also if its fields cannot be followed, so that the next call sends nothing.
+    return note_as_met(std::move(applied));
+  }
+
+  [[nodiscard]] json note_as_met(json child) const {
     const auto cached = find_in(informers_, key_);
-    if (cached && cached->meets && cached->version == version_of(applied)) *cached->meets = fingerprint_;
-    return applied;
+    if (cached && cached->meets && cached->version == version_of(child)) *cached->meets = given_;
+    return child;
   }
 
   [[nodiscard]] kubernetes::response patch_over(const json& present, json patch) const {
@@ -357,7 +368,8 @@ class child_keeper {
   std::string key_;
   std::string annotation_ = annotation_of(how_.field_manager);
   std::string digest_;
-  std::uint64_t fingerprint_ = 0;  // Of all of the description. It stays in this process.
+  std::uint64_t given_ = 0;        // Of the arguments as they came. It stays in this process, as does the next.
+  std::uint64_t fingerprint_ = 0;  // Of all of the description.
 };
 
 }  // namespace tenure::detail::kube

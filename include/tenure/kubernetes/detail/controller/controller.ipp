@@ -87,7 +87,8 @@ TENURE_INLINE std::string controller_metrics(const cache& shared) {
                         ",resource=" + label_value(each->kind().plural) +
                         ",resource_namespace=" + label_value(each->kind().namespace_name) +
                         ",label_selector=" + label_value(each->which().label_selector) +
-                        ",field_selector=" + label_value(each->which().field_selector);
+                        ",field_selector=" + label_value(each->which().field_selector) +
+                        (each->kind().metadata_only ? R"(,metadata_only="true")" : "");
     text += detail::sample_line(staleness, labels, detail::seconds_text(each->staleness()));
   }
   return text;

@@ -49,7 +49,8 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
         options_{std::move(options)},
         reconcile_{std::move(reconcile)},
         queue_{options_.queue, random_bits(), std::max<std::uint32_t>(options_.shards, 1)},
-        sources_{sources_of(cache(), own, options_)},
+        own_{cache().watch(own)},
+        sources_{sources_of(cache(), own_, options_)},
         shards_(std::max<std::uint32_t>(options_.shards, 1)) {
     figures_.name = options_.name.empty() ? own.kind.plural : options_.name;
     figures_.workers = options_.workers;
@@ -59,7 +60,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   void subscribe() {
     for (const auto& each : cache().controllers()) {
       const auto other = each.lock();
-      if (other && other->own().overlaps(own().kind()) && other->options_.name == options_.name) ++namesakes_;
+      if (other && other->own_.any().name() == own_.any().name() && other->options_.name == options_.name) ++namesakes_;
     }
     cache().enlist(weak_from_this());
     for (const source& each : sources_) {
@@ -69,7 +70,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   }
 
   [[nodiscard]] cache_state& cache() const noexcept { return cache_access::state_of(cache_); }
-  [[nodiscard]] const informer& own() const { return *sources_.front().from; }
+  [[nodiscard]] const informer_set& own() const noexcept { return own_; }
   [[nodiscard]] const kubernetes::controller_options& options() const noexcept { return options_; }
   [[nodiscard]] std::uint32_t shard_count() const noexcept { return static_cast<std::uint32_t>(shards_.size()); }
 
@@ -124,14 +125,16 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   /// Queues every object of one shard or of all, a few at a time, so that neither the watch nor a worker waits long.
   void replay(std::optional<std::uint32_t> only, const std::stop_token& stop = {}) {
     constexpr std::size_t batch = 128;
-    for (std::string last; !stop.stop_requested();) {
-      const auto objects = own().read([&](const object_store& store) { return store.range({}, last, batch); });
-      if (objects.empty()) return;
-      std::vector<std::string> keys;
-      keys.reserve(objects.size());
-      for (const auto& each : objects) keys.push_back(each->key);
-      enqueue(keys, priority::replay, only);
-      last = keys.back();
+    for (const auto& [home, each] : own_.by_namespace) {
+      for (std::string last; each->was_listed() && !stop.stop_requested();) {
+        const auto objects = each->read([&](const object_store& store) { return store.range({}, last, batch); });
+        if (objects.empty()) break;
+        std::vector<std::string> keys;
+        keys.reserve(objects.size());
+        for (const auto& object : objects) keys.push_back(object->key);
+        enqueue(keys, priority::replay, only);
+        last = keys.back();
+      }
     }
   }
 
@@ -148,7 +151,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   bool dispatch_one(const std::stop_token& stop = {}) {
     std::unique_lock lock{mutex_};
     if (open_shards_.empty() || !has_changes()) return false;
-    if (std::exchange(has_dropped_changes_, false)) {
+    if (std::exchange(needs_replay_, false)) {
       lock.unlock();
       replay(std::nullopt, stop);
       return true;
@@ -229,34 +232,46 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
 
   [[nodiscard]] std::uint32_t shard_index(const std::string& key) const { return shard_of(key, shard_count()); }
 
-  /// Runs on a watch's thread.
+  /// Runs on the cache's thread.
   void hear(const source& from, const stored_changes& changes) {
+    const bool is_plain = from.is_plain();
+    std::vector<change_backlog::entry> heard;
+    for (const auto& change : changes) {
+      heard.push_back(std::make_shared<heard_change>(heard_change{&from, change}));
+      if (is_plain) heard.back()->keys = from.keys_for(change, own_, [](const char* /*what*/) { throw; });
+    }
     std::unique_lock lock{mutex_};
     const bool leads = !open_shards_.empty();
-    for (const auto& change : changes) {
-      backlog_.add(from, change, leads);
-      if (!from.map) departures_.hear(change);
-      if (leads && from.is_plain()) wake(change.key(), from, change, priority::fresh);
+    bool has_keys = false;
+    for (const auto& each : heard) {
+      backlog_.add(each, leads);
+      if (from.is_own()) departures_.hear(each->change);
+      if (!leads || !each->keys) continue;
+      for (const auto& key : *each->keys) wake(key, from, each->change, priority::fresh);
+      has_keys = has_keys || !each->keys->empty();
     }
     const bool overflows = backlog_.overflows();
     if (overflows) drop_changes();
+    // The calls that found this selection empty, or could not read it, are due again.
+    if (leads && changes.empty()) needs_replay_ = true;
+    const bool has_work = leads && has_changes();
     lock.unlock();
-    if (leads && (from.is_plain() || overflows)) key_due_.notify_one();
-    if (leads && !from.is_plain()) change_heard_.notify_one();
+    if (has_keys || overflows) key_due_.notify_one();
+    if (has_work) change_heard_.notify_one();
   }
 
   /// Needs the lock. A replay reaches every key that the changes would have, except those of deleted objects.
   void drop_changes() {
     for (const auto& each : backlog_.take_all_fresh()) {
-      if (!each->from->map) add_if_led(each->change.key(), priority::fresh);
+      if (each->from->is_own()) add_if_led(each->change.key(), priority::fresh);
     }
-    has_dropped_changes_ = true;
+    needs_replay_ = true;
     report(event_kind::warning, "its filters and mappings have fallen behind, so it reconciles every object instead");
   }
 
   // The next four need the lock.
 
-  [[nodiscard]] bool has_changes() const { return has_dropped_changes_ || !backlog_.empty(); }
+  [[nodiscard]] bool has_changes() const { return needs_replay_ || !backlog_.empty(); }
 
   /// What a failing call writes must not end its own back-off. Whether a running call fails is yet to be seen.
   void wake(const std::string& key, const source& from, const stored_change& change, priority why) {
@@ -265,7 +280,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     if (from.is_owned && !change.after) shard.memory[key].lost_a_child = true;
     // A write that changes nothing is given the version of another's, so a new spec always counts.
     const bool has_new_spec =
-        !from.map && change.before && change.after && change.before->generation != change.after->generation;
+        from.is_own() && change.before && change.after && change.before->generation != change.after->generation;
     const auto version = change.after && !has_new_spec ? change.after->version : store_version{};
     if (const auto running = shard.woken_by.find(key); running != shard.woken_by.end() && why == priority::fresh) {
       constexpr std::size_t most_versions = 1024;
@@ -355,7 +370,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     std::optional<attempt> ended;
     // The guard is refused after *finish*, and names the key if the call outlasts the grace period.
     if (const auto guard = during.hold("the reconciler of " + taken->key)) {
-      ended = reconcile_call{own(), taken->key, departed_uid, during, call}.make(reconcile_);
+      ended = reconcile_call{own_, taken->key, departed_uid, during, call}.make(reconcile_);
     }
     lock.lock();
 
@@ -431,6 +446,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   const kubernetes::controller_options options_;
   const reconciler reconcile_;
   work_queue queue_;  // Guarded by the mutex. It checks its options, and so comes before any watch is asked for.
+  const informer_set own_;
   const std::vector<source> sources_;
   std::list<informer::listener> listeners_;
   unsigned namesakes_ = 0;  // Earlier controllers of this cache and kind whose options have the same name.
@@ -444,7 +460,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   std::set<std::uint32_t> open_shards_;
   change_backlog backlog_;
   departures departures_;
-  bool has_dropped_changes_ = false;
+  bool needs_replay_ = false;
   std::list<instant> running_since_;  // Of each running call, oldest first.
   controller_figures figures_;
 };

@@ -53,7 +53,7 @@ class field_drift {
   /// One field, in the object and in each manager's tree.
   struct place {
     const json* actual;
-    const json* ours = &member({}, {});
+    const json* ours = &member(json{}, {});
     std::vector<std::pair<std::string, const json*>> others{};
     json::json_pointer pointer{};
 
@@ -148,7 +148,7 @@ class field_drift {
         const auto step = std::ranges::find_if(steps, [&](const auto& it) { return has_keys(*element, it, has_all); });
         if (step == steps.end()) return false;
         const auto index = index_in(*at.actual, [&](const json& it) { return has_keys(it, *step, true); });
-        const json& found = index < at.actual->size() ? at.actual->at(index) : member({}, {});
+        const json& found = index < at.actual->size() ? at.actual->at(index) : member(json{}, {});
         compare(*element, at.inside(*step, std::to_string(index), found));
         ours.emplace(index, element);
         steps.erase(step);

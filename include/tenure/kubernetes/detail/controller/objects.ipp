@@ -29,6 +29,7 @@ inline bool refer_to_owner(json& child, const json& owner, bool as_controller) {
     if (value.get_ref<const std::string&>().empty())
       refuse("the owner has no " + field + "; pass it as the server gave it");
   }
+  if (reference["kind"] == partial_kind) refuse("its metadata does not show its kind; pass the whole object");
   const auto home = metadata_text(owner, "namespace");
   const auto childs_home = metadata_text(child, "namespace");
   if (!home.empty() && !childs_home.empty() && home != childs_home) refuse("they are in different namespaces");

@@ -28,7 +28,7 @@ struct attempt {
 
 /// One call of the reconciler: it gets the cached object, and a client that is bound to the term.
 struct reconcile_call {
-  const informer& own;
+  const informer_set& owners;
   const std::string& key;
   const std::optional<std::string>& departed_uid;  ///< If the watch has said that the key's object has gone.
   const term& during;
@@ -60,6 +60,7 @@ struct reconcile_call {
     }
     const auto slash = key.find('/');
     const kubernetes::object_key named{slash == std::string::npos ? "" : key.substr(0, slash), key.substr(slash + 1)};
+    const informer& own = *owners.in(named.namespace_name);
     const auto found = own.read([&](const object_store& store) { return store.find(key); });
     if (found && !found->why_unreadable.empty()) throw std::runtime_error{found->why_unreadable};
     if (!found) call->memory.fights.clear();

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -51,44 +52,28 @@ class fake_server final : public backend {
   [[nodiscard]] kubernetes::response send(const api_request& request) override {
     const std::lock_guard lock{mutex_};
     if (request.is_write()) writes_.push_back(write_text(request));
-    changed_.notify_all();
-    try {
-      const auto fault = take_fault(request);
-      if (fault && !fault->commits) throw injected(*fault);
-      auto [status, body] = store_.answer(request);
-      if (fault) throw injected(*fault);
-      return reply_to(request, status, std::move(body));
-    } catch (const fake_refusal& refused) {
-      return refuse(request, refused);
-    } catch (const json::exception& malformed) {
-      return refuse(request, fake_refusal::bad_request(malformed.what()));
-    }
+    auto reply = answer(request);
+    tell_watches();
+    return reply;
   }
 
-  [[nodiscard]] kubernetes::response watch(const api_request& request, const line_handler& on_line) override {
-    return stream(request, on_line, true);
+  [[nodiscard]] std::unique_ptr<stream> open(const api_request& request, const stream_address& to) override {
+    const std::lock_guard lock{mutex_};
+    const auto opened = std::make_shared<open_request>(open_request{request, to});
+    parse_number(query_value(request, "resourceVersion"), opened->seen);
+    if (request.verb == "list") {
+      opened->outcome = answer(request);
+      if (*opened->outcome) to.inbox->put(to.id, to_text(std::exchange(opened->outcome->body, {})));
+    } else if (const auto fault = take_fault(request)) {
+      opened->outcome = refuse(request, injected(*fault));
+    }
+    if (opened->outcome) to.inbox->put(to.id, {});
+    watches_.push_back(opened);
+    tell_watches();
+    return std::make_unique<fake_stream>(opened);
   }
 
-  /// A watch. Unless it `waits`, it ends once it has given what there is.
-  [[nodiscard]] kubernetes::response stream(const api_request& request, const line_handler& on_line, bool waits) {
-    std::unique_lock lock{mutex_};
-    std::uint64_t seen = 0;
-    parse_number(query_value(request, "resourceVersion"), seen);
-    try {
-      if (const auto fault = take_fault(request)) throw injected(*fault);
-      const auto has_news = [&] { return !holds_watches_ && store_.version() != seen; };
-      const auto ends_at = deadline_in(waits ? request.lifetime : duration::zero());
-      while (changed_.wait_until(lock, request.stop, ends_at, has_news) && !request.stop.stop_requested()) {
-        const auto lines = store_.events(request, std::exchange(seen, store_.version()));
-        lock.unlock();
-        if (!std::ranges::all_of(lines, [&](const json& line) { return on_line(to_text(line)); })) break;
-        lock.lock();
-      }
-      return {.status = 200};
-    } catch (const fake_refusal& refused) {
-      return refuse(request, refused);
-    }
-  }
+  [[nodiscard]] bool is_in_memory() const noexcept override { return true; }
 
   [[nodiscard]] std::string server() const override {
     std::ostringstream name;
@@ -106,10 +91,70 @@ class fake_server final : public backend {
   }
 
  private:
+  struct open_request {
+    api_request request;
+    stream_address to;
+    std::uint64_t seen = 0;
+    std::optional<kubernetes::response> outcome{};  // It is set before the end is sent.
+  };
+
+  class fake_stream final : public stream {
+   public:
+    explicit fake_stream(std::shared_ptr<open_request> of) : of_{std::move(of)} {}
+    [[nodiscard]] kubernetes::response outcome() override { return of_->outcome.value(); }
+
+   private:
+    std::shared_ptr<open_request> of_;
+  };
+
+  kubernetes::response answer(const api_request& request) {
+    try {
+      const auto fault = take_fault(request);
+      if (fault && !fault->commits) throw injected(*fault);
+      auto [status, body] = store_.answer(request);
+      if (fault) throw injected(*fault);
+      if (request.target.metadata_only && body.contains("items")) {
+        for (json& item : body["items"]) item = partial_of(item);
+      } else if (request.target.metadata_only && body.contains("metadata")) {
+        body = partial_of(body);
+      }
+      return reply_to(request, status, std::move(body));
+    } catch (const fake_refusal& refused) {
+      return refuse(request, refused);
+    } catch (const json::exception& malformed) {
+      return refuse(request, fake_refusal::bad_request(malformed.what()));
+    }
+  }
+
+  void tell_watches() {
+    std::erase_if(watches_, [this](const auto& each) {
+      const auto watch = each.lock();
+      return !watch || watch->outcome || (!holds_watches_ && !tell(*watch));
+    });
+  }
+
+  /// False if that has ended the watch.
+  bool tell(open_request& watch) {
+    const auto& [inbox, id] = watch.to;
+    try {
+      for (json& event : store_.events(watch.request, std::exchange(watch.seen, store_.version()))) {
+        if (watch.request.target.metadata_only && event["type"] != "ERROR")
+          event["object"] = partial_of(event["object"]);
+        inbox->put(id, to_text(event) + '\n');
+      }
+      return true;
+    } catch (const fake_refusal& refused) {
+      watch.outcome = refuse(watch.request, refused);
+      inbox->put(id, {});
+      return false;
+    }
+  }
+
   template <class Change>
   void reconfigure(Change change) {
     const std::lock_guard lock{mutex_};
     change();
+    tell_watches();
     stuck_.clear();
     changed_.notify_all();
   }
@@ -163,6 +208,7 @@ class fake_server final : public backend {
   std::condition_variable_any changed_;
   fake_store store_;
   std::list<testing::fake_fault> faults_;
+  std::vector<std::weak_ptr<open_request>> watches_;
   std::vector<std::string> writes_;
   std::set<std::thread::id> stuck_;  // Those whose last request met a failure that lasts.
   bool holds_watches_ = false;

@@ -113,7 +113,7 @@ class fake_store {
 
     [[nodiscard]] bool matches(const json& object) const {
       return !object.is_null() && (namespace_name_.empty() || metadata_text(object, "namespace") == namespace_name_) &&
-             labels_.matches(label_set{object}) && fields_.matches(object);
+             labels_.matches(meta(object, "labels")) && fields_.matches(object);
     }
 
    private:
@@ -131,9 +131,10 @@ class fake_store {
   }
 
   collection& route(const api_request& request) {
-    const auto& [api_version, plural, namespace_name, subresource] = request.target;
+    const auto& namespace_name = request.target.namespace_name;
+    const auto& subresource = request.target.subresource;
     const auto no_route = [](const std::string& why) { return fake_refusal{404, "NotFound", why}; };
-    const auto found = collections_.find({api_version, plural});
+    const auto found = collections_.find({request.target.api_version, request.target.plural});
     if (found == collections_.end()) throw no_route("the fake API has no such kind until it is given to define");
     const kind_info& info = found->second.info;
     const bool spans_namespaces = request.verb == "list" || request.verb == "watch";

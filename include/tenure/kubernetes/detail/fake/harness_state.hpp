@@ -14,36 +14,16 @@
 
 #include <tenure/detail/async/thread_pool.hpp>
 #include <tenure/kubernetes/detail/controller/controller_core.hpp>
-#include <tenure/kubernetes/detail/fake/fake_server.hpp>
 #include <tenure/term.hpp>
 #include <tenure/testing/manual_clock.hpp>
 
 namespace tenure::detail::kube {
 
-/// A server whose watches end as soon as they have given what there is. A real one cannot say when that is, so there
-/// each watch is refused as expired, and a list takes its place.
-class polled_server final : public backend {
- public:
-  explicit polled_server(std::shared_ptr<backend> over) : over_{std::move(over)} {}
-
-  [[nodiscard]] kubernetes::response send(const api_request& request) override { return over_->send(request); }
-  [[nodiscard]] std::string server() const override { return over_->server(); }
-  bool pause(duration span, std::stop_token stop) override { return over_->pause(span, std::move(stop)); }
-
-  [[nodiscard]] kubernetes::response watch(const api_request& request, const line_handler& on_line) override {
-    if (const auto fake = std::dynamic_pointer_cast<fake_server>(over_)) return fake->stream(request, on_line, false);
-    return reply_to(request, 410, {});
-  }
-
- private:
-  std::shared_ptr<backend> over_;
-};
-
 /// Takes the steps that the threads of caches and controllers would, one at a time.
 class harness_state {
  public:
   harness_state(const std::shared_ptr<backend>& server, std::vector<std::shared_ptr<controller_core>> cores)
-      : server_{server}, cores_{std::move(cores)} {
+      : server_{server}, loop_{*server, {}}, cores_{std::move(cores)} {
     for (const auto& core : cores_) {
       if (client_access::backend_of(core->cache().api())->server() != server->server()) {
         throw std::logic_error{"a controller's cache is not over this server; make it from server.client()"};
@@ -112,13 +92,17 @@ class harness_state {
  private:
   void poll_watches() {
     for (const auto& cache : caches_) {
+      std::map<const informer*, failure> faults;
       for (informer* each : cache.first->informers()) {
         each->start();
-        const auto watch = watches_.try_emplace(each, server_, each->kind(), each->which(), *each, std::stop_token{});
+        auto& watch = watches_[each];
+        if (watch == nullptr) watch = &loop_.add(each->kind(), each->which(), *each, false);
         // After a 410, the first round may only learn that it has to list again.
-        static_cast<void>(watch.first->second.run_once());
-        const auto fault = watch.first->second.run_once();
-        if (fault && !each->is_filled()) throw std::runtime_error{fault->message};
+        if (server_->is_in_memory()) static_cast<void>(loop_.poll(*watch));
+        if (const auto fault = loop_.poll(*watch)) faults.emplace(each, *fault);
+      }
+      for (const auto& [of, fault] : faults) {
+        if (cache.first->waits_for(*of)) throw std::runtime_error{fault.message};
       }
     }
   }
@@ -140,10 +124,11 @@ class harness_state {
     resyncs_[&core] = after(clock_.now(), core.options().resync.value_or(unbounded));
   }
 
-  polled_server server_;
+  std::shared_ptr<backend> server_;
+  reflector_loop loop_;
   std::vector<std::shared_ptr<controller_core>> cores_;
   std::map<cache_state*, cache_state::running_mark> caches_;
-  std::map<informer*, reflector> watches_;
+  std::map<informer*, reflector_loop::entry*> watches_;
   testing::manual_clock clock_;
   std::uint64_t terms_ = 0;
   std::shared_ptr<term_state> term_;
