@@ -10,12 +10,14 @@
 #include <cstdio>
 #include <exception>
 #include <future>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include <tenure/kubernetes.hpp>
 #include <tenure/kubernetes/controller.hpp>
+#include <tenure/kubernetes/fields.hpp>
 #include <tenure/manager.hpp>
 
 #include "timed.hpp"
@@ -28,6 +30,34 @@ using nlohmann::json;
 
 const k8s::resource pods{"v1", "pods"};
 const k8s::resource secrets{"v1", "secrets"};
+
+// Eight fields of a Pod.
+struct pod_metadata {
+  std::string name{};
+  std::string uid{};
+  k8s::timestamp creation_timestamp{};
+  std::optional<k8s::timestamp> deletion_timestamp{};
+};
+TENURE_FIELDS(pod_metadata, name, uid, creation_timestamp, deletion_timestamp);
+
+struct pod_spec {
+  std::string node_name{};
+  int priority = 0;
+};
+TENURE_FIELDS(pod_spec, node_name, priority);
+
+struct pod_status {
+  std::string phase{};
+  std::string pod_ip{};
+};
+TENURE_FIELDS(pod_status, phase, (pod_ip, k8s::json_name("podIP")));
+
+struct pod {
+  pod_metadata metadata{};
+  pod_spec spec{};
+  pod_status status{};
+};
+TENURE_FIELDS(pod, metadata, spec, status);
 
 void say(const std::string& line) {
   std::puts(line.c_str());
@@ -67,12 +97,16 @@ json time_reads(const k8s::cache& cache) {
     times[kind.plural]["copy"] = seconds_each([&] { found += json(trees[++next % trees.size()]).size(); });
     times[kind.plural]["get"] =
         seconds_each([&] { found += cache.get(kind, keys[++next % keys.size()]).value().size(); });
+    if (kind.plural != pods.plural) continue;
+    times["typed_get"] =
+        seconds_each([&] { found += cache.get<pod>(kind, keys[++next % keys.size()]).value().metadata.name.size(); });
   }
   // No Pod is on that node, so these pick, and copy nothing out.
   times["by_label"] =
       seconds_each([&] { found += cache.list({pods, "app=shop,group=g1", "spec.nodeName=none"}).size(); });
   times["by_field"] = seconds_each([&] { found += cache.list({pods, "", "spec.nodeName=none"}).size(); });
   times["list"] = seconds_each([&] { found += cache.list({pods, "group=g1"}).size(); });
+  times["typed_list"] = seconds_each([&] { found += cache.list<pod>({pods, "group=g1"}).size(); });
   times["found"] = found;
   return times;
 }

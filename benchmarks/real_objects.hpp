@@ -25,6 +25,7 @@ inline nlohmann::json pod_spec() {
   for (const char* name : {"server", "sidecar"}) {
     container["name"] = name;
     spec["containers"].push_back(container);
+    container["ports"] = R"([{"name": "proxy", "containerPort": 8443}, {"name": "admin", "containerPort": 9901}])"_json;
   }
   return spec;
 }

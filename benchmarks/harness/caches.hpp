@@ -226,7 +226,13 @@ inline void measure_reads(const stocked_cluster& site, const cache_plan& size, r
   out.add({"Picking 100" + of_all + " by label", "grows with the 100", time_text(by_label) + " for each of the 100", "",
            by_label < 2e-6});
   out.add({"Picking by a field", "2 µs an object", time_text(by_field) + " for each" + of_all, "", by_field < 2e-6});
-  out.add({"`list` of those 100 as JSON", "", time_text(times.at("list"))});
+  const double share = times.at("typed_get").get<double>() / times.at("pods").at("copy").get<double>();
+  out.add({"`get` of a Pod into a struct of eight fields", "0.2 copies",
+           time_text(times.at("typed_get")) + ", " + fixed(share, 2) + " copies", "", share <= 0.2});
+  const double gain = times.at("list").get<double>() / times.at("typed_list").get<double>();
+  out.add({"`list` of 100 by label into such structs", "10× as quick as JSON",
+           time_text(times.at("typed_list")) + ", " + times_text(gain), "as JSON " + time_text(times.at("list")),
+           gain >= 10});
 }
 
 inline void measure_writes(const stocked_cluster& site, report& out) {

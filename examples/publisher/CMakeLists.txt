@@ -1,1 +1,1 @@
-tenure_add_program(publisher SOURCES main.cpp LIBRARIES operator_serve tenure::kubernetes_compiled)
+tenure_add_program(publisher SOURCES main.cpp LIBRARIES tenure::kubernetes_compiled)

@@ -49,6 +49,7 @@
 // The elector needs no other library, so these parts are left out where theirs are missing.
 #if __has_include(<boost/hana.hpp>)
 #include <tenure/manager/detail/any_manager.ipp>
+#include <tenure/manager/detail/metrics_registry.ipp>
 #include <tenure/manager/detail/runnable_group.ipp>
 #if __has_include(<nlohmann/json.hpp>)
 #include <tenure/manager/detail/settings.ipp>

@@ -21,10 +21,7 @@ namespace chaos {
 /// Applies the example operator's manifests in a new namespace, and gives its name.
 inline std::string install_operator(const support::control_plane& cluster) {
   auto home = cluster.new_namespace();
-  const auto applied =
-      support::run({support::require_program("kubectl"), "--kubeconfig=" + cluster.kubeconfig({.namespace_name = home}),
-                    "--cache-dir=", "apply", "-f", TENURE_OPERATOR_MANIFESTS});
-  if (applied.code != 0) throw std::runtime_error{"cannot install the operator: " + applied.err};
+  cluster.deploy(TENURE_OPERATOR, home);
   return home;
 }
 

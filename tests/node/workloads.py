@@ -121,7 +121,7 @@ class Operator(Workload):
     title = "the operator"
 
     def deploy(self) -> None:
-        self.kubectl("apply", f"--filename={SOURCE / 'examples/operator'}")
+        self.kubectl("apply", "--filename=-", given=(SOURCE / "website-operator.yaml").read_text())
         self.kubectl("wait", "--for=condition=Established", "crd/websites.example.com")
         spec = {"image": "none", "replicas": 0, "html": ""}
         website = {"apiVersion": "example.com/v1", "kind": "Website", "metadata": {"name": "a"}, "spec": spec}

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -82,6 +83,41 @@ class cache {
   [[nodiscard]] std::vector<nlohmann::json> by_index(const resource& kind, const std::string& index,
                                                      const std::string& value) const;
 
+  /// As `get`, straight into a struct that `TENURE_FIELDS` describes, and that names only the fields that you need.
+  /// Throws `std::runtime_error`, with the path, for an object that does not fit it.
+  template <std::default_initializable T>
+  [[nodiscard]] std::optional<T> get(const resource& kind, const object_key& key) const {
+    const stored found = find(kind, key);
+    std::optional<T> read;
+    if (const auto flaw = found ? read_stored(*found, read.emplace()) : std::string{}; !flaw.empty()) {
+      throw std::runtime_error{misfit(kind, found, flaw)};
+    }
+    return read;
+  }
+
+  /// The same by name, in `kind`'s namespace.
+  template <std::default_initializable T, std::convertible_to<std::string_view> Name>
+    requires(!std::convertible_to<T, std::string_view>)
+  [[nodiscard]] std::optional<T> get(const resource& kind, const Name& name) const {
+    return get<T>(kind, object_key{.name = std::string{std::string_view{name}}});
+  }
+
+  /// As `list`, into such structs. An object that does not fit is logged, and left out.
+  template <std::default_initializable T>
+  [[nodiscard]] std::vector<T> list(const selection& which) const {
+    return read_all<T>(which.kind, select(which));
+  }
+
+  /// The same for `by_index`.
+  template <std::default_initializable T>
+  [[nodiscard]] std::vector<T> by_index(const resource& kind, const std::string& index,
+                                        const std::string& value) const {
+    return read_all<T>(kind, look_up(kind, index, value));
+  }
+
+  /// What its watches need.
+  [[nodiscard]] std::vector<right> rights() const;
+
   /// False while the server lacks a kind that is watched `if_installed`.
   [[nodiscard]] bool is_installed(const resource& kind) const;
 
@@ -114,6 +150,22 @@ class cache {
   [[nodiscard]] std::vector<stored> select(const selection& which) const;
   [[nodiscard]] std::vector<stored> look_up(const resource& kind, const std::string& index,
                                             const std::string& value) const;
+
+  template <class T>
+  [[nodiscard]] std::vector<T> read_all(const resource& kind, const std::vector<stored>& found) const {
+    std::vector<T> all;
+    all.reserve(found.size());
+    for (const stored& each : found) {
+      const auto flaw = read_stored(*each, all.emplace_back());
+      if (flaw.empty()) continue;
+      all.pop_back();
+      warn_now_and_then(misfit(kind, each, flaw) + "; it is left out");
+    }
+    return all;
+  }
+
+  [[nodiscard]] static std::string misfit(const resource& kind, const stored& object, const std::string& flaw);
+  void warn_now_and_then(const std::string& message) const;
 
   /// Null outside a call of a reconciler.
   [[nodiscard]] std::shared_ptr<detail::kube::call_reads> reads() const;

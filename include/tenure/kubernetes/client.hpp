@@ -32,6 +32,10 @@ class client {
   /// Sends nothing.
   explicit client(const cluster& of) noexcept;
 
+  /// A client of no cluster, whose every call fails. With it a cache and its controllers can be made, and asked for
+  /// their rights, where there is nothing to connect to.
+  [[nodiscard]] static client unconnected();
+
   /// A client for the work of one term, in place of any term that this one is bound to.
   ///
   /// It sends a write only while the term is valid, which includes a graceful drain; otherwise the response is

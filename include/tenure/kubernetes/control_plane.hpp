@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -41,10 +42,18 @@ class control_plane {
   /// Applies the CRDs in a file, or in each file of a folder, and returns when they are served. Other objects there are
   /// left out. Throws `std::runtime_error`.
   void install(const std::filesystem::path& crds) const;
+  /// The same for one CRD, such as a `custom_resource`'s `definition()`.
+  template <std::same_as<nlohmann::json> Json>
+  void install(const Json& crd) const {
+    install_one(crd);
+  }
+
   /// As `fake_api::define`: installs a CRD that takes any fields.
   void define(const kubernetes::resource& what, const fake_kind& as) const;
 
  private:
+  void install_one(const nlohmann::json& crd) const;
+
   std::shared_ptr<detail::kube::local_cluster> state_;
 };
 

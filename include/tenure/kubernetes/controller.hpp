@@ -39,12 +39,7 @@ class controller {
   template <reconciler Reconcile>
   controller(const cache& shared, const selection& own, controller_options options, Reconcile reconcile) {
     create(shared, own, std::move(options), [held = std::make_shared<Reconcile>(std::move(reconcile))](request& asked) {
-      if constexpr (std::is_void_v<std::invoke_result_t<Reconcile&, request&>>) {
-        std::invoke(*held, asked);
-        return done;
-      } else {
-        return std::invoke(*held, asked);
-      }
+      return detail::kube::result_of(*held, asked);
     });
   }
 
@@ -52,6 +47,9 @@ class controller {
   /// that key now, and then nothing is remembered: the next term begins with every object anyway.
   /// A key without a namespace is in the controller's. Throws `std::invalid_argument` for one that fits no object.
   bool trigger(const object_key& key) const;  // NOLINT(modernize-use-nodiscard)
+
+  /// All that it needs for its kinds and its helpers, and what its options add.
+  [[nodiscard]] std::vector<right> rights() const;
 
   /// Works for one term. It is ready once every object is queued. A controller with shards needs a manager.
   void run(const term& during, const ready_signal& ready = ready_signal{nullptr}) const;

@@ -64,6 +64,10 @@ struct controller_options {
   std::uint32_t shards = 0;
   queue_options queue{};  ///< Back-off and rate limits.
   std::string name{};     ///< In logs and metrics. Empty means its name in the manager, or else its kind's plural.
+
+  /// What the reconciler does through `r.api`, beyond its own kind and those that it owns. If there are any, a
+  /// `controller_harness` refuses each call that `controller::rights` does not allow.
+  std::vector<right> rights{};
 };
 
 }  // namespace tenure::kubernetes

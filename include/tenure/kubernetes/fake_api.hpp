@@ -28,6 +28,9 @@ class fake_api {
   /// Serves a further kind, as installing its CRD would.
   void define(const kubernetes::resource& what, const fake_kind& as) const;
 
+  /// The same from a CRD, such as a `custom_resource`'s `definition()`. Its schema is not used.
+  void install(const nlohmann::json& crd) const;
+
   /// Makes requests fail. Of several faults that match one, the oldest counts.
   void fail(fake_fault how) const;
 

@@ -2,11 +2,13 @@
 
 #include <concepts>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include <nlohmann/json.hpp>
@@ -88,6 +90,12 @@ class request {
   /// Whether the object is waiting for its finalizers.
   [[nodiscard]] bool being_deleted() const;
 
+  /// How many calls for this key have failed in a row before this one.
+  [[nodiscard]] unsigned failures() const noexcept;
+
+  /// Logs a line with the controller's name and the key, through the cache's observer.
+  void log(std::string_view message, event_kind severity = event_kind::info) const;
+
   /// Reads `object` again from the server, which needs the right to `get` it.
   void refresh();
 
@@ -103,8 +111,8 @@ class request {
   bool write_status();
 
   /// Leaves `child` as a forced server-side apply would, with `object` as its controller, and sends nothing if it is so
-  /// already. It gives the child as it then is. The cache must watch `of`, and `child` needs its `apiVersion`, `kind`
-  /// and `metadata.name`. Needs the rights to `get`, `create` and `patch`.
+  /// already. It gives the child as it then is. The cache must watch `of`, and `child` needs its `metadata.name`, and
+  /// its `kind` unless that is a common built-in one. Needs the rights to `get`, `create` and `patch`.
   ///
   /// If this call has read the child, and it has changed since, that is a conflict. For an `object` that is being
   /// deleted, or has left the selection, it makes no child, and gives an empty object in place of a missing one.
@@ -145,6 +153,24 @@ class request {
 };
 
 }  // namespace tenure::kubernetes
+
+namespace tenure::detail::kube {
+
+/// A lagging cache brings about a few conflicts in a row, so nobody is told of so many.
+inline constexpr unsigned routine_failures = 5;
+
+/// What a reconciler answers, which is `done` if it gives nothing.
+template <class Reconcile, class Request>
+kubernetes::result result_of(Reconcile& reconcile, Request& asked) {
+  if constexpr (std::is_void_v<std::invoke_result_t<Reconcile&, Request&>>) {
+    std::invoke(reconcile, asked);
+    return kubernetes::done;
+  } else {
+    return std::invoke(reconcile, asked);
+  }
+}
+
+}  // namespace tenure::detail::kube
 
 #ifndef TENURE_SEPARATE_COMPILATION
 #include <tenure/kubernetes/detail/controller/reconcile.ipp>

@@ -5,6 +5,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <nlohmann/json.hpp>
@@ -28,8 +29,15 @@ struct resource {
 
   bool metadata_only = false;  ///< See `metadata_of`.
 
-  /// The kind has no namespaces. Only a cache with a list of namespaces asks, and it knows the common built-in kinds.
+  /// The kind has no namespaces. Only a list of namespaces and RBAC ask, and the common built-in kinds are known.
   bool cluster_scoped = false;
+
+  /// The same kind in one namespace.
+  [[nodiscard]] resource in(std::string name) const {
+    resource narrowed = *this;
+    narrowed.namespace_name = std::move(name);
+    return narrowed;
+  }
 };
 
 /// The same objects, of which only the metadata travels. Their `kind` is `PartialObjectMetadata`, so that no server
@@ -38,6 +46,13 @@ struct resource {
   whole.metadata_only = true;
   return whole;
 }
+
+/// What an account may do with a kind, in its namespace or wherever the operator works.
+struct right {
+  resource kind{};  ///< With a subresource, if it is for one.
+  std::vector<std::string>
+      verbs{};  ///< As RBAC has them: `get`, `list`, `watch`, `create`, `update`, `patch`, `delete`.
+};
 
 /// Which objects to list or watch. Selectors are written as for kubectl.
 struct list_options {

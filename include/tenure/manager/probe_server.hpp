@@ -1,6 +1,6 @@
 #pragma once
 
-// Needs Boost.Beast, which is slow to compile: include this in one unit, as examples/operator/serve.cpp does.
+// Needs Boost.Beast, which is slow to compile: include this in one unit only.
 
 #include <poll.h>
 

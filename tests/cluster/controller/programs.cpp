@@ -32,10 +32,7 @@ struct website_pod {
 TEST_CASE("the example operator converges through a stop, a kill, a partition, a restart of the server and a 410") {
   support::control_plane plane{{"--enable-admission-plugins=OwnerReferencesPermissionEnforcement"}};
   const auto home = plane.new_namespace();
-  const auto applied =
-      support::run({support::require_program("kubectl"), "--kubeconfig", plane.kubeconfig({.namespace_name = home}),
-                    "--cache-dir", "", "apply", "-f", TENURE_SOURCE_DIR "/examples/operator"});
-  REQUIRE(applied.err.empty());
+  plane.deploy(TENURE_BIN_DIR "/website-operator", home);
   const k8s::client api{connect_to(plane)};
   const k8s::resource sites{"example.com/v1", "websites", home};
   const k8s::resource maps{"v1", "configmaps", home};

@@ -59,7 +59,7 @@ struct operator_pod {
 };
 
 json deploy(const site& at) {
-  at.kubectl({"apply", "-f", TENURE_SOURCE_DIR "/examples/operator"});
+  at.server.deploy(TENURE_BIN_DIR "/website-operator", at.space);
   const auto token = at.server.mint_token(at.space, "website-operator");
   REQUIRE(eventually([&] { return at.server.request("GET", path_in(at, "configmaps"), {}, token).ok(); }));
   CHECK(at.server.request("GET", path_in(at, "secrets"), {}, token).status == 403);

@@ -257,10 +257,9 @@ TEST_CASE_METHOD(pods, "a stock kube-scheduler takes a Lease that a witness has 
 }
 
 TEST_CASE_METHOD(pods, "the example operator's sidecar is accepted by the server, and releases its Leases") {
-  const std::string example = TENURE_SOURCE_DIR "/examples/operator/";
-  kubectl({"apply", "-f", example + "rbac.yaml", "-f", example + "crd.yaml"});
-  const json pod = json::parse(kubectl({"apply", "--validate=strict", "-o=json", "-f", example + "deployment.yaml"}))
-                       .at(json::json_pointer{"/items/0/spec/template/spec"});
+  server.deploy(TENURE_BIN_DIR "/website-operator", space);
+  const json pod =
+      json::parse(kubectl({"get", "-o=json", "deployment/website-operator"})).at("/spec/template/spec"_json_pointer);
   const json& sidecar = pod.at("initContainers").at(0);
   CHECK(sidecar.at("restartPolicy") == "Always");
   CHECK(pod.at("volumes").at(0).contains("emptyDir"));

@@ -35,3 +35,16 @@ tenure_add_rejection(bad_manager_parts SOURCE manager_misuse.cpp FAULT BAD_PARTS
                               "this Lock cannot read" "this Lock cannot be moved" "this Clock cannot wake anyone"
                               "this Release policy cannot release" "does not say whether it waits"
                               "make them copyable" "releasing without waiting would start the next leader")
+
+tenure_add_rejection(bad_fields SOURCE descriptions.cpp FAULT BAD_FIELDS ONE_ERROR_EACH
+                     MESSAGES "minimum and maximum are for numbers" "min_size and max_size are for strings"
+                              "a pattern is for a string" "scale is for the integers" "no field inside a vector or a map"
+                              "type is not supported" "type is not supported" "default is outside its bounds"
+                              "lower bound is above its upper" "only what RE2 and ECMAScript share"
+                              "name in JSON may hold only" "two fields have one name" "cannot look into raw JSON"
+                              "a column shows one value")
+tenure_add_rejection(bad_kinds SOURCE descriptions.cpp FAULT BAD_KINDS ONE_ERROR_EACH
+                     MESSAGES "API version must be like example.com/v1" "kind must be one word in UpperCamelCase"
+                              "must be structs that TENURE_FIELDS describes" "may follow the status"
+                              "a plural or a short name must be" "scale needs one integer in the spec and one in the status"
+                              "no field of the status can be required" "conditions must be kubernetes::conditions")

@@ -107,6 +107,7 @@ TEST_CASE_METHOD(filling,
                           pod("a", R"(,"deep":)" + std::string(300, '[') + std::string(300, ']')) + ',' + pod("b"));
   answer(whole.substr(0, whole.size() - 2));
   CHECK(log.has("not a complete JSON object"));
+  answer(list(R"("resourceVersion":"9")"));
   static_cast<void>(decides.begin({}));
   std::size_t taken = 0;
   for (bool goes_on = decides.take(R"({"items":[{"a":")"); goes_on; ++taken)
@@ -116,6 +117,7 @@ TEST_CASE_METHOD(filling,
   CHECK_THAT(decides.fault().value().message, contains("past the limit of 16777216 bytes"));
   CHECK_FALSE(store.is_filled());
 
+  answer(list(R"("resourceVersion":"9")"));
   answer(whole);
   CHECK(keys() == texts{"a", "b"});
   CHECK(log.has(R"("a": the object is nested past the limit)"));

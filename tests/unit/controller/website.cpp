@@ -11,21 +11,23 @@
 
 namespace website {
 
+using k8s::config_maps;
+using k8s::deployments;
+
 TEST_CASE("a Website gets its children, follows them, and cleans up") {
   const tenure::testing::fake_api server;
-  server.define(websites, {.kind = "Website"});
+  server.install(kind::definition());
   const auto api = server.client();
   const k8s::cache cache{api, {.on_event = {}}};
   const k8s::object_events events{api, "test"};
-  tenure::testing::controller_harness harness{server, {controller(cache, events, "default")}};
+  const auto websites = kind::resource();
+  tenure::testing::controller_harness harness{server,
+                                              {k8s::controller_for<kind>(cache, events, websites, options, reconcile)}};
 
-  const auto here = [](const k8s::resource& kind) { return k8s::resource{kind.api_version, kind.plural, "default"}; };
-  const auto read = [&](const k8s::resource& kind, const char* name) { return k8s::must(api.get(here(kind), name)); };
+  const auto here = [](const k8s::resource& of) { return of.in("default"); };
+  const auto read = [&](const k8s::resource& of, const char* name) { return k8s::must(api.get(here(of), name)); };
   const auto is_ready = [&] { return k8s::find_condition(read(websites, "shop"), "Ready").value().status.value(); };
-  k8s::must(api.create(here(websites), {{"apiVersion", "example.com/v1"},
-                                        {"kind", "Website"},
-                                        {"metadata", {{"name", "shop"}}},
-                                        {"spec", spec{"nginx", 2, "Hello"}}}));
+  k8s::must(api.create(here(websites), kind::object("shop", {.html = "Hello", .replicas = 2})));
   harness.settle();
   CHECK(read(config_maps, "shop-html")["data"]["index.html"] == "Hello");
   CHECK(k8s::is_controlled_by(read(deployments, "shop"), read(websites, "shop")));

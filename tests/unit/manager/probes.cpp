@@ -8,12 +8,12 @@
 
 #include <tenure/manager/probes.hpp>
 
-#include "operator/serve.hpp"
 #include "support/fixture/http.hpp"
 #include "support/fixture/port.hpp"
 #include "support/promtool.hpp"
 #include "support/scratch.hpp"
 #include "unit/manager/bench.hpp"
+#include "unit/manager/serve.hpp"
 
 namespace bench {
 namespace {
@@ -28,7 +28,7 @@ answer ask(const tenure::health& state, std::string_view target) {
 /// A manager whose probes are served on a loopback port.
 struct served_pod {
   explicit served_pod(tenure::manager_options options = {}) : a{std::move(options)} {
-    a.manager.add("probes", example::serve(port.address(), [this] { return health(); }), {stage::probes});
+    a.manager.add("probes", support::serve(port.address(), [this] { return health(); }), {stage::probes});
   }
 
   tenure::health health() const { return broken ? throw std::runtime_error{"no\nhealth"} : a.manager.health(); }
@@ -226,12 +226,12 @@ TEST_CASE("slow, oversized and malformed requests cannot stall the probe server"
 TEST_CASE("a bind address that is bad or taken is an error that names it") {
   const auto source = [] { return tenure::health{}; };
   for (const std::string address : {"8081", "127.0.0.1:", "127.0.0.1:65536", "127.0.0.1:80x", "::1:80"}) {
-    CHECK_THROWS_WITH(example::serve(address, source), contains('"' + address + "\" is not like :8081"));
+    CHECK_THROWS_WITH(support::serve(address, source), contains('"' + address + "\" is not like :8081"));
   }
   const support::reserved_port port;
-  const auto first = example::serve(port.address(), source);
-  CHECK_THROWS_WITH(example::serve(port.address(), source), contains("cannot listen on \"" + port.address()));
-  CHECK_NOTHROW(example::serve("0", source));
+  const auto first = support::serve(port.address(), source);
+  CHECK_THROWS_WITH(support::serve(port.address(), source), contains("cannot listen on \"" + port.address()));
+  CHECK_NOTHROW(support::serve("0", source));
 }
 
 }  // namespace bench

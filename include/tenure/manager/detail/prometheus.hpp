@@ -1,6 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <ranges>
@@ -20,6 +23,15 @@ inline std::string seconds_text(duration span) {
   return decimal_text(static_cast<std::uint64_t>(std::max(span, duration::zero()).count()), 1'000'000'000);
 }
 
+/// `std::to_string` would follow the program's locale, and write a comma in some.
+inline std::string number_text(double value) {
+  if (!std::isfinite(value)) return std::isnan(value) ? "NaN" : value > 0 ? "+Inf" : "-Inf";
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
+}
+
+inline std::string number_text(duration span) { return seconds_text(span); }
+
 /// The format wants UTF-8, and has three escapes.
 inline std::string label_value(std::string_view text) {
   std::string escaped = "\"";
@@ -35,18 +47,19 @@ inline std::string family_header(const std::string& name, const char* type, cons
 }
 
 inline std::string sample_line(const std::string& name, const std::string& labels, const std::string& value) {
-  return name + '{' + labels + "} " + value + '\n';
+  return name + (labels.empty() ? "" : '{' + labels + '}') + ' ' + value + '\n';
 }
 
 /// `counts` has the samples of each bucket alone, and last those above all `bounds`.
-template <std::ranges::random_access_range Durations>
-std::string histogram_lines(const std::string& family, const std::string& labels, const Durations& bounds,
+template <std::ranges::random_access_range Bounds>
+std::string histogram_lines(const std::string& family, const std::string& labels, const Bounds& bounds,
                             std::span<const std::uint64_t> counts, const std::string& sum) {
   std::string text;
   std::uint64_t total = 0;
   for (std::size_t i = 0; i < counts.size(); ++i) {
-    const auto bound = i < bounds.size() ? seconds_text(bounds[i]) : "+Inf";
-    text += sample_line(family + "_bucket", labels + ",le=" + label_value(bound), std::to_string(total += counts[i]));
+    const auto bound = i < bounds.size() ? number_text(bounds[i]) : "+Inf";
+    text += sample_line(family + "_bucket", labels + (labels.empty() ? "le=" : ",le=") + label_value(bound),
+                        std::to_string(total += counts[i]));
   }
   return text + sample_line(family + "_sum", labels, sum) +
          sample_line(family + "_count", labels, std::to_string(total));

@@ -4,6 +4,8 @@
 #include <array>
 #include <string_view>
 
+#include <tenure/kubernetes/resource.hpp>
+
 namespace tenure::detail::kube {
 
 /// What is known of a common built-in kind without asking a server.
@@ -81,6 +83,11 @@ constexpr const built_in_kind* find_built_in(std::string_view api_version, std::
     if (each.plural == plural && each.api_version == api_version) return &each;
   }
   return nullptr;
+}
+
+inline bool is_cluster_wide(const kubernetes::resource& kind) {
+  const auto* const known = find_built_in(kind.api_version, kind.plural);
+  return kind.cluster_scoped || (known != nullptr && known->has(built_in_kind::cluster_wide));
 }
 
 constexpr bool is_cluster_wide(std::string_view api_version, std::string_view kind) {

@@ -98,6 +98,18 @@ TENURE_INLINE std::vector<nlohmann::json> cache::by_index(const resource& kind, 
   return detail::kube::unpack_all(look_up(kind, index, value));
 }
 
+TENURE_INLINE std::string cache::misfit(const resource& kind, const stored& object, const std::string& flaw) {
+  return in_quotes(object->key) + " of " + printable(kind.plural) + " does not fit the struct: " + flaw;
+}
+
+TENURE_INLINE void cache::warn_now_and_then(const std::string& message) const { state_->warn_now_and_then(message); }
+
+TENURE_INLINE std::vector<right> cache::rights() const {
+  std::vector<right> all;
+  for (const auto* each : state_->informers()) all.push_back({each->kind(), {"list", "watch"}});
+  return all;
+}
+
 TENURE_INLINE bool cache::is_installed(const resource& kind) const {
   return std::ranges::none_of(detail::kube::watching(*state_, kind), &detail::kube::informer::is_missing);
 }

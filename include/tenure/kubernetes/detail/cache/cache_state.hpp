@@ -50,16 +50,21 @@ class cache_state {
   [[nodiscard]] const std::optional<kubernetes::cluster>& cluster() const noexcept { return cluster_; }
   void report(const event& happened) const { log_.report(happened); }
 
+  /// For what may be found at each read. It logs at most once a minute.
+  void warn_now_and_then(const std::string& message) {
+    std::unique_lock lock{mutex_};
+    if (!warnings_.allows(steady_clock::now(), true)) return;
+    lock.unlock();
+    report({.kind = event_kind::warning, .message = message});
+  }
+
   /// The informers of `what`, each of which is new unless another selects the same. Throws `settings_error`.
   informer_set watch(kubernetes::selection what, const std::optional<kubernetes::selection_options>& how = {}) {
     auto& kind = what.kind;
     if (kind.api_version.empty() || kind.plural.empty() || !kind.subresource.empty()) {
       throw settings_error{"a watch needs a resource with an api_version and a plural, and without a subresource"};
     }
-    const auto* const built_in = find_built_in(kind.api_version, kind.plural);
-    const bool is_cluster_scoped =
-        kind.cluster_scoped || (built_in != nullptr && built_in->has(built_in_kind::cluster_wide));
-    const bool is_divided = kind.namespace_name.empty() && !namespaces_.empty() && !is_cluster_scoped;
+    const bool is_divided = kind.namespace_name.empty() && !namespaces_.empty() && !is_cluster_wide(kind);
     informer_set chosen;
     for (const auto& home : is_divided ? namespaces_ : std::set{kind.namespace_name}) {
       kind.namespace_name = home;
@@ -255,6 +260,7 @@ class cache_state {
   std::uint64_t progress_ = 0;         // Counts the times that one was filled or refused.
   std::weak_ptr<stream_inbox> inbox_;  // Of the loop that runs.
   std::vector<std::weak_ptr<controller_core>> controllers_;
+  once_a_minute<bool> warnings_;
   bool is_running_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -62,7 +63,11 @@ class own_writes final : public backend {
 
   const std::shared_ptr<call_reads> reads = std::make_shared<call_reads>();
 
+  /// Set in a test: gives the refusal of a request that the controller has no right to.
+  std::function<std::optional<kubernetes::response>(const api_request&)> check_rights;
+
   [[nodiscard]] kubernetes::response send(const api_request& asked) override {
+    if (auto refusal = check_rights ? check_rights(asked) : std::nullopt) return std::move(*refusal);
     if (asked.query.contains("dryRun")) return below_.send(asked);
     if (asked.verb == "list") return list(asked);
     const auto informers = state_.informers_of(asked.target);

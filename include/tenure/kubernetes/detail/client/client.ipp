@@ -3,6 +3,7 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <stdexcept>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -28,6 +29,20 @@ TENURE_INLINE client::client(const cluster& of) noexcept
 
 TENURE_INLINE client::client(std::shared_ptr<detail::kube::backend> unbound) noexcept
     : unbound_{std::move(unbound)}, backend_{unbound_} {}
+
+TENURE_INLINE client client::unconnected() {
+  struct no_backend final : detail::kube::backend {
+    response send(const detail::kube::api_request& request) override {
+      return {.error = request.failed(errc::rejected, "the client is not connected")};
+    }
+    std::unique_ptr<detail::kube::stream> open(const detail::kube::api_request& /*request*/,
+                                               const detail::kube::stream_address& /*to*/) override {
+      throw std::logic_error{"a client that is not connected cannot watch"};
+    }
+    [[nodiscard]] std::string server() const override { return "no server"; }
+  };
+  return client{std::make_shared<no_backend>()};
+}
 
 TENURE_INLINE client client::bound_to(const term& during) const {
   client bound{unbound_};

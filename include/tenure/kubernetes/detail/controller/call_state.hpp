@@ -45,12 +45,22 @@ struct call_state {
   std::shared_ptr<own_writes> writes;
   key_memory memory;
   instant began;
+  unsigned failures = 0;
+  std::string name{};        ///< The controller's.
   std::string controller{};  ///< Tells this one from all others of its kind, and is the same on every replica.
   std::mutex mutex{};        ///< Guards the memory and all below, since a call may use threads.
   std::set<std::string> ensured{};
   bool owner_is_going = false;
   bool owner_is_confirmed = false;
 };
+
+inline event controller_event(event_kind kind, const std::string& name, const std::string& what,
+                              const std::string& key) {
+  event happened{.kind = kind, .message = "controller " + in_quotes(name) + ": " + what};
+  happened.fields.push_back({"controller", name});
+  if (!key.empty()) happened.fields.push_back({"key", key});
+  return happened;
+}
 
 /// Asks the server for one object, with no other right than to list its kind. Null if there is none.
 inline json look_up(const kubernetes::client& api, kubernetes::resource kind, const kubernetes::object_key& key,

@@ -153,6 +153,8 @@ class child_keeper {
   [[nodiscard]] bool is_secret() const { return kind_.plural == "secrets" && kind_.api_version == "v1"; }
 
   void describe() {
+    wanted_.emplace("apiVersion", kind_.api_version);
+    if (const auto* const known = find_built_in(kind_.api_version, kind_.plural)) wanted_.emplace("kind", known->kind);
     json& metadata = wanted_["metadata"];
     if (!kind_.namespace_name.empty() && text_member(metadata, "namespace").empty())
       metadata["namespace"] = kind_.namespace_name;

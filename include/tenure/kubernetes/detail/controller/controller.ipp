@@ -49,6 +49,8 @@ TENURE_INLINE bool controller::trigger(const object_key& key) const {
   return text && core_->enqueue({*text}, detail::priority::fresh);
 }
 
+TENURE_INLINE std::vector<right> controller::rights() const { return core_->rights(); }
+
 TENURE_INLINE void controller::run(const term& during, const ready_signal& ready) const {
   if (core_->options().shards != 0) {
     throw std::logic_error{"a controller with shards needs a Lease for each: add it to a manager"};

@@ -30,6 +30,7 @@
 #include <tenure/kubernetes/detail/controller/departures.hpp>
 #include <tenure/kubernetes/detail/controller/metrics.hpp>
 #include <tenure/kubernetes/detail/controller/reconcile_call.hpp>
+#include <tenure/kubernetes/detail/controller/rights.hpp>
 #include <tenure/kubernetes/detail/controller/source.hpp>
 #include <tenure/kubernetes/detail/controller/work_queue.hpp>
 #include <tenure/kubernetes/reconcile.hpp>
@@ -49,6 +50,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
         options_{std::move(options)},
         reconcile_{std::move(reconcile)},
         queue_{options_.queue, random_bits(), std::max<std::uint32_t>(options_.shards, 1)},
+        rights_{rights_of(own.kind, options_)},
         own_{cache().watch(own)},
         sources_{sources_of(cache(), own_, options_)},
         shards_(std::max<std::uint32_t>(options_.shards, 1)) {
@@ -81,10 +83,14 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     if (options_.name.empty()) figures_.name = name;
   }
 
-  /// For tests on a manual clock. Call it while no shard is led.
-  void use_clock(std::function<instant()> now) {
+  [[nodiscard]] const std::vector<kubernetes::right>& rights() const noexcept { return rights_; }
+
+  /// For a test, which has a clock of its own, and holds calls to the rights. An empty `now` ends that. Call it while
+  /// no shard is led.
+  void put_under_test(std::function<instant()> now) {
     const std::lock_guard lock{mutex_};
-    now_ = std::move(now);
+    checks_rights_ = now && !options_.rights.empty();
+    now_ = now ? std::move(now) : steady_clock::now;
   }
 
   /// False after a stop.
@@ -361,6 +367,10 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     const auto writes = std::make_shared<own_writes>(cache_, std::exchange(memory.unsettled, {}), shard.caught_up);
     const auto call = std::make_shared<call_state>(cache_, writes, std::move(memory), began);
     call->controller = identity_in(during);
+    call->name = figures_.name;
+    call->failures = taken->failures;
+    if (checks_rights_)
+      writes->check_rights = [this](const api_request& asked) { return refusal_under(rights_, asked); };
     const auto departed_uid = departures_.find(taken->key);
     shard.woken_by.try_emplace(taken->key);
     const auto since = running_since_.insert(running_since_.end(), began);
@@ -418,7 +428,6 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   }
 
   void hand_back(const work_queue::item& taken, const std::optional<attempt>& ended) {
-    constexpr unsigned routine_failures = 5;
     if (!ended || !ended->error) {
       return queue_.again_after(taken.key, now_(), ended ? ended->answer.delay.value_or(unbounded) : unbounded);
     }
@@ -436,16 +445,14 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   }
 
   void report(event_kind kind, const std::string& what, const std::string& key = {}) const {
-    event happened{.kind = kind, .message = "controller " + in_quotes(figures_.name) + ": " + what};
-    happened.fields.push_back({"controller", figures_.name});
-    if (!key.empty()) happened.fields.push_back({"key", key});
-    cache().report(happened);
+    cache().report(controller_event(kind, figures_.name, what, key));
   }
 
   const kubernetes::cache cache_;
   const kubernetes::controller_options options_;
   const reconciler reconcile_;
   work_queue queue_;  // Guarded by the mutex. It checks its options, and so comes before any watch is asked for.
+  const std::vector<kubernetes::right> rights_;
   const informer_set own_;
   const std::vector<source> sources_;
   std::list<informer::listener> listeners_;
@@ -461,6 +468,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   change_backlog backlog_;
   departures departures_;
   bool needs_replay_ = false;
+  bool checks_rights_ = false;
   std::list<instant> running_since_;  // Of each running call, oldest first.
   controller_figures figures_;
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -32,16 +31,10 @@ class duration_histogram {
   [[nodiscard]] std::string lines(const std::string& family, const std::string& labels) const {
     std::vector<duration> bounds;
     for (const std::int64_t each : bounds_) bounds.push_back(each * unit_);
-    return histogram_lines(family, labels, bounds, counts_, sum_text());
+    return histogram_lines(family, labels, bounds, counts_, number_text(sum_.count()));
   }
 
  private:
-  /// `std::to_string` would follow the program's locale, and write a comma in some.
-  [[nodiscard]] std::string sum_text() const {
-    std::array<char, 32> text{};
-    return {text.data(), std::to_chars(text.data(), text.data() + text.size(), sum_.count()).ptr};
-  }
-
   std::span<const std::int64_t> bounds_;
   duration unit_;
   std::vector<std::uint64_t> counts_;

@@ -38,6 +38,15 @@ TENURE_INLINE void request::take(nlohmann::json found) {
 
 TENURE_INLINE bool request::being_deleted() const { return kubernetes::being_deleted(object); }
 
+TENURE_INLINE unsigned request::failures() const noexcept { return call_->failures; }
+
+TENURE_INLINE void request::log(std::string_view message, event_kind severity) const {
+  const auto about = to_string(key);
+  const auto what = in_quotes(about) + ": " + printable(message);
+  detail::kube::cache_access::state_of(cache).report(
+      detail::kube::controller_event(severity, call_->name, what, about));
+}
+
 TENURE_INLINE void request::refresh() {
   auto reply = api.get(kind, key.name);
   take(reply.not_found() ? nlohmann::json{} : must(std::move(reply)));

@@ -162,6 +162,8 @@ TENURE_INLINE void control_plane::install(const std::filesystem::path& crds) con
   if (!has_any) throw std::runtime_error{in_quotes(crds.native()) + " holds no CustomResourceDefinition"};
 }
 
+TENURE_INLINE void control_plane::install_one(const nlohmann::json& crd) const { state_->install(crd); }
+
 TENURE_INLINE void control_plane::define(const kubernetes::resource& what, const fake_kind& as) const {
   const auto group = detail::kube::group_of(what.api_version);
   nlohmann::json version{{"name", what.api_version.substr(group.size() + 1)}, {"served", true}, {"storage", true}};

@@ -28,6 +28,17 @@ TENURE_INLINE void fake_api::define(const kubernetes::resource& what, const fake
   server_->define(what, {as});
 }
 
+TENURE_INLINE void fake_api::install(const nlohmann::json& crd) const {
+  const auto& spec = crd.at("spec");
+  for (const auto& version : spec.at("versions")) {
+    const auto api_version = spec.at("group").get<std::string>() + '/' + version.at("name").get<std::string>();
+    define({api_version, spec.at("names").at("plural")},
+           {.kind = spec.at("names").at("kind"),
+            .namespaced = spec.at("scope") == "Namespaced",
+            .has_status = detail::member(version, "subresources").contains("status")});
+  }
+}
+
 TENURE_INLINE void fake_api::fail(fake_fault how) const {
   if (how.status < 400 || how.status > 599) {
     throw settings_error{"the status of a fault (" + std::to_string(how.status) + ") must be between 400 and 599"};

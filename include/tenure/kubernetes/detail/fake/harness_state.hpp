@@ -30,13 +30,13 @@ class harness_state {
       }
       caches_.try_emplace(&core->cache(), core->cache());
     }
-    for (const auto& core : cores_) core->use_clock([time = clock_] { return time.now(); });
+    for (const auto& core : cores_) core->put_under_test([time = clock_] { return time.now(); });
   }
   harness_state(const harness_state&) = delete;
   harness_state& operator=(const harness_state&) = delete;
   ~harness_state() {
     end_term();
-    for (const auto& core : cores_) core->use_clock(steady_clock::now);
+    for (const auto& core : cores_) core->put_under_test({});
   }
 
   std::size_t settle() {

@@ -5,7 +5,7 @@
 
 #include <tenure/manager/probe_server.hpp>
 
-namespace example {
+namespace support {
 
 std::function<void(const tenure::term&)> serve(const std::string& address, std::function<tenure::health()> source,
                                                tenure::probe_endpoints served) {
@@ -13,4 +13,4 @@ std::function<void(const tenure::term&)> serve(const std::string& address, std::
   return [server](const tenure::term& term) { server->run(term); };
 }
 
-}  // namespace example
+}  // namespace support
