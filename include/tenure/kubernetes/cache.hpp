@@ -115,6 +115,9 @@ class cache {
     return read_all<T>(kind, look_up(kind, index, value));
   }
 
+  /// False if `cache_options::namespaces` leaves that one out.
+  [[nodiscard]] bool serves(const std::string& namespace_name) const;
+
   /// What its watches need.
   [[nodiscard]] std::vector<right> rights() const;
 

@@ -94,6 +94,25 @@ TEST_CASE_METHOD(filling, "a large list comes from the watch cache only if that 
   CHECK(store.read([](const auto& all) { return all.find("a"); })->unpack()["kind"] == "Pod");
 }
 
+TEST_CASE_METHOD(filling, "a page that the server puts off is asked for again, and not the whole list") {
+  answer(no_streaming);
+  answer(list(R"("resourceVersion":"9")"));
+  answer(list(R"("resourceVersion":"9","continue":"c")", pod("a")));
+  auto throttled = reply_to(decides.begin({}), 429, {});
+  throttled.error->retry_after = 1s;
+  decides.end(throttled);
+  CHECK(answer(list(R"("resourceVersion":"9")", pod("b"))) == "list continue=c limit=500");
+  CHECK(keys() == texts{"a", "b"});
+}
+
+TEST_CASE_METHOD(filling, "after a restore from a backup, the watch cache is not believed") {
+  answer(
+      event("BOOKMARK", R"({"metadata":{"resourceVersion":"9","annotations":{"k8s.io/initial-events-end":"true"}}})"));
+  answer("");
+  CHECK_THAT(answer(list(R"("resourceVersion":"5")")), contains("tenure-version-probe"));
+  CHECK(answer(list(R"("resourceVersion":"5")")) == "list limit=500");
+}
+
 TEST_CASE_METHOD(filling, "an outage does not drive a cache to the costly way of listing") {
   const auto first = answer("", GENERATE(401, 429));
   CHECK(answer("") == first);

@@ -50,6 +50,7 @@ TEST_CASE_METHOD(workshop, "metadata alone is kept if asked for, and never passe
   CHECK_FALSE(old.contains("data"));
   CHECK_FALSE(api.update(map_kind, old));
   CHECK_THROWS_WITH(cache.get(map_kind, "old"), contains("but as metadata_of"));
+  CHECK_THROWS_WITH(cache.list({maps, "", "data.a=1"}), contains("only metadata"));
   auto child = config_map("c");
   CHECK_THROWS_WITH(k8s::set_controller(child, old), contains("does not show its kind"));
   CHECK_THROWS_AS(k8s::controller(cache, maps, {.owns = {widget_kind}}, [](k8s::request&) {}), tenure::settings_error);

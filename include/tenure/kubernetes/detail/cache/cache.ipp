@@ -19,10 +19,12 @@
 namespace tenure::kubernetes {
 
 TENURE_INLINE cache::cache(const cluster& of, cache_options options)
-    : state_{std::make_shared<detail::kube::cache_state>(client{of}, of, std::move(options))} {}
+    : state_{std::make_shared<detail::kube::cache_state>(client{of}, of, options.namespaces,
+                                                         std::move(options.on_event))} {}
 
 TENURE_INLINE cache::cache(const client& over, cache_options options)
-    : state_{std::make_shared<detail::kube::cache_state>(over, std::nullopt, std::move(options))} {}
+    : state_{std::make_shared<detail::kube::cache_state>(over, std::nullopt, options.namespaces,
+                                                         std::move(options.on_event))} {}
 
 TENURE_INLINE std::shared_ptr<detail::kube::call_reads> cache::reads() const {
   return detail::kube::reads_of_thread_v1 != nullptr ? *detail::kube::reads_of_thread_v1 : reads_.lock();
@@ -54,7 +56,12 @@ TENURE_INLINE std::vector<cache::stored> cache::select(const selection& which) c
   const detail::kube::field_selector fields{which.field_selector};
   const auto prefix = detail::kube::key_prefix(which.kind.namespace_name);
   const auto candidates = [&](const auto& store) { return store.candidates(labels, prefix); };
-  auto found = detail::kube::gather(detail::kube::watching(*state_, which.kind), candidates);
+  for (const auto& each : fields.requirements()) {
+    if (!which.kind.metadata_only || each.path.starts_with("metadata.")) continue;
+    throw settings_error{"the cache has only metadata here, and so cannot pick by " + in_quotes(each.path)};
+  }
+  const auto informers = detail::kube::watching(*state_, which.kind);
+  auto found = detail::kube::newest_of(informers, detail::kube::gather(informers, candidates));
   const bool has_labels = !which.label_selector.empty();
   std::erase_if(found, [&](const stored& it) {
     return !it->why_unreadable.empty() || (has_labels && !labels.matches(it->metadata()["labels"])) ||
@@ -103,6 +110,10 @@ TENURE_INLINE std::string cache::misfit(const resource& kind, const stored& obje
 }
 
 TENURE_INLINE void cache::warn_now_and_then(const std::string& message) const { state_->warn_now_and_then(message); }
+
+TENURE_INLINE bool cache::serves(const std::string& namespace_name) const {
+  return state_->namespaces().empty() || state_->namespaces().contains(namespace_name);
+}
 
 TENURE_INLINE std::vector<right> cache::rights() const {
   std::vector<right> all;

@@ -18,7 +18,7 @@
 #include <tenure/detail/async/callback_scope.hpp>
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/log/event_log.hpp>
-#include <tenure/kubernetes/cache.hpp>
+#include <tenure/kubernetes/client.hpp>
 #include <tenure/kubernetes/detail/api/built_in_kinds.hpp>
 #include <tenure/kubernetes/detail/cache/informer_set.hpp>
 #include <tenure/kubernetes/detail/client/reflector_loop.hpp>
@@ -32,11 +32,12 @@ class controller_core;
 class cache_state {
  public:
   /// Throws `settings_error`.
-  cache_state(kubernetes::client over, std::optional<kubernetes::cluster> of, kubernetes::cache_options options)
+  cache_state(kubernetes::client over, std::optional<kubernetes::cluster> of,
+              const std::vector<std::string>& namespaces, observer on_event)
       : api_{std::move(over)},
         cluster_{std::move(of)},
-        namespaces_{options.namespaces.begin(), options.namespaces.end()},
-        log_{std::move(options.on_event)} {
+        namespaces_{namespaces.begin(), namespaces.end()},
+        log_{std::move(on_event)} {
     for (const auto& name : namespaces_) {
       if (!is_name_part(name))
         throw settings_error{"the cache's namespace " + in_quotes(name) + " is not a valid name"};
@@ -48,6 +49,7 @@ class cache_state {
 
   [[nodiscard]] const kubernetes::client& api() const noexcept { return api_; }
   [[nodiscard]] const std::optional<kubernetes::cluster>& cluster() const noexcept { return cluster_; }
+  [[nodiscard]] const std::set<std::string>& namespaces() const noexcept { return namespaces_; }
   void report(const event& happened) const { log_.report(happened); }
 
   /// For what may be found at each read. It logs at most once a minute.

@@ -288,7 +288,7 @@ class informer final : public reflector_sink {
       return note_missing();
     }
     if (std::exchange(last_failure_, why.message).empty()) failures_ = {};
-    const bool is_refused = is_refused_ = is_one_of_many_ && why.code == errc::forbidden;
+    const bool is_refused = is_refused_ = is_one_of_many_ && (is_refused_ || why.code == errc::forbidden);
     was_refused_ = was_refused_ || is_refused;
     lock.unlock();
     if (is_refused) hooks_.on_progress();

@@ -45,6 +45,22 @@ std::vector<stored_ptr> gather(const std::vector<informer*>& informers, Look loo
   return all;
 }
 
+/// Where selections overlap, one of them may have a later version of an object that another has found.
+inline std::vector<stored_ptr> newest_of(const std::vector<informer*>& informers, std::vector<stored_ptr> found) {
+  const auto overlap = [](const informer* a, const informer* b) {
+    return a->kind().namespace_name.empty() || a->kind().namespace_name == b->kind().namespace_name;
+  };
+  if (std::ranges::adjacent_find(informers, overlap) == informers.end()) return found;
+  for (const informer* each : informers) {
+    each->read([&](const object_store& store) {
+      for (auto& object : found) {
+        if (auto other = store.find(object->key); other && other->version > object->version) object = std::move(other);
+      }
+    });
+  }
+  return found;
+}
+
 inline std::vector<json> unpack_all(const std::vector<stored_ptr>& found) {
   std::vector<json> objects;
   objects.reserve(found.size());

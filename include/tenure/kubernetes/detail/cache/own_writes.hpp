@@ -132,10 +132,11 @@ class own_writes final : public backend {
   static constexpr std::size_t generated_letters = 5;
 
   /// Whether an object that is being deleted has nothing left to wait for, so that the server has removed it.
-  static bool is_finalized(const json& object) {
+  static bool is_finalized(const api_request& request, const json& object) {
     const bool in_grace = meta(object, "deletionGracePeriodSeconds") > 0;
+    const bool is_namespace = request.target.api_version == "v1" && request.target.plural == "namespaces";
     const bool is_emptying =
-        member(object, "kind") == "Namespace" && !member(member(object, "spec"), "finalizers").empty();
+        is_namespace && (request.target.metadata_only || !member(member(object, "spec"), "finalizers").empty());
     return meta(object, "finalizers").empty() && !in_grace && !is_emptying;
   }
 
@@ -154,7 +155,7 @@ class own_writes final : public backend {
   static std::string removed_by(const api_request& request, const json& reply) {
     if (request.verb == "get") return {};
     if (member(reply, "kind") == "Status") return text_member(member(reply, "details"), "uid");
-    const bool is_gone = kubernetes::being_deleted(reply) ? is_finalized(reply) : request.verb == "delete";
+    const bool is_gone = kubernetes::being_deleted(reply) ? is_finalized(request, reply) : request.verb == "delete";
     return is_gone ? metadata_text(reply, "uid") : std::string{};
   }
 

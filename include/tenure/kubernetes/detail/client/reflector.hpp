@@ -98,6 +98,8 @@ class reflector {
   /// Short, since the watch waits for the answer, and the request may go out on a connection that is dead.
   static constexpr duration shortest_probe = std::chrono::seconds{3};
 
+  static constexpr unsigned most_put_off = 10;
+
   static store_version version_of(const json& list) {
     return store_version::parse(metadata_text(list, "resourceVersion")).value_or(store_version{});
   }
@@ -144,6 +146,7 @@ class reflector {
   }
 
   void list_again() {
+    put_off_ = 0;
     position_.clear();
     version_.clear();
     step_ = may_stream_ ? step::streaming_list : may_use_watch_cache_ ? step::count : step::page;
@@ -193,9 +196,13 @@ class reflector {
     }
     if (reply && reply.status == 200) {
       position_ = next;
+      put_off_ = 0;
       if (next.empty()) finish_list(version);
     } else if (step_ == step::cached_list) {
       give_way(may_use_watch_cache_, reply);
+    } else if (const auto asked = reply.error ? reply.error->retry_after : duration::zero();
+               asked > duration::zero() && ++put_off_ <= most_put_off) {
+      due_at_ = deadline_in(asked);  // Then the same page is asked for again.
     } else {
       list_again();
       // The server no longer has the snapshot of the earlier pages.
@@ -258,6 +265,7 @@ class reflector {
                        present.to_string() + ", as after a restore from a backup, so everything is listed again";
     sink_.failed({.error = selecting("watch", what_, which_, {}).failed(errc::unavailable, cause)});
     sink_.store_went_back();
+    is_thrifty_ = false;  // Unless the server has been restarted, its watch cache still has what was undone.
     list_afresh();
     return true;
   }
@@ -287,6 +295,7 @@ class reflector {
   bool may_use_watch_cache_ = false;
   store_version least_version_;  // The store's, when the list began.
   unsigned askings_ = 0;
+  unsigned put_off_ = 0;  // How often in a row the server has asked for a page to wait.
   std::string position_;  // Where the next page begins.
 
   // Of the watches.
