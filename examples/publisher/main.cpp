@@ -15,7 +15,7 @@ using k8s::config_maps;
 using nlohmann::json;
 
 void publish(k8s::request& r, const json& data) {
-  if (r.deleted() || r.being_deleted()) return;
+  if (r.deleted() || r.being_deleted() || !r.cache.serves(r.key.name)) return;
   auto present = r.cache.get(config_maps, {r.key.name, "published"});
   if (present && (*present)["data"] == data) return;
   // Each write is conditional: a create on the name being free, and an update on the version that was read.

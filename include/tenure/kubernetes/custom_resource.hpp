@@ -16,7 +16,9 @@ namespace tenure::kubernetes {
 
 /// The spec or the status of a kind that needs no fields of its own there.
 struct no_fields {};
+/// @cond
 TENURE_FIELDS(no_fields);
+/// @endcond
 
 /// The kind's objects have no namespace.
 struct cluster_scoped {

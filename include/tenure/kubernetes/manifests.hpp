@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <tenure/kubernetes/objects.hpp>
 #include <tenure/kubernetes/resource.hpp>
 #include <tenure/manager/operator_settings.hpp>
 
@@ -21,10 +22,13 @@ struct deployment_plan {
 
   std::vector<nlohmann::json> definitions{};  ///< Its CRDs.
   std::vector<right> rights{};                ///< Besides those for its Lease and that Lease's Events.
-  bool has_shards = false;                    ///< Then it may use any Lease in its namespace.
-  operator_settings settings{};               ///< For its Lease, its ports and its grace period.
-  std::vector<std::string> arguments{};       ///< Further ones for the program.
-  std::string memory = "128Mi";               ///< Its limit. A cache of many objects needs more.
+  /// Further Leases that it campaigns for. One without a name stands for shards, which may use any in its namespace.
+  std::vector<object_key> leases{};
+
+  operator_settings settings{};          ///< With which it is to run.
+  operator_settings defaults{};          ///< The program's. Each setting that differs from these becomes a flag.
+  std::vector<std::string> arguments{};  ///< The program's own flags.
+  std::string memory = "128Mi";          ///< Its limit. A cache of many objects needs more.
 };
 
 /// The CRDs, the account, the least rights, and a Deployment of two replicas with a witness, probes and a disruption

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <tenure/kubernetes.hpp>
+#include <tenure/kubernetes/program_options.hpp>
 #include <tenure/kubernetes/typed_controller.hpp>
 #include <tenure/manager.hpp>
 #include <tenure/manager/metrics_registry.hpp>
@@ -19,20 +20,6 @@ class program_state;
 }  // namespace tenure::detail::kube
 
 namespace tenure::kubernetes {
-
-/// How an `operator_program` differs from the usual.
-struct program_options {
-  std::string about{};           ///< The first lines of `--help`.
-  operator_settings defaults{};  ///< An empty `resource_name` means the program's name.
-
-  /// The default of `--watch-namespaces`: names with commas between them, or `*` for all. Empty means its own.
-  std::string namespaces{};
-
-  std::string memory = "128Mi";  ///< The limit in its manifests.
-
-  /// May change the manager's options before that is made, as to add a `fence`.
-  std::function<void(manager_options&, const cluster&)> configure{};
-};
 
 /// All of an operator's `main`. It reads the settings, connects, and runs the cache, the controllers, the probes and
 /// the metrics under a manager. With `--leader-elect-witness` it is the witness instead, and with `--print-manifests`
@@ -83,6 +70,7 @@ class operator_program {
   template <class Runnable>
   void add_runnable(std::string name, Runnable what, placement where = {}) {
     attempt([&] {
+      allow_leases_of(where);
       if (auto* const running = manager_if_any()) running->add(std::move(name), std::move(what), std::move(where));
     });
   }
@@ -111,6 +99,7 @@ class operator_program {
  private:
   void attempt(const std::function<void()>& step);
   void add_controller(const std::string& plural, const controller& one, const controller_options& options);
+  void allow_leases_of(const placement& where);
   void add_definition(const nlohmann::json& crd);
   [[nodiscard]] manager<cluster>* manager_if_any() const noexcept;
 

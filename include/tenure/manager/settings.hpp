@@ -30,6 +30,10 @@ namespace tenure {
 [[nodiscard]] operator_settings read_settings(int argc, const char* const* argv, operator_settings defaults = {},
                                               std::vector<std::string>* others = nullptr);
 
+/// The flags that make `settings` of `defaults`.
+[[nodiscard]] std::vector<std::string> to_flags(const operator_settings& settings,
+                                                const operator_settings& defaults = {});
+
 /// Every flag, with its variable, its meaning and its value in `defaults`.
 [[nodiscard]] std::string settings_help(const operator_settings& defaults = {});
 

@@ -18,7 +18,7 @@ using support::contains;
 
 struct installed : support::site {
   installed() {
-    server.apply(k8s::to_yaml({policy::definition(), mouse::definition()}));
+    server.apply(k8s::to_yaml({policy::definition(), mouse::definition(), quota::definition()}));
     REQUIRE(support::eventually([&] { return api.list(policies) && api.list(mouse::resource()); }));
   }
 

@@ -42,7 +42,7 @@ nlohmann::json use_spec() {
 TENURE_FIELDS(sample<1>, (text, k8s::minimum(0)));
 TENURE_FIELDS(sample<2>, (number, k8s::max_size(3)));
 TENURE_FIELDS(sample<3>, (number, k8s::pattern("a")));
-TENURE_FIELDS(sample<4>, (list, k8s::scale));
+TENURE_FIELDS(sample<4>, list);
 TENURE_FIELDS(sample<5>, (pointer, k8s::minimum(0)));
 TENURE_FIELDS(sample<6>, (number, k8s::minimum(1)));
 TENURE_FIELDS(sample<7>, (number, k8s::minimum(2), k8s::maximum(1)));
@@ -53,8 +53,9 @@ TENURE_FIELDS(sample<10>, number, (other, k8s::json_name("number")));
 struct raw {
   nlohmann::json value{};
   std::vector<int> numbers{};
+  bool flag = false;
 };
-TENURE_FIELDS(raw, (value, k8s::immutable), (numbers, k8s::column));
+TENURE_FIELDS(raw, (value, k8s::immutable), (numbers, k8s::column), (flag, k8s::scale));
 
 struct tree {
   std::vector<tree> children{};

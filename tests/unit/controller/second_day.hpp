@@ -211,6 +211,17 @@ void check_children(const Server& server) {
         .settle();
     CHECK(log->sent.take() == texts{"patch configmaps", "create configmaps"});
   }
+  SECTION("a child that two controllers ensure settles, and neither prunes it") {
+    const auto sharing = [&](k8s::request& r) { r.ensure_once(at.maps, config_map("shared")); };
+    const auto log = std::make_shared<write_log>(api);
+    const k8s::cache cache{kube::client_access::make(log), {.on_event = {}}};
+    const k8s::controller_options options{.owns = {at.maps}};
+    tenure::testing::controller_harness{server,
+                                        {{cache, at.widgets, options, sharing}, {cache, at.widgets, options, sharing}}}
+        .settle();
+    CHECK(log->sent.take() == texts{"create configmaps", "patch configmaps"});
+    CHECK(at.run(at.maps, [&](k8s::request& r) { r.prune(at.maps); }).empty());
+  }
   SECTION("an owner with a namespace cannot own an object without one") {
     const k8s::resource cluster_roles{"rbac.authorization.k8s.io/v1", "clusterroles"};
     CHECK(at.ensure(cluster_roles, role("ClusterRole")).empty());

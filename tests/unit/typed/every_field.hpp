@@ -79,6 +79,15 @@ using policy =
     k8s::custom_resource<"typed.example.com/v1beta1", "Policy", spec, status, k8s::short_names<"pol", "p-1">,
                          k8s::max_name_size<20>, k8s::spec_rule<"self.image != 'no'", "not \"that\"\nimage">>;
 
+struct range {
+  int least = 1;
+  int most = 3;
+};
+TENURE_FIELDS(range, least, most);
+
+using quota = k8s::custom_resource<"typed.example.com/v1", "Quota", range, k8s::no_fields,
+                                   k8s::spec_rule<"self.least <= self.most">>;
+
 using mouse = k8s::custom_resource<"typed.example.com/v1", "Mouse", k8s::no_fields, k8s::no_fields, k8s::cluster_scoped,
                                    k8s::plural<"mice">>;
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <tenure/kubernetes/detail/config/yaml.hpp>
+#include <tenure/kubernetes/manifests.hpp>
 #include <tenure/manager/metrics_registry.hpp>
 
 #include "every_field.hpp"
@@ -64,6 +65,30 @@ TEST_CASE("the printed rights are where the operator works, and its flags go on 
                  !contains("print"));
 }
 
+TEST_CASE("settings reach the Deployment however they were given, and the witness gets those that it heeds") {
+  const auto ran = support::run({TENURE_BIN_DIR "/database-operator", "--print-manifests", "--namespace=a", "--image=b",
+                                 "--leader-elect-trust-volume"},
+                                {.environment = {"TENURE_LEADER_ELECT_LEASE_DURATION=1m"}});
+  const auto witness = ran.out.find("initContainers");
+  CHECK_THAT(ran.out.substr(0, witness), contains("--leader-elect-lease-duration=1m"));
+  CHECK_THAT(ran.out.substr(witness), contains("trust-volume=true") && !contains("lease-duration"));
+}
+
+TEST_CASE("a witness does not mind what only the operator would refuse") {
+  CHECK_THAT(run_operator({"--leader-elect-witness", "--workers=0"}).err, contains("a witness needs"));
+}
+
+TEST_CASE("each further Lease gets its rights, by name unless it is a shard's") {
+  const auto objects = k8s::manifests_for({.name = "shop",
+                                           .namespace_name = "home",
+                                           .image = "shop:1",
+                                           .leases = {{"", "gc"}, {"other", ""}},
+                                           .settings = {.resource_name = "shop"}});
+  const std::string named = R"(home["get","update","watch"])";
+  CHECK(grants(objects, "leases") ==
+        words{R"(home["create"])", named, named, R"(other["create","delete","get","list","patch","update","watch"])"});
+}
+
 TEST_CASE("a program's bad flag is named, and its help has its own flags") {
   const words print{"--print-manifests", "--namespace=a", "--image=b"};
   const auto refuses = [](words flags, const std::string& more, const std::string& named) {
@@ -82,6 +107,7 @@ TEST_CASE("a program's bad flag is named, and its help has its own flags") {
   refuses(print, "--watch-namespaces=a,,b", "not a name");
   refuses(print, "--kubeconfig=x", "cannot go into a Deployment");
   refuses(print, "--leader-elect=false", "needs leader election");
+  refuses(print, "--health-probe-bind-address=127.0.0.1:8081", "loopback");
   refuses(print, "--grace-period=soon", "--grace-period");
   const auto help = run_operator({"--help"});
   CHECK(help.code == 0);

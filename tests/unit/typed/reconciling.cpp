@@ -112,6 +112,14 @@ TEST_CASE_METHOD(bench, "a status that the server refuses is a failure too, and 
   CHECK_FALSE(stored()["status"].contains("ready"));
 }
 
+TEST_CASE_METHOD(bench, "a lasting failure that could not be shown is tried again until it is") {
+  reconcile = [](request&) { throw k8s::lasting_error{"never"}; };
+  server.fail({.verb = "patch", .plural = "policies", .status = 500, .times = 6});
+  harness.advance(1min);
+  CHECK(k8s::find_condition(stored(), "ReconcileFailed").value().message == "never");
+  CHECK(harness.advance(1h) == 0);
+}
+
 TEST_CASE_METHOD(bench, "a conflict is shown only once it has kept coming") {
   reconcile = [](request& r) { must(r.api.patch(r.kind, "a", {{"metadata", {{"resourceVersion", "1"}}}})); };
   harness.advance(20ms);

@@ -97,7 +97,7 @@ void assign(const setting<Duration>& what, operator_settings& into, std::string_
   into.*what.member = *span;
 }
 
-inline std::string value_text(const std::string& value) { return printable(value); }
+inline std::string value_text(const std::string& value) { return value; }
 inline std::string value_text(bool value) { return value ? "true" : "false"; }
 inline std::string value_text(std::optional<log_format> value) { return value == log_format::json ? "json" : "text"; }
 inline std::string value_text(std::optional<duration> value) {

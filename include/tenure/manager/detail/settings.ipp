@@ -171,10 +171,19 @@ TENURE_INLINE operator_settings read_settings(int argc, const char* const* argv,
   return settings;
 }
 
+TENURE_INLINE std::vector<std::string> to_flags(const operator_settings& settings, const operator_settings& defaults) {
+  std::vector<std::string> flags;
+  boost::hana::for_each(detail::all_settings, [&](const auto& what) {
+    if (settings.*what.member == defaults.*what.member) return;
+    flags.push_back(std::string{"--"} + what.name + '=' + detail::value_text(settings.*what.member));
+  });
+  return flags;
+}
+
 TENURE_INLINE std::string settings_help(const operator_settings& defaults) {
   std::string text = "  --config VALUE  [TENURE_CONFIG]\n      A JSON file whose keys are these flags' names\n";
   boost::hana::for_each(detail::all_settings, [&](const auto& what) {
-    const auto value = detail::value_text(defaults.*what.member);
+    const auto value = printable(detail::value_text(defaults.*what.member));
     text += std::string{"  --"} + what.name + (is_switch(what) ? "[=false]" : " VALUE");
     text += "  [" + detail::variable_for(what.name) + "]\n      " + what.help;
     text += value.empty() ? "\n" : " (default " + value + ")\n";

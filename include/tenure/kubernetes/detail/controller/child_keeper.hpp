@@ -73,9 +73,11 @@ class child_keeper {
     const json ownership = cached ? json{{"metadata", cached->metadata().unpack()}} : present;
     const json& marks = meta(ownership, "annotations");
     const bool has_digest = member(marks, annotation_) == digest_;
+    const json& maker = member(marks, annotation_ + by);
+    json& wanted_maker = wanted_["metadata"]["annotations"][annotation_ + by];
+    if (is_ours && maker.is_string() && maker != wanted_maker) wanted_maker = several;
     // A Secret's earlier digest may be of its values.
-    const bool is_claimed =
-        is_ours && member(marks, annotation_ + by) == call_.controller && (has_digest || (is_once_ && !is_secret()));
+    const bool is_claimed = is_ours && maker == wanted_maker && (has_digest || (is_once_ && !is_secret()));
     if (is_once_) return cached && is_claimed ? note_as_met(present) : restore_metadata(present, !is_claimed);
 
     const field_drift drift{wanted_, present, meta(ownership, "managedFields"), how_.field_manager};
@@ -110,6 +112,8 @@ class child_keeper {
 
  private:
   static constexpr const char* by = "-by";  // Ends the name of the annotation that names the controller.
+  static constexpr const char* several =
+      "*";  // Its value once two controllers have ensured the child. Neither prunes it.
 
   static std::string annotation_of(const std::string& manager) {
     return std::string{applied_annotation} + (manager == "tenure" ? "" : '-' + std::to_string(fnv1a(manager)));

@@ -14,11 +14,11 @@
 #include <tenure/detail/config.hpp>
 #include <tenure/detail/text/json_string.hpp>
 #include <tenure/detail/text/split.hpp>
-#include <tenure/election/duration_text.hpp>
 #include <tenure/kubernetes/detail/api/built_in_kinds.hpp>
 #include <tenure/kubernetes/detail/api/names.hpp>
 #include <tenure/kubernetes/detail/program/role_builder.hpp>
 #include <tenure/kubernetes/manifests.hpp>
+#include <tenure/manager/settings.hpp>
 
 namespace tenure::detail::kube {
 
@@ -33,19 +33,29 @@ inline std::vector<json> roles_for(const kubernetes::deployment_plan& plan) {
   const auto& settings = plan.settings;
   const auto& home = settings.resource_namespace.empty() ? plan.namespace_name : settings.resource_namespace;
   const kubernetes::resource leases{"coordination.k8s.io/v1", "leases"};
-  roles.grant(home, {{"v1", "events"}, {"create", "patch"}});
-  roles.grant(home, {leases, {"create"}});  // Kubernetes cannot limit this by name.
-  roles.grant(home, {leases, {"get", "watch", "update"}}, plan.has_shards ? "" : settings.resource_name);
-  if (plan.has_shards) roles.grant(home, {leases, {"list", "patch", "delete"}});
+  auto held = plan.leases;
+  held.push_back({home, settings.resource_name});
+  for (const auto& each : held) {
+    const auto& place = each.namespace_name.empty() ? home : each.namespace_name;
+    roles.grant(place, {{"v1", "events"}, {"create", "patch"}});
+    roles.grant(place, {leases, {"create"}});  // Kubernetes cannot limit this by name.
+    roles.grant(place, {leases, {"get", "watch", "update"}}, each.name);
+    if (each.name.empty()) roles.grant(place, {leases, {"list", "patch", "delete"}});
+  }
   return roles.objects_for(plan.name, plan.namespace_name);
 }
 
-/// Null if it serves nothing.
+/// Null if it serves nothing outside its Pod.
 inline json port_of(const char* name, const std::string& address) {
   std::uint16_t number = 0;
   if (address.empty() || address == "0") return nullptr;
   if (!parse_number(std::string_view{address}.substr(address.rfind(':') + 1), number) || number == 0) {
     throw settings_error{"the address " + in_quotes(address) + " needs a port of its own to be deployed"};
+  }
+  if (address.starts_with("127.") || address.starts_with("localhost:") || address.starts_with("[::1]")) {
+    if (std::string_view{name} == "probes")
+      throw settings_error{"the kubelet cannot reach probes at the loopback address " + in_quotes(address)};
+    return nullptr;
   }
   return {{"name", name}, {"containerPort", number}};
 }
@@ -64,22 +74,22 @@ inline json container_for(const kubernetes::deployment_plan& plan, const char* n
   return container;
 }
 
+/// `base`, with those of the leader's settings that a witness heeds.
+inline operator_settings witnessing(const operator_settings& leader, operator_settings base) {
+  base.witness = true;
+  base.resume_file = leader.resume_file;
+  base.trust_volume = leader.trust_volume;
+  base.witness_delay = leader.witness_delay;
+  base.grace_period = leader.grace_period;
+  base.log_format = leader.log_format;
+  return base;
+}
+
 inline json pod_for(const kubernetes::deployment_plan& plan, const json& selector) {
-  const auto& settings = plan.settings;
-  const auto resume_file = "--leader-elect-resume-file=/var/run/" + plan.name + "/resume";
-  const auto grace_period = "--grace-period=" + format_duration(settings.grace_period);
-  const auto delay = "--leader-elect-witness-delay=" + format_duration(settings.witness_delay);
+  auto settings = plan.settings;
+  settings.resume_file = "/var/run/" + plan.name + "/resume";
   auto arguments = plan.arguments;
-  arguments.insert(arguments.end(), {"--leader-elect-resource-name=" + settings.resource_name, resume_file,
-                                     grace_period, "--health-probe-bind-address=" + settings.health_probe_bind_address,
-                                     "--metrics-bind-address=" + settings.metrics_bind_address});
-  if (!settings.resource_namespace.empty())
-    arguments.push_back("--leader-elect-resource-namespace=" + settings.resource_namespace);
-  std::vector<std::string> witnessing{"--leader-elect-witness", resume_file, grace_period};
-  if (settings.witness_delay > duration::zero()) {
-    arguments.push_back(delay);
-    witnessing.push_back(delay);
-  }
+  for (auto& each : to_flags(settings, plan.defaults)) arguments.push_back(std::move(each));
 
   json program = container_for(plan, "operator", arguments);
   program["resources"] = {{"requests", {{"cpu", "10m"}, {"memory", plan.memory}}},
@@ -93,7 +103,7 @@ inline json pod_for(const kubernetes::deployment_plan& plan, const json& selecto
     program["ports"].push_back(std::move(metrics));
 
   // A native sidecar starts before the operator, and is stopped after it.
-  json witness = container_for(plan, "witness", witnessing);
+  json witness = container_for(plan, "witness", to_flags(witnessing(settings, plan.defaults), plan.defaults));
   witness["restartPolicy"] = "Always";
   witness["volumeMounts"][0]["readOnly"] = true;
   witness["resources"] = R"({"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"memory": "64Mi"}})"_json;
@@ -125,6 +135,15 @@ inline void check_plan(const kubernetes::deployment_plan& plan) {
     throw settings_error{in_quotes(plan.image) + " is not the name of an image"};
   }
   if (!plan.settings.leader_elect) throw settings_error{"a Deployment has two replicas, so it needs leader election"};
+  const auto& given = plan.settings;
+  for (const auto& [name, is_set] : {std::pair{"kubeconfig", !given.kubeconfig.empty()},
+                                     {"context", !given.context.empty()},
+                                     {"leader-elect-identity", !given.identity.empty()},
+                                     {"leader-elect-resume-file", !given.resume_file.empty()},
+                                     {"leader-elect-witness", given.witness}}) {
+    if (is_set) throw settings_error{std::string{"--"} + name + " cannot go into a Deployment"};
+  }
+  static_cast<void>(resolve({given.preset, given.lease_duration, given.renew_deadline, given.retry_period}));
   if (plan.settings.grace_period == unbounded) throw settings_error{"a Pod needs a grace period that ends"};
 }
 

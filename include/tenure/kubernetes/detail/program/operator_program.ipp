@@ -64,8 +64,13 @@ TENURE_INLINE void operator_program::attempt(const std::function<void()>& step) 
 TENURE_INLINE void operator_program::add_controller(const std::string& plural, const controller& one,
                                                     const controller_options& options) {
   for (auto& each : one.rights()) allow(std::move(each));
-  state_->plan.has_shards = state_->plan.has_shards || options.shards > 0;
+  if (options.shards > 0) state_->plan.leases.emplace_back();
   if (state_->managing) state_->managing->add(options.name.empty() ? plural : options.name, one);
+}
+
+TENURE_INLINE void operator_program::allow_leases_of(const placement& where) {
+  if (!where.shard && where.lease.name.empty()) return;
+  state_->plan.leases.push_back({where.lease.namespace_name, where.shard ? "" : where.lease.name});
 }
 
 TENURE_INLINE void operator_program::add_definition(const nlohmann::json& crd) {

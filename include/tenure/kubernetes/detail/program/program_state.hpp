@@ -13,11 +13,16 @@
 #include <vector>
 
 #include <tenure/detail/text/split.hpp>
+#include <tenure/kubernetes.hpp>
+#include <tenure/kubernetes/controller.hpp>
 #include <tenure/kubernetes/detail/program/own_flags.hpp>
 #include <tenure/kubernetes/events.hpp>
 #include <tenure/kubernetes/manifests.hpp>
-#include <tenure/kubernetes/operator_program.hpp>
+#include <tenure/kubernetes/object_events.hpp>
+#include <tenure/kubernetes/program_options.hpp>
 #include <tenure/kubernetes/witness.hpp>
+#include <tenure/manager.hpp>
+#include <tenure/manager/metrics_registry.hpp>
 #include <tenure/manager/probe_server.hpp>
 #include <tenure/manager/settings.hpp>
 #include <tenure/shutdown_signal.hpp>
@@ -54,9 +59,11 @@ class program_state {
     // A mistyped flag may be why the rest has failed.
     if (!flags.left().empty() && are_flags_read_)
       throw settings_error{"the argument " + in_quotes(flags.left().front()) + " is unknown; see --help"};
+    // A witness is not given the program's own flags, so it does not matter that the program misses one.
+    if (plan.settings.witness && are_flags_read_ && !prints_)
+      return kubernetes::witness_from(plan.settings).run(stop_).exit_code();
     if (fault_) std::rethrow_exception(fault_);
     if (prints_) return print(kubernetes::to_yaml(kubernetes::manifests_for(deployed())));
-    if (plan.settings.witness) return kubernetes::witness_from(plan.settings).run(stop_).exit_code();
     serve();
     return managing.value().run(stop_).exit_code();
   } catch (const std::exception& error) {
@@ -82,9 +89,8 @@ class program_state {
   void read_flags() {
     std::vector<const char*> words{plan.name.c_str()};
     for (const auto& each : arguments_) words.push_back(each.c_str());
-    std::vector<std::string> others;
-    plan.settings = read_settings(static_cast<int>(words.size()), words.data(), options_.defaults, &others);
-    flags = own_flags{std::move(others)};
+    plan.settings = read_settings(static_cast<int>(words.size()), words.data(), options_.defaults, &plan.arguments);
+    flags = own_flags{plan.arguments};
     const auto watched =
         flags.declare("watch-namespaces", false,
                       "Where it works: names with commas between them, or * for all; unless set, its own namespace",
@@ -145,21 +151,15 @@ class program_state {
     log_to_stderr{}({.message = announcement_});
   }
 
-  /// The flags go on into the Deployment, but for those that would mean nothing in a Pod, or that it sets itself.
   [[nodiscard]] kubernetes::deployment_plan deployed() const {
     auto whole = plan;
+    whole.defaults = options_.defaults;
     whole.namespaces = namespaces_beside(plan.namespace_name);
     for (auto& each : cache.rights()) whole.rights.push_back(std::move(each));
-    own_flags given{arguments_};
-    for (const char* name : {"kubeconfig", "context", "config", "leader-elect-identity", "leader-elect-resume-file",
-                             "leader-elect-witness"}) {
-      if (given.take(name, true)) throw settings_error{std::string{"--"} + name + " cannot go into a Deployment"};
-    }
-    given.take("print-manifests", true);
-    for (const char* name : {"namespace", "image"}) given.take(name, false);
-    whole.arguments = given.left();
-    static_cast<void>(resolve({plan.settings.preset, plan.settings.lease_duration, plan.settings.renew_deadline,
-                               plan.settings.retry_period}));
+    own_flags passed_on{plan.arguments};
+    passed_on.take("print-manifests", true);
+    for (const char* name : {"namespace", "image"}) passed_on.take(name, false);
+    whole.arguments = passed_on.left();
     return whole;
   }
 

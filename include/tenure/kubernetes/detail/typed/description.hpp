@@ -180,6 +180,10 @@ constexpr bool all_fields(Test test) {
   return holds;
 }
 
+constexpr bool has_room(const field_rules& rules) { return !rules.least || rules.allows(*rules.least); }
+constexpr bool has_portable_pattern(const field_rules& rules) { return is_portable_pattern(rules.pattern); }
+constexpr bool has_plain_name(const field_rules& rules) { return is_field_name(rules.name()); }
+
 /// An empty text or container is no default, and a required field never has one.
 template <class Value>
 constexpr bool is_default_allowed(const Value& value, const field_rules& rules) {
@@ -204,9 +208,8 @@ constexpr bool are_defaults_allowed() {
   T defaults = T();  // NOLINT(misc-const-correctness)
   bool holds = true;
   for_each_field<T>([&]<class Field>(const Field& one) {
-    const bool has_room = one.rules.allows(one.rules.least.value_or(one.rules.most.value_or(0)));
-    holds = holds &&
-            (Field::has(rule_kind::required) || !has_room || is_default_allowed(defaults.*Field::pointer, one.rules));
+    holds = holds && (Field::has(rule_kind::required) || !has_room(one.rules) ||
+                      is_default_allowed(defaults.*Field::pointer, one.rules));
   });
   return holds;
 }
@@ -236,12 +239,11 @@ struct description_check<T, boost::hana::basic_tuple<Fields...>> : field_check<F
   static_assert(are_constant_defaults_allowed<T>(),
                 "TENURE_FIELDS: a field's default is outside its bounds; give it another, or make the field required "
                 "or optional");
-  static_assert(all_fields<T>([](const field_rules& it) { return !it.least || it.allows(*it.least); }),
-                "TENURE_FIELDS: a field's lower bound is above its upper bound");
-  static_assert(all_fields<T>([](const field_rules& it) { return is_portable_pattern(it.pattern); }),
+  static_assert(all_fields<T>(has_room), "TENURE_FIELDS: a field's lower bound is above its upper bound");
+  static_assert(all_fields<T>(has_portable_pattern),
                 "TENURE_FIELDS: a pattern may use only what RE2 and ECMAScript share: no look-around, back-reference, "
                 "flag or Unicode class");
-  static_assert(all_fields<T>([](const field_rules& it) { return is_field_name(it.name()); }),
+  static_assert(all_fields<T>(has_plain_name),
                 "TENURE_FIELDS: a field's name in JSON may hold only letters, digits, hyphens and single underscores");
   static_assert(are_names_distinct<T>(), "TENURE_FIELDS: two fields have one name in JSON");
 };

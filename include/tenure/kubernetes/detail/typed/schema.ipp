@@ -142,8 +142,12 @@ TENURE_INLINE std::string plural_of(const kind_description& of) {
 TENURE_INLINE json definition_of(const kind_description& of, json spec, json status, const schema_notes& notes) {
   json root{{"type", "object"}};
   for (const json& each : of.spec_rules) spec["x-kubernetes-validations"].push_back(each);
-  if (spec.contains("required")) root["required"] = json::array({"spec"});
-  if (!spec.contains("required")) spec["default"] = json::object();
+  // The server would try the rules on the default, without filling in its fields.
+  if (spec.contains("required") || !of.spec_rules.empty()) {
+    root["required"] = json::array({"spec"});
+  } else {
+    spec["default"] = json::object();
+  }
   // The controller writes these two, whether or not the struct has them.
   status["properties"].emplace("conditions", conditions_schema());
   status["properties"].emplace("observedGeneration", integer_schema(INT64_MIN, INT64_MAX));

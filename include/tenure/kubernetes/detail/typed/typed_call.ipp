@@ -6,6 +6,7 @@
 #include <exception>
 #include <functional>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <utility>
 
@@ -60,16 +61,18 @@ inline void write_observed(kubernetes::request& asked) {
   }
 }
 
-/// With the reconciler's edits of the status if the server takes them, and else without.
-inline void show_failure(kubernetes::request& asked, const kubernetes::condition& failed, const json& unedited) {
+/// With the reconciler's edits of the status if the server takes them, and else without. False if it takes neither.
+inline bool show_failure(kubernetes::request& asked, const kubernetes::condition& failed, const json& unedited) {
   for (const json& status : {member(asked.object, "status"), unedited}) {
     try {
       asked.object["status"] = status;
       kubernetes::set_condition(asked.object, failed);
-      return write_observed(asked);
+      write_observed(asked);
+      return true;
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the call's own error is reported.
     }
   }
+  return false;
 }
 
 TENURE_INLINE std::int64_t generation_of(const json& object) {
@@ -136,8 +139,9 @@ TENURE_INLINE kubernetes::result make_typed_call(kubernetes::request& asked, con
     if (!is_worth_showing(asked, error)) throw;
     const kubernetes::condition failed{failure_condition, true, is_refused ? "InvalidSpec" : "ReconcileError",
                                        describe(error)};
-    show_failure(asked, failed, unedited.value());
+    const bool is_shown = show_failure(asked, failed, unedited.value());
     events.warning(asked.object, failed.reason, failed.message);
+    if (!is_shown) throw std::runtime_error{failed.message};  // Even a lasting error must come again, to be shown.
     throw;
   }
 }
