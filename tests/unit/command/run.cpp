@@ -304,7 +304,8 @@ TEST_CASE("each verb's help has examples") {
   for (const std::string name : {"run", "acquire", "renew", "release", "status", "watch", "voters"}) {
     const auto help = support::run({path, name, "--help"});
     CHECK(help.code == 0);
-    CHECK_THAT(help.out, contains("Examples:") && contains("tenure " + name) && contains("--grace-period"));
+    CHECK_THAT(help.out, contains("Examples:") && contains("tenure " + name));
+    CHECK((help.out.find("--grace-period") != std::string::npos) == (name == "run"));
   }
   CHECK_THAT(support::run({path, "--help"}).out, contains("Examples:"));
 }

@@ -45,7 +45,8 @@ inline std::optional<kubernetes::response> refusal_under(const std::vector<kuber
   for (const std::string_view verb : {request.verb, may_create ? "create" : request.verb}) {
     if (is_granted(verb)) continue;
     return reply_to(request, 403,
-                    {{"reason", "Forbidden"},
+                    {{"kind", "Status"},
+                     {"reason", "Forbidden"},
                      {"message", "the controller lacks the right to " + std::string{verb} + ' ' + request.rbac_name() +
                                      "; add it to controller_options::rights"}});
   }

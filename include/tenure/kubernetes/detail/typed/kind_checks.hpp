@@ -63,8 +63,22 @@ constexpr bool has_valid_names() {
   return true;
 }
 
+template <class T>
+constexpr bool has_misplaced_scale() {
+  bool is_found = false;
+  if constexpr (described_struct<T>) {
+    for_each_field<T>([&]<class Field>(const Field& /*one*/) {
+      using value = typename Field::value;
+      is_found =
+          is_found || (Field::has(rule_kind::scale) && !integer_field<value> && !std::same_as<value, std::string>);
+    });
+  }
+  return is_found;
+}
+
 template <class Spec, class Status>
 constexpr bool is_scale_whole() {
+  if (has_misplaced_scale<Spec>() || has_misplaced_scale<Status>()) return true;  // TENURE_FIELDS has said so.
   const int selectors = count_rule<Status, std::string>(rule_kind::scale);
   const int wanted = count_rule<Spec>(rule_kind::scale);
   return count_rule<Spec, std::string>(rule_kind::scale) == 0 && wanted <= 1 && selectors <= wanted &&
