@@ -20,7 +20,9 @@
 #include <tenure/election/detail/duration_text.ipp>
 #include <tenure/election/detail/event_buffer.ipp>
 #include <tenure/election/detail/expiry_tracker.ipp>
+#include <tenure/election/detail/heartbeat.ipp>
 #include <tenure/election/detail/machine_handover.ipp>
+#include <tenure/election/detail/machine_heartbeat.ipp>
 #include <tenure/election/detail/machine_release.ipp>
 #include <tenure/election/detail/machine_requests.ipp>
 #include <tenure/election/detail/machine_standby.ipp>
@@ -32,6 +34,7 @@
 #include <tenure/election/detail/timings.ipp>
 #include <tenure/election/detail/wish.ipp>
 #include <tenure/elector/detail/any_elector.ipp>
+#include <tenure/elector/detail/beat_link.ipp>
 #include <tenure/elector/detail/election.ipp>
 #include <tenure/elector/detail/electors.ipp>
 #include <tenure/elector/detail/options.ipp>

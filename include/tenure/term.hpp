@@ -98,7 +98,7 @@ class term {
     return held ? work_guard{state_, *held} : work_guard{};
   }
 
-  /// How long the term stays valid if no further renewal succeeds.
+  /// How long the term stays valid if no further renewal succeeds, nor any heartbeat.
   [[nodiscard]] duration time_left() const noexcept {
     return valid() ? until(state_->valid_until()) : duration::zero();
   }

@@ -14,9 +14,10 @@ namespace tenure {
 /// What a lock stores beside a record, as text that the lock does not interpret. Each is empty if there is
 /// none. Any may be left over from an earlier term, so read the note with `note_of`.
 struct term_annotations {
-  std::string note{};      ///< A leader's note, and the term that it belongs to.
-  std::string handover{};  ///< How far a planned handover has come, and the term that it ends.
-  std::string shards{};    ///< The shards that a term's holder runs with, and the term.
+  std::string note{};       ///< A leader's note, and the term that it belongs to.
+  std::string handover{};   ///< How far a planned handover has come, and the term that it ends.
+  std::string shards{};     ///< The shards that a term's holder runs with, and the term.
+  std::string heartbeat{};  ///< Where a term's leader hears heartbeats, and its deputy.
 
   friend bool operator==(const term_annotations&, const term_annotations&) = default;
 };

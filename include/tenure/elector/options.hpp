@@ -8,6 +8,7 @@
 
 #include <tenure/detail/term/term_journal.hpp>
 #include <tenure/election/event.hpp>
+#include <tenure/election/heartbeat.hpp>
 #include <tenure/election/note.hpp>
 #include <tenure/election/outcome.hpp>
 #include <tenure/election/timings.hpp>
@@ -65,6 +66,8 @@ struct elector_options {
   /// Asked, in order with `on_new_leader`, before this standby comes forward for a planned handover. False or a throw
   /// keeps it back. It has no say in any other takeover.
   std::function<bool()> ready_to_lead{};
+
+  heartbeat_options heartbeat{};  ///< With an address, a dead node costs T and not L. It opens a UDP port.
 };
 
 /// What a leader that hands over by itself asks for.

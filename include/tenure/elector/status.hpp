@@ -55,7 +55,7 @@ struct election_status {
   tenure::role role = role::idle;        ///< What this elector is doing.
   std::string leader{};                  ///< The holder when last seen; empty for none.
   std::optional<fencing_token> token{};  ///< While our term is valid.
-  duration time_left{};                  ///< Until our term is lost, if no further renewal succeeds.
+  duration time_left{};                  ///< Until our lease lapses, if no further renewal succeeds.
   std::int32_t transitions = 0;          ///< The record's count of changes of leader.
   std::uint64_t terms = 0;               ///< Those that this elector began.
   std::uint64_t renewals = 0;            ///< Those that were acknowledged.
@@ -74,6 +74,8 @@ struct election_status {
   std::optional<wall_time> leader_expiry{};
   /// For a standby: no holder has been seen to write, and by the wall clock none will. The wait goes on all the same.
   bool looks_abandoned = false;
+  /// The identity of the leader's deputy; empty for none. It is unset without heartbeats.
+  std::optional<std::string> deputy{};
 };
 
 }  // namespace tenure

@@ -28,6 +28,7 @@ struct deployment_plan {
   operator_settings settings{};          ///< With which it is to run.
   operator_settings defaults{};          ///< The program's. Each setting that differs from these becomes a flag.
   std::vector<std::string> arguments{};  ///< The program's own flags.
+  bool heartbeats = false;               ///< On the UDP port 7946 of each Pod.
   std::string memory = "128Mi";          ///< Its limit. A cache of many objects needs more.
 };
 

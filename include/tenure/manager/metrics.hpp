@@ -54,6 +54,10 @@ inline std::string lease_labels(const election_status& election) {
          [](status s) { return std::to_string(s.request_failures); });
   family("term_remaining_seconds", "gauge", "Time until the term is lost, unless it is renewed.",
          [](status s) { return detail::seconds_text(s.time_left); });
+  if (std::ranges::any_of(state.leases, [](const auto& one) { return one.election.deputy.has_value(); })) {
+    family("has_deputy", "gauge", "1 while the leader has a deputy, which would take over from a dead node early.",
+           [](status s) { return std::string{s.deputy.value_or("").empty() ? "0" : "1"}; });
+  }
 
   const std::string latency = "leader_election_renewal_duration_seconds";
   text += detail::family_header(latency, "histogram", "How long the store took to acknowledge a renewal.");

@@ -34,6 +34,8 @@ struct operator_settings {
   bool witness = false;       ///< Run `kubernetes::witness_from`, or a `tenure::witness` of your own, and no manager.
   duration witness_delay{};   ///< The witness's delay. A leader that has one resumes no term.
   std::optional<tenure::log_format> log_format{};  ///< `read_settings` passes it to `set_log_format`, if it is set.
+  std::string heartbeat_address{};                 ///< As in `heartbeat_options`.
+  duration heartbeat_timeout = heartbeat_options{}.timeout;  ///< As in `heartbeat_options`.
 
   friend bool operator==(const operator_settings&, const operator_settings&) = default;
 };
@@ -42,6 +44,8 @@ struct operator_settings {
 /// resume file that cannot be used, and if the settings ask for a witness, which must not become one more replica.
 [[nodiscard]] inline manager_options manager_options_from(const operator_settings& given) {
   if (given.witness) throw settings_error{"--leader-elect-witness was given, but this program has no witness mode"};
+  if (given.heartbeat_address.empty() && given.heartbeat_timeout != heartbeat_options{}.timeout)
+    throw settings_error{"--leader-elect-heartbeat-timeout needs --leader-elect-heartbeat-address"};
   const resume_options resuming{.trust_volume = given.trust_volume,
                                 .leave_to_witness = given.witness_delay > duration::zero()};
   const bool notes_terms = given.leader_elect && !given.resume_file.empty();
@@ -54,7 +58,8 @@ struct operator_settings {
           .shutdown_delay = given.shutdown_delay,
           .ready_timeout = given.ready_timeout,
           .rejoin = given.rejoin,
-          .resume = notes_terms ? open_resume_file(given.resume_file, resuming) : nullptr};
+          .resume = notes_terms ? open_resume_file(given.resume_file, resuming) : nullptr,
+          .heartbeat = {given.heartbeat_address, given.heartbeat_timeout}};
 }
 
 }  // namespace tenure

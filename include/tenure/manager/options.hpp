@@ -37,6 +37,7 @@ struct manager_options {
   bool allow_handover = true;  ///< As for the elector.
   /// As for the elector. It is asked only while the manager itself is ready.
   std::function<bool()> ready_to_lead{};
+  heartbeat_options heartbeat{};  ///< As for the elector. One port serves all the Leases.
 };
 
 /// What a runnable threw, or that it was not ready in time.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
@@ -71,6 +72,12 @@ class term_state {
 
   void invalidate() noexcept { valid_until_.store(long_ago); }
   [[nodiscard]] instant valid_until() const noexcept { return valid_until_.load(); }
+
+  /// As `valid_until`, but as if a deputy would go on answering. It need be set only where there are heartbeats.
+  [[nodiscard]] instant lease_valid_until() const noexcept {
+    return std::max(valid_until(), lease_valid_until_.load());
+  }
+  void set_lease_valid_until(instant until) noexcept { lease_valid_until_.store(until); }
 
   /// Tell the watchdog after moving it earlier.
   void set_work_deadline(instant deadline) noexcept { work_deadline_.store(deadline, std::memory_order_release); }
@@ -179,6 +186,7 @@ class term_state {
   term_id id_;
   duration grace_period_ = unbounded;
   std::atomic<instant> valid_until_;
+  std::atomic<instant> lease_valid_until_{long_ago};
   std::atomic<instant> work_deadline_{never};
   std::atomic<bool> preparing_{false};
   std::atomic<bool> finishing_{false};

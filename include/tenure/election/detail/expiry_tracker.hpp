@@ -32,6 +32,9 @@ class expiry_tracker {
   /// The record may be replaced from this time on.
   [[nodiscard]] instant free_at() const;
 
+  /// The part of that wait which is for holders whose record was taken from them.
+  [[nodiscard]] instant displaced_until() const { return displaced_until_; }
+
   [[nodiscard]] bool present() const { return present_; }
 
   /// The record as last seen, of which there must be one.

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include <tenure/election/detail/beat_receiver.hpp>
+#include <tenure/election/detail/beat_sender.hpp>
 #include <tenure/election/detail/bidder.hpp>
 #include <tenure/election/detail/event_buffer.hpp>
 #include <tenure/election/detail/jitter.hpp>
@@ -36,6 +38,9 @@ class machine {
  public:
   explicit machine(machine_settings settings);
 
+  /// Before the first step.
+  void enable_heartbeats(heartbeat_settings given);
+
   template <class Input>
   actions step(const Input& happened, moment now) {
     out_ = {};
@@ -60,11 +65,17 @@ class machine {
   [[nodiscard]] const store_version& expected_version() const { return bidder_.version(); }
   [[nodiscard]] const record& outgoing() const { return phase_ == phase::releasing ? release_ : bidder_.outgoing(); }
   [[nodiscard]] std::uint64_t watch_id() const { return watch_.id(); }
+  [[nodiscard]] const addressed_message& outgoing_message() const { return message_; }
+
+  /// The nonce of the term whose messages it wants to hear.
+  [[nodiscard]] std::uint64_t beaten_term() const;
 
   // The present or last term.
   [[nodiscard]] const fencing_token& token() const { return token_; }
   [[nodiscard]] term_id term() const { return term_; }
   [[nodiscard]] instant valid_until() const { return valid_until_; }
+  /// As `valid_until`, but as if a deputy would go on answering.
+  [[nodiscard]] instant lease_valid_until() const { return lease_valid_until_; }
   [[nodiscard]] bool finishing() const { return finishing_; }
   [[nodiscard]] bool handing_over() const { return handing_over_; }
   [[nodiscard]] bool began_by_handover() const { return began_by_handover_; }
@@ -80,6 +91,7 @@ class machine {
   // For status and metrics.
   [[nodiscard]] const std::string& leader() const { return events_.leader(); }
   [[nodiscard]] std::string_view leaders_note() const { return leader().empty() ? std::string_view{} : leaders_note_; }
+  [[nodiscard]] std::string deputy() const;
   [[nodiscard]] bool catching_up() const { return last_read_ == long_ago || watch_.is_first_opening(); }
   [[nodiscard]] bool bidding() const { return phase_ == phase::standby && bidder_.has_claim() && open_bids_ > 0; }
   [[nodiscard]] std::optional<wall_time> stated_expiry() const { return expiry().stated_expiry(); }
@@ -192,6 +204,19 @@ class machine {
   [[nodiscard]] instant check_fitness_at() const;
   [[nodiscard]] duration vacancy_deference() const;
 
+  // machine_heartbeat.ipp
+  void on(const input::message_heard& news);
+  void send_message(std::optional<addressed_message> message);
+  void start_beats();
+  void plan_beats();
+  void follow_sender(std::uint64_t turn);
+  void obey_promise();
+  void on_notice_stored(const sent_request& write);
+  void follow_notice(const snapshot* seen);
+  [[nodiscard]] std::string heartbeat_annotation(std::uint64_t nonce) const;
+  [[nodiscard]] instant early_bid_at() const;
+  [[nodiscard]] instant deputy_reads_at() const;
+
   machine_settings settings_;
   renewal_limits limits_;
   jitter random_;
@@ -233,7 +258,9 @@ class machine {
   instant yield_until_ = long_ago;
   fencing_token token_;
   term_id term_;
-  instant valid_until_ = long_ago;
+  instant lease_valid_until_ = long_ago;
+  instant lease_overrun_at_ = never;
+  instant valid_until_ = long_ago;  // This and the next are those two, unless a deputy's promise ends sooner.
   instant overrun_at_ = never;
   instant grace_ends_ = never;
   instant renew_at_ = never;
@@ -256,12 +283,22 @@ class machine {
   instant wish_seen_at_ = long_ago;
   store_version checked_version_;
   std::uint64_t offer_id_ = 0;  // No request has the id 0.
+
+  // Heartbeats.
+  heartbeat_settings heartbeat_;
+  std::optional<beat_receiver> receiver_;  // If they are enabled.
+  std::optional<beat_sender> sender_;      // And while a term is valid.
+  addressed_message message_;
+  std::string announced_deputy_;
+  instant miss_deputy_at_ = never;
+  bool has_lapsed_ = false;  // The term was lost for want of time, so the record may still be ours.
 };
 
 }  // namespace tenure::detail
 
 #ifndef TENURE_SEPARATE_COMPILATION
 #include <tenure/election/detail/machine_handover.ipp>
+#include <tenure/election/detail/machine_heartbeat.ipp>
 #include <tenure/election/detail/machine_release.ipp>
 #include <tenure/election/detail/machine_requests.ipp>
 #include <tenure/election/detail/machine_standby.ipp>

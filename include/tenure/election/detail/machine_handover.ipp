@@ -24,7 +24,12 @@ TENURE_INLINE void machine::on(const input::note_set& change) {
   annotate_claim();
 }
 
-TENURE_INLINE void machine::annotate_claim() { bidder_.annotate(annotations_.encoded(bidder_.outgoing().mark->nonce)); }
+TENURE_INLINE void machine::annotate_claim() {
+  const auto nonce = bidder_.outgoing().mark->nonce;
+  auto all = annotations_.encoded(nonce);
+  if (receiver_) all.heartbeat = heartbeat_annotation(nonce);
+  bidder_.annotate(std::move(all));
+}
 
 /// One quick answer does not make a slow store prompt.
 [[gnu::noinline]] TENURE_INLINE void machine::weigh_pace() {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include <tenure/election/detail/beat_message.hpp>
 #include <tenure/election/mark.hpp>
 #include <tenure/election/result.hpp>
 #include <tenure/election/timings.hpp>
@@ -28,6 +29,13 @@ struct machine_settings {
   std::string note{};
   bool allows_handover = true;
   bool tries_before_watching = false;  ///< It opens no watch unless its first attempt leaves it a standby.
+};
+
+struct heartbeat_settings {
+  std::string address{};  ///< As the others reach it.
+  duration timeout{};
+  std::uint64_t node = 0;    ///< A hash of its name.
+  std::uint64_t secret = 0;  ///< Random, and not to be told from the seed, which the record gives away.
 };
 
 /// What can happen to the state machine. Each comes with a time read after it happened.
@@ -75,6 +83,10 @@ struct fitness_checked {
   bool fit;
 };
 
+struct message_heard {
+  const addressed_message& heard;
+};
+
 /// The work function returned, or work threw. Guards may remain.
 struct work_returned {
   bool failed;
@@ -99,10 +111,12 @@ struct actions {
   bool close_watch = false;
   bool start_term = false;
   bool extend_term = false;
-  bool lose = false;    ///< Signal *lost*.
-  bool finish = false;  ///< Signal *finish*, and report `work_ended` when it has. Once in each term.
+  bool move_deadline = false;  ///< Heartbeats have moved the term's deadlines, perhaps forward.
+  bool lose = false;           ///< Signal *lost*.
+  bool finish = false;         ///< Signal *finish*, and report `work_ended` when it has. Once in each term.
   bool open_watch = false;
   request_kind request = request_kind::none;  ///< Answers to earlier requests are still passed on.
+  bool send_message = false;
   bool check_fitness = false;  ///< Find out whether this standby is ready to lead, and report `fitness_checked`.
 };
 

@@ -14,6 +14,7 @@ namespace tenure::detail {
 /// us to it. That also covers an acquiring write.
 TENURE_INLINE void machine::begin_release() {
   phase_ = phase::releasing;
+  sender_.reset();
   release_ = released_record(*bidder_.outgoing().mark, now_.wall);
   if (handing_over_) release_.annotations.handover = bidder_.outgoing().annotations.handover;
   release_began_ = now_.steady;
@@ -70,6 +71,7 @@ TENURE_INLINE void machine::abandon_release(const char* why) {
 
 TENURE_INLINE void machine::leave_term() {
   phase_ = ending_ ? phase::done : phase::standby;
+  sender_.reset();
   bidder_.drop_claim();
   annotations_.set_wish(std::nullopt);
   asked_itself_ = handing_over_ = false;

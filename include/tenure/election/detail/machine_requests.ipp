@@ -47,6 +47,9 @@ TENURE_INLINE void machine::send_write(duration patience, duration limit) {
   request_.stamp = bidder_.restamp(now_, phase_ == phase::leading && now_.steady < renew_at_);
   if (annotations_.carried_wish()) drop_spent_wish();
   request_.revision = annotations_.send(now_.steady);
+  if (!sender_) return;
+  sender_->on_write(request_.id);
+  obey_promise();
 }
 
 /// A reservation or an empty record needs no acknowledgement, since a read that finds it does as well.
@@ -185,7 +188,7 @@ TENURE_INLINE void machine::on_failure(request_kind kind, const failure& fault) 
   if (fault.retry_after <= duration::zero()) return;
   auto asked = now_.steady + std::min(fault.retry_after, std::max<duration>(t.lease_duration, std::chrono::minutes{1}));
   // One refusal must not end a term, so a leader keeps a last attempt.
-  const auto last_attempt = valid_until_ == long_ago ? long_ago : valid_until_ - attempt_limit(t);
+  const auto last_attempt = valid_until_ == long_ago ? long_ago : lease_valid_until_ - attempt_limit(t);
   if (phase_ == phase::leading && now_.steady < last_attempt) asked = std::min(asked, last_attempt);
   retry_at_ = std::max(retry_at_, asked);
 }

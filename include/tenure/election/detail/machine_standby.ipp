@@ -30,6 +30,9 @@ TENURE_INLINE void machine::plan_standby() {
   const instant watch_at = plan_watch();
   wake_at_ = std::min({watch_at, offer_at, awaiting() ? request_.overdue_at : std::max(retry_at_, read_at())});
   if (may_write()) wake_at_ = std::min(wake_at_, std::max(retry_at_, take_at()));
+  if (!receiver_) return;
+  if (!out_.send_message) send_message(receiver_->plan(now));
+  wake_at_ = std::min(wake_at_, std::max(receiver_->wake_at(), now + duration{1}));
 }
 
 /// Gives when to open the next watch.
@@ -46,14 +49,14 @@ TENURE_INLINE instant machine::plan_watch() {
 TENURE_INLINE instant machine::take_at() const {
   if (!settings_.campaign) return never;
   const auto deferred = expiry().vacant() ? after(expiry().changed_at(), vacancy_deference()) : long_ago;
-  return std::max(bidder_.write_at(std::max(deferred, yield_until_)), bidder_.doubt_until());
+  return std::max(std::min(bidder_.write_at(std::max(deferred, yield_until_)), early_bid_at()), bidder_.doubt_until());
 }
 
 TENURE_INLINE instant machine::read_at() const {
   if (must_read_ || needs_history()) return long_ago;
-  if (!watch_.is_live()) return poll_at_;
+  if (!watch_.is_live()) return std::min(poll_at_, deputy_reads_at());
   // A watch can die in silence. The read each minute also keeps the connection for the acquiring write open.
-  const auto routine = last_read_ + std::chrono::minutes{1};
+  const auto routine = std::min(last_read_ + std::chrono::minutes{1}, deputy_reads_at());
   const auto holder_overdue = after(expiry().changed_at(), duration{expiry().relied_on()} / 2);
   return holder_overdue > last_read_ && !expiry().vacant() ? std::min(routine, holder_overdue) : routine;
 }
@@ -69,6 +72,7 @@ TENURE_INLINE duration machine::standby_patience() const {
 TENURE_INLINE void machine::try_to_acquire() {
   const auto& t = settings_.timings;
   if (!bidder_.has_claim()) open_bids_ = slow_bids_ = 0;
+  if (receiver_ && now_.steady < bidder_.write_at()) receiver_->set_has_bid(true);
   const auto nonce = tagged(random_.next(), can_hand_over() ? nonce_tag::hands_over : nonce_tag::never_hands_over);
   bidder_.prepare({mark_state::held, nonce, 0, published_duration(t), settings_.identity}, second_lag(t), now_.wall);
   if (bidder_.has_claim()) {
@@ -105,6 +109,7 @@ TENURE_INLINE void machine::standby_acknowledged(request_kind kind, const sent_r
   const bool was_create = kind == request_kind::create;
   if (was_create) take_reports_before(version);
   if (!bidder_.confirm(stored, was_create, now_)) return observe(stored);
+  if (receiver_) follow_notice(nullptr);
   on_bid_stored(write);
 }
 
@@ -177,7 +182,9 @@ TENURE_INLINE void machine::take_reports_before(const store_version& answered) {
 
 TENURE_INLINE void machine::observe(const read_result& result) {
   const auto* seen = std::get_if<snapshot>(&result);
-  if (seen != nullptr && bidder_.observe(*seen, now_)) return;
+  const bool is_our_bid = seen != nullptr && bidder_.observe(*seen, now_);
+  if (receiver_) follow_notice(is_our_bid ? nullptr : seen);
+  if (is_our_bid) return;
   if (seen == nullptr) bidder_.observe_absence(now_.steady);
   if (!bidder_.has_claim()) open_writes_.clear();
   if (seen == nullptr) {

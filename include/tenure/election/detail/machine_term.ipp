@@ -16,7 +16,7 @@ TENURE_INLINE void machine::start_term(const sent_request& bid) {
   if (request_.kind == request_kind::read) request_.kind = request_kind::none;
   must_read_ = false;
   on_success();
-  finishing_ = released_ = false;
+  finishing_ = released_ = has_lapsed_ = false;
   grace_ends_ = never;
   began_by_handover_ = seen_wish_ && seen_wish_->state == wish_state::accepted && seen_wish_->nonce != term_.nonce;
   seen_wish_.reset();
@@ -26,6 +26,7 @@ TENURE_INLINE void machine::start_term(const sent_request& bid) {
   token_ = bidder_.version();
   term_ = {bidder_.outgoing().mark->nonce, bid.stamp.renew_time};
   count_from_send(bid);
+  if (receiver_) start_beats();
   renew_at_ -= settings_.stagger;
   close_watch();
   out_.start_term = true;
@@ -35,6 +36,7 @@ TENURE_INLINE void machine::start_term(const sent_request& bid) {
 
 TENURE_INLINE void machine::on_renewed(const sent_request& renewal, const store_version& version) {
   note_acknowledgement(renewal);
+  if (sender_) on_notice_stored(renewal);
   bidder_.confirm_renewal(renewal.stamp, version);
   extend_term(renewal);
   annotations_.confirm(renewal.revision);
@@ -42,7 +44,7 @@ TENURE_INLINE void machine::on_renewed(const sent_request& renewal, const store_
 }
 
 TENURE_INLINE void machine::extend_term(const sent_request& renewal) {
-  if (renewal.sent + settings_.timings.renew_deadline < valid_until_) return;
+  if (renewal.sent + settings_.timings.renew_deadline < lease_valid_until_) return;
   // An early write may repeat the last one's whole second. client-go sees no change in that, so it buys no time.
   if (renewal.sent - renewal.stamp.second_began > limits_.second_lag) return;
   count_from_send(renewal);
@@ -52,28 +54,32 @@ TENURE_INLINE void machine::extend_term(const sent_request& renewal) {
 TENURE_INLINE void machine::count_from_send(const sent_request& write) {
   // From the send: a rival may have seen this write long before our reply arrived.
   const auto& t = settings_.timings;
-  valid_until_ = write.sent + t.renew_deadline;
+  valid_until_ = lease_valid_until_ = write.sent + t.renew_deadline;
   renew_at_ = write.sent + t.retry_period;
-  overrun_at_ = write.stamp.second_began + limits_.work;
+  overrun_at_ = lease_overrun_at_ = write.stamp.second_began + limits_.work;
   round_trip_ = now_.steady - write.sent;
+  if (sender_) obey_promise();
 }
 
 TENURE_INLINE void machine::plan_leading() {
+  if (sender_) plan_beats();
   const instant due = leader_writes_at();
   if (now_.steady >= due && !awaiting() && now_.steady >= retry_at_) renew();
   wake_at_ = std::min(valid_until_, std::max(due, next_chance()));
+  if (sender_) wake_at_ = std::min({wake_at_, sender_->wake_at(), miss_deputy_at_});
 }
 
 [[gnu::flatten]] TENURE_INLINE void machine::renew() {
   if (must_read_) return send_read(leader_patience());
   // A write that a read has shown to be stored extends the term yet, if its acknowledgement comes.
   const auto stored_sent = open_writes_.last_sent_before(bidder_.version());
-  const auto limit = std::max(valid_until_, stored_sent + settings_.timings.renew_deadline) - now_.steady;
+  const auto limit = std::max(lease_valid_until_, stored_sent + settings_.timings.renew_deadline) - now_.steady;
   send_write(leader_patience(), limit);
 }
 
 /// A change of the annotations goes out at once, unless that write could hold up the renewal, which then carries it.
 TENURE_INLINE instant machine::leader_writes_at() const {
+  if (sender_ && sender_->wants_write()) return long_ago;
   const instant wanted = annotations_.write_at();
   if (wanted >= renew_at_) return renew_at_;
   return std::max({wanted, now_.steady, retry_at_}) + 2 * pace_ < renew_at_ ? wanted : renew_at_;
@@ -83,7 +89,7 @@ TENURE_INLINE instant machine::leader_writes_at() const {
 /// holds up the next renewal. So a leader waits for most of the time that is left, which at first is longer than
 /// `slowest_store`. It waits less if round trips are long, since it takes three to get over a lost reply.
 TENURE_INLINE duration machine::leader_patience() const {
-  const auto most_of_what_is_left = (valid_until_ - now_.steady) * 3 / 5;
+  const auto most_of_what_is_left = (lease_valid_until_ - now_.steady) * 3 / 5;
   const auto usual = std::min(limits_.attempt, most_of_what_is_left);
   return std::max({most_of_what_is_left - 3 * pace_, usual, least_patience()});
 }
@@ -105,6 +111,7 @@ TENURE_INLINE void machine::on(input::stop_requested) {
   // The watch may have shown a holder while our bid was under way. Then the record is not ours to release.
   for (const auto& report : deferred_reports_) take_report(report);
   close_watch();
+  if (receiver_) send_message(receiver_->resign());
   if (bidder_.has_claim() && open_bids_ > 0 && settings_.releases) return begin_release();
   leave_term();
 }
@@ -129,7 +136,8 @@ TENURE_INLINE void machine::on(input::work_ended work) {
   const auto& t = settings_.timings;
   if (phase_ == phase::lost) {
     bidder_.vouch_for(term_);
-    return leave_term();
+    // Most of the lease may be left, and the deputy that would cut it short may be what has died.
+    return receiver_ && has_lapsed_ && work.release ? begin_release() : leave_term();
   }
   // After a step-down the others get the first chance: for our deference, or else until client-go has looked, which
   // it does every 2.2 R at the latest.
@@ -154,12 +162,16 @@ TENURE_INLINE void machine::finish(const char* why) {
 }
 
 TENURE_INLINE void machine::lose_by_deadline() {
-  lose("no renewal was acknowledged within " + format_rounded(settings_.timings.renew_deadline) +
+  has_lapsed_ = true;
+  lose((valid_until_ < lease_valid_until_
+            ? "the deputy's promise ran out before the store had acknowledged dropping it"
+            : "no renewal was acknowledged within " + format_rounded(settings_.timings.renew_deadline)) +
        (fault_ ? ": " + fault_->message : ""));
 }
 
 TENURE_INLINE void machine::lose(const std::string& why) {
   phase_ = phase::lost;
+  sender_.reset();
   request_.kind = request_kind::none;
   open_writes_.clear();
   if (ending_ || !settings_.rejoin) ending_ = end_reason::lost;

@@ -7,6 +7,7 @@
 #include <string>
 
 #include <tenure/election/detail/machine.hpp>
+#include <tenure/elector/detail/beat_link.hpp>
 #include <tenure/elector/detail/election_setup.hpp>
 #include <tenure/elector/detail/release_queue.hpp>
 #include <tenure/elector/detail/timer_thread.hpp>
@@ -63,6 +64,9 @@ class election : public timed_job, public std::enable_shared_from_this<election>
   template <class Input>
   void feed(const Input& happened);
   void join_driver();
+  void open_beat_link();
+  void exchange_messages();
+  [[nodiscard]] bool move_deadline();
   void publish();
   void publish_changes();
   void report_changes();
@@ -84,6 +88,7 @@ class election : public timed_job, public std::enable_shared_from_this<election>
   const duration release_margin_;  // A release waits for its turn no nearer than this to the end of the term.
   const std::shared_ptr<watchdog> watchdog_;
   std::shared_ptr<void> threads_kept_;
+  std::unique_ptr<beat_link> beats_;  // Null without heartbeats.
   std::shared_ptr<term_run> term_;
   std::optional<bool> drained_;  // Set from the end of the work until the machine is told: whether to release.
   release_queue::ticket ticket_{*this};

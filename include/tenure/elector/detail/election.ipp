@@ -10,6 +10,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -40,6 +41,7 @@ TENURE_INLINE machine_settings settle_options(const std::string& lease, lock_abi
   validate_grace_period(options.grace_period);
   validate_skew(options.wall_clock_skew);
   validate_note(options.note);
+  validate_heartbeat(options.heartbeat);
   if (options.rejoin && !setup.policies.waits) {
     throw settings_error{"rejoin needs a shutdown policy that waits, or two terms' work could overlap"};
   }
@@ -68,8 +70,10 @@ TENURE_INLINE election::election(const std::string& lease, lock_abilities store,
     : machine_{settle_options(lease, store, setup)},
       parts_{std::make_shared<election_parts>(lease, setup)},
       release_margin_{(parts_->timings.renew_deadline - parts_->timings.retry_period) / 8},
-      watchdog_{std::make_shared<watchdog>(setup.threads, overrun_notice(parts_->timings), parts_->on_overrun.weak())} {
-}
+      watchdog_{std::make_shared<watchdog>(
+          setup.threads,
+          overrun_notice(parts_->timings, parts_->has_heartbeats() ? parts_->heartbeat.timeout : unbounded),
+          parts_->on_overrun.weak())} {}
 
 TENURE_INLINE election::~election() = default;
 
@@ -97,17 +101,27 @@ TENURE_INLINE void election::join_driver() {
   auto& threads = *parts_->threads;
   threads_kept_ = retry_briefly([&] { return threads.keep_running(); });
   auto introduction = parts_->campaigns ? "campaigning as " + in_quotes(parts_->identity) + "; a term " +
-                                              to_string(tolerances_of(parts_->timings))
+                                              to_string(tolerances_of(parts_->timings, parts_->heartbeat))
                                         : "following the leader";
   parts_->reports->report({.kind = event_kind::campaigning,
                            .message = std::move(introduction),
                            .fields = {{"lease_duration", parts_->timings.lease_duration},
                                       {"renew_deadline", parts_->timings.renew_deadline},
                                       {"retry_period", parts_->timings.retry_period}}});
+  if (parts_->campaigns && parts_->has_heartbeats()) open_beat_link();
   parts_->board.publish(machine_, nullptr);
   parts_->board.expect_turn(threads.now());
   threads.watchdog_thread().add(watchdog_);
   threads.driver_thread().add(shared_from_this());
+}
+
+TENURE_INLINE void election::open_beat_link() {
+  try {
+    beats_ = std::make_unique<beat_link>(parts_->heartbeat, [mail = inbox_] { mail->poke(); });
+    machine_.enable_heartbeats(beats_->settings());
+  } catch (const std::system_error&) {
+    parts_->reports->warn("this replica can have no deputy, and be none: ", std::current_exception());
+  }
 }
 
 /// A step off the renew path.
@@ -117,7 +131,14 @@ void election::feed(const Input& happened) {
   carry_out(machine_.step(happened, now), now.steady);
 }
 
+/// What a turn posts goes out in the next, by when the other elections that were due have posted theirs.
+TENURE_INLINE void election::exchange_messages() {
+  beats_->flush();
+  for (const auto& heard : beats_->take()) feed(input::message_heard{heard});
+}
+
 TENURE_INLINE void election::obey_commands() {
+  if (beats_) exchange_messages();
   const unsigned commands = parts_->commands.take();
   if (commands == 0) return;
   const auto has = [commands](command_box::command which) { return (commands & which) != 0; };
@@ -181,13 +202,15 @@ TENURE_INLINE bool election::end_round() {
 TENURE_INLINE instant election::next_turn() {
   const instant due = std::min({recheck_at_, report_at_, drained_ ? next_turn_before_release() : machine_.wake_at()});
   parts_->board.expect_turn(due);
-  return due;
+  return beats_ && beats_->must_flush() ? parts_->threads->now() : due;
 }
 
 TENURE_INLINE bool election::update_term(const actions& todo, instant now) {
   parts_->board.expect_turn(now);
   if (todo.start_term) open_term();
-  const bool lapsed = todo.extend_term && !extend_term();
+  const bool lapsed = (todo.extend_term && !extend_term()) || (todo.move_deadline && !move_deadline());
+  if (beats_) beats_->listen_for(machine_.beaten_term());
+  if (todo.send_message) beats_->post(machine_.outgoing_message());
   if (todo.lose && term_) term_->state()->lose();
   if (todo.finish) {
     if (machine_.handing_over()) parts_->commands.begin_handover();
@@ -253,11 +276,22 @@ TENURE_INLINE void election::open_term() {
   alert_watchdog();
 }
 
-TENURE_INLINE bool election::extend_term() {
+/// False if the term has lapsed. The watchdog hears of an earlier deadline before the write that causes it is sent.
+TENURE_INLINE bool election::move_deadline() {
   if (!term_) return false;
+  auto& state = *term_->state();
+  const bool is_earlier =
+      machine_.valid_until() < state.valid_until() || machine_.work_deadline() < state.work_deadline();
   // First, so that the watchdog never finds an extended term with the old deadline.
-  term_->state()->set_work_deadline(machine_.work_deadline());
-  if (!term_->state()->extend(machine_.valid_until())) return false;
+  state.set_work_deadline(machine_.work_deadline());
+  if (beats_) state.set_lease_valid_until(machine_.lease_valid_until());
+  const bool is_valid = state.extend(machine_.valid_until());
+  if (is_earlier) parts_->threads->watchdog_thread().wake(*watchdog_);
+  return is_valid;
+}
+
+TENURE_INLINE bool election::extend_term() {
+  if (!move_deadline()) return false;
   parts_->board.count_renewal(machine_.last_round_trip());
   term_->note_renewal();
   return true;
@@ -323,6 +357,7 @@ TENURE_INLINE void election::recheck_threads() {
 /// The machine may have been left halfway through a step, so it is not asked again: the term is lost, and the election
 /// ends when the work has. The watchdog still has the deadline of the last renewal.
 TENURE_INLINE std::optional<instant> election::give_up() {
+  beats_.reset();
   if (term_) {
     parts_->board.expect_turn(parts_->threads->now());
     term_->state()->lose();
@@ -346,6 +381,7 @@ TENURE_INLINE std::optional<instant> election::give_up() {
 TENURE_INLINE void election::end(end_reason reason) {
   end_reason_ = reason;
   term_.reset();
+  beats_.reset();
   drop_lock();
   watchdog_->dismiss();
   parts_->threads->watchdog_thread().wake(*watchdog_);

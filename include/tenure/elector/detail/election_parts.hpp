@@ -28,6 +28,7 @@ struct election_parts {
         on_drained{setup.on_drained},
         identity{setup.options.identity},
         timings{setup.options.timings},
+        heartbeat{setup.options.heartbeat},
         grace_period{setup.policies.waits ? setup.options.grace_period : unbounded},
         campaigns{setup.options.campaign},
         journal{setup.options.resume},
@@ -40,8 +41,10 @@ struct election_parts {
         on_overrun{std::exchange(setup.options.on_overrun, nullptr)},
         wind_down{std::exchange(setup.policies.wind_down, nullptr)},
         conclude{std::exchange(setup.policies.conclude, nullptr)},
-        board{lease, identity, setup.options.timings.renew_deadline},
+        board{lease, identity, setup.options.timings.renew_deadline, has_heartbeats()},
         reports{std::make_shared<reporter>(lease, std::move(setup.options), threads->workers(), setup.shared_log)} {}
+
+  [[nodiscard]] bool has_heartbeats() const { return !heartbeat.address.empty(); }
 
   /// Ends a term whose work cannot be started, and says so in the log and the status. May throw `std::bad_alloc`.
   void stand_back(std::string_view why) {
@@ -58,6 +61,7 @@ struct election_parts {
   const decltype(election_setup::on_drained) on_drained;
   const std::string identity;
   const tenure::timings timings;
+  const heartbeat_options heartbeat;
   const duration grace_period;
   const bool campaigns;
   const resume_file journal;

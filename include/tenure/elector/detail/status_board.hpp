@@ -19,8 +19,10 @@ namespace tenure::detail {
 /// What the driver publishes about one election, for any thread to read. A renewal takes no mutex here.
 class status_board {
  public:
-  status_board(const std::string& lease, const std::string& identity, duration stall_limit)
-      : status_{.lease = lease, .identity = identity}, stall_limit_{stall_limit} {}
+  status_board(const std::string& lease, const std::string& identity, duration stall_limit, bool has_heartbeats)
+      : status_{.lease = lease, .identity = identity}, stall_limit_{stall_limit} {
+    if (has_heartbeats) status_.deputy.emplace();
+  }
 
   void publish(const machine& election, std::shared_ptr<term_state> current) {
     const std::lock_guard lock{mutex_};
@@ -31,6 +33,7 @@ class status_board {
     status_.role = role_of(election);
     status_.leader = election.leader();
     status_.note = election.leaders_note();
+    if (status_.deputy) status_.deputy = election.deputy();
     status_.handed_over = term_ && election.began_by_handover();
     status_.catching_up = election.catching_up();
     status_.bidding = election.bidding();
@@ -84,7 +87,7 @@ class status_board {
   [[nodiscard]] election_status read(instant now) const {
     const std::lock_guard lock{mutex_};
     election_status status = status_;
-    const instant valid_until = term_ && term_->valid() ? term_->valid_until() : long_ago;
+    const instant valid_until = term_ && term_->valid() ? term_->lease_valid_until() : long_ago;
     if (valid_until > now) {
       status.token = term_->token();
       status.time_left = valid_until - now;

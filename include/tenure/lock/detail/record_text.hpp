@@ -31,10 +31,11 @@ struct record_text {
 };
 
 /// The lines that hold a record's annotations, where it has any. A reader that does not know one keeps it.
-inline constexpr std::array<std::pair<std::string_view, std::string term_annotations::*>, 3> annotation_lines{
+inline constexpr std::array<std::pair<std::string_view, std::string term_annotations::*>, 4> annotation_lines{
     {{"tenure-note", &term_annotations::note},
      {"tenure-handover", &term_annotations::handover},
-     {"tenure-shards", &term_annotations::shards}}};
+     {"tenure-shards", &term_annotations::shards},
+     {"tenure-heartbeat", &term_annotations::heartbeat}}};
 
 inline std::string encode_record(const record_text& stored) {
   const auto& value = stored.value;

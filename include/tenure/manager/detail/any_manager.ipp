@@ -19,6 +19,7 @@ TENURE_INLINE void settle_options(manager_options& options, bool waits) {
   validate_grace_period(options.grace_period);
   validate_skew(options.wall_clock_skew);
   validate_note(options.note);
+  validate_heartbeat(options.heartbeat);
   if (options.shutdown_delay < duration::zero() || options.shutdown_delay >= options.grace_period) {
     throw settings_error{"the shutdown delay (" + format_duration(options.shutdown_delay) +
                          ") must be at least 0s and shorter than the grace period (" +

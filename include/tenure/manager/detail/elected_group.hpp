@@ -43,7 +43,8 @@ class elected_group final : public group {
                                          [this, weak = weak_from_this()] {
                                            const auto self = weak.lock();
                                            return self && is_ready_to_lead();
-                                         }},
+                                         },
+                                     .heartbeat = settings.heartbeat},
                          .shared_log = context().log,
                          .owners = {static_cast<group*>(this), &context()},
                          .start_is_brief = !context().before_work.given(),

@@ -58,7 +58,9 @@ inline constexpr auto all_settings = [] {
       setting{"leader-elect-witness", &s::witness, "Do no work: release the terms of the file's leader when it dies"},
       setting{"leader-elect-witness-delay", &s::witness_delay,
               "From a death to the release; a leader then resumes none"},
-      setting{"leader-elect-log-format", &s::log_format, "Of all that Tenure logs to stderr: text or json"});
+      setting{"leader-elect-log-format", &s::log_format, "Of all that Tenure logs to stderr: text or json"},
+      setting{"leader-elect-heartbeat-address", &s::heartbeat_address, "This replica's IP:PORT; turns heartbeats on"},
+      setting{"leader-elect-heartbeat-timeout", &s::heartbeat_timeout, "How long a deputy waits for a silent leader"});
 }();
 
 inline void assign(const setting<std::string>& what, operator_settings& into, std::string_view text,

@@ -14,9 +14,13 @@ namespace tenure::detail::kube {
 
 /// The time within which a write that is sent now must be over. The release waits for it, so it must fit the grace
 /// period too, also one that begins meanwhile, and leave some of that to a manager's later stages.
+/// It goes by the Lease, since a deputy's promise is too short for a write.
 inline duration room_for_write(const term& during) {
-  const duration grace = access::state(during)->grace_left();
-  return std::min({during.time_left(), during.time_to_overrun(), grace - grace / 8});
+  auto& state = *access::state(during);
+  const duration grace = state.grace_left();
+  const instant now = state.now();
+  const instant until = state.valid() ? std::max(state.lease_valid_until(), now) : now;
+  return std::min(until - now, grace - grace / 8);
 }
 
 /// One write of a term, from before it is sent until it is answered. The calling thread and a lane's thread share it.

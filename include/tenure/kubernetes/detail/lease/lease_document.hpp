@@ -23,6 +23,7 @@ inline constexpr std::string_view mark_annotation = "tenure/mark";
 inline constexpr std::string_view note_annotation = "tenure/note";
 inline constexpr std::string_view handover_annotation = "tenure/handover";
 inline constexpr std::string_view shards_annotation = "tenure/shards";
+inline constexpr std::string_view heartbeat_annotation = "tenure/heartbeat";
 
 /// All of a Lease that is not the record or the version, ready to be sent back: a write erases what it leaves out.
 /// Each text is some JSON members, each followed by a comma.
@@ -73,6 +74,7 @@ inline std::string encode_lease(const lease_envelope& around, const store_versio
   add_annotation(note_annotation, value.annotations.note);
   add_annotation(handover_annotation, value.annotations.handover);
   add_annotation(shards_annotation, value.annotations.shards);
+  add_annotation(heartbeat_annotation, value.annotations.heartbeat);
   close();
   // Never left out: a Lease without a holder can crash an API server that runs coordinated elections.
   append_string(out.append(R"(},"spec":{)").append(around.spec).append(R"("holderIdentity":)"), value.holder);
@@ -132,13 +134,14 @@ inline std::optional<std::string> decode_lease(const json& lease, snapshot& foun
             .mark = parse_mark(text_member(annotations, mark_key)),
             .annotations = {text_member(annotations, std::string{note_annotation}),
                             text_member(annotations, std::string{handover_annotation}),
-                            text_member(annotations, std::string{shards_annotation})}},
+                            text_member(annotations, std::string{shards_annotation}),
+                            text_member(annotations, std::string{heartbeat_annotation})}},
            *version};
   around.top = members_except(lease, {"metadata", "spec"});
   // The server keeps managedFields when a write leaves them out.
   around.metadata = members_except(metadata, {"annotations", "resourceVersion", "managedFields"});
-  around.annotations =
-      members_except(annotations, {mark_annotation, note_annotation, handover_annotation, shards_annotation});
+  around.annotations = members_except(
+      annotations, {mark_annotation, note_annotation, handover_annotation, shards_annotation, heartbeat_annotation});
   around.spec =
       members_except(spec, {"holderIdentity", "leaseDurationSeconds", "acquireTime", "renewTime", "leaseTransitions"});
   around.mark = found.value.mark;

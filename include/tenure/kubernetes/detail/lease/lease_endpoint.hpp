@@ -115,7 +115,8 @@ class lease_endpoint : public std::enable_shared_from_this<lease_endpoint> {
   /// The server would store replacement characters, and the record would no longer be the one that we sent.
   static bool can_encode(const record& value) noexcept {
     return is_utf8(value.holder) && (!value.mark || is_utf8(value.mark->holder)) && is_utf8(value.annotations.note) &&
-           is_utf8(value.annotations.handover) && is_utf8(value.annotations.shards);
+           is_utf8(value.annotations.handover) && is_utf8(value.annotations.shards) &&
+           is_utf8(value.annotations.heartbeat);
   }
 
   static failure not_text(const action& asked) {

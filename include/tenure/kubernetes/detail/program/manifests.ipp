@@ -14,6 +14,7 @@
 #include <tenure/detail/config.hpp>
 #include <tenure/detail/text/json_string.hpp>
 #include <tenure/detail/text/split.hpp>
+#include <tenure/elector/detail/beat_link.hpp>
 #include <tenure/kubernetes/detail/api/built_in_kinds.hpp>
 #include <tenure/kubernetes/detail/api/names.hpp>
 #include <tenure/kubernetes/detail/program/role_builder.hpp>
@@ -101,6 +102,12 @@ inline json pod_for(const kubernetes::deployment_plan& plan, const json& selecto
   }
   if (auto metrics = port_of("metrics", settings.metrics_bind_address); !metrics.is_null())
     program["ports"].push_back(std::move(metrics));
+  if (plan.heartbeats) {
+    program["env"] = R"([{"name": "NODE_NAME", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}},
+                         {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}])"_json;
+    program["args"].push_back("--leader-elect-heartbeat-address=[$(POD_IP)]:7946");
+    program["ports"].push_back({{"name", "heartbeats"}, {"containerPort", 7946}, {"protocol", "UDP"}});
+  }
 
   // A native sidecar starts before the operator, and is stopped after it.
   json witness = container_for(plan, "witness", to_flags(witnessing(settings, plan.defaults), plan.defaults));
@@ -140,9 +147,13 @@ inline void check_plan(const kubernetes::deployment_plan& plan) {
                                      {"context", !given.context.empty()},
                                      {"leader-elect-identity", !given.identity.empty()},
                                      {"leader-elect-resume-file", !given.resume_file.empty()},
+                                     {"leader-elect-heartbeat-address", !given.heartbeat_address.empty()},
                                      {"leader-elect-witness", given.witness}}) {
     if (is_set) throw settings_error{std::string{"--"} + name + " cannot go into a Deployment"};
   }
+  if (!plan.heartbeats && given.heartbeat_timeout != heartbeat_options{}.timeout)
+    throw settings_error{"--leader-elect-heartbeat-timeout needs --heartbeats"};
+  validate_heartbeat({.timeout = given.heartbeat_timeout});
   static_cast<void>(resolve({given.preset, given.lease_duration, given.renew_deadline, given.retry_period}));
   if (plan.settings.grace_period == unbounded) throw settings_error{"a Pod needs a grace period that ends"};
 }

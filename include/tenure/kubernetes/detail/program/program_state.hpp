@@ -102,13 +102,16 @@ class program_state {
         flags.declare("print-manifests", true,
                       "Print all that deploys it, with these flags, and exit; needs --namespace and --image", {});
     plan.image = flags.declare("image", false, "The image in those manifests", {}).value_or("");
+    const auto beats = flags.declare("heartbeats", true, "Turn heartbeats on in those manifests", {});
     are_flags_read_ = true;
 
     prints_ = asks_to_print && parse_switch(*asks_to_print, "--print-manifests");
+    plan.heartbeats = beats && parse_switch(*beats, "--heartbeats");
     watched_ = watched.value_or(options_.namespaces);
     if (prints_ && (plan.image.empty() || plan.namespace_name.empty()))
       throw settings_error{"--print-manifests needs --namespace and --image"};
-    if (!prints_ && !plan.image.empty()) throw settings_error{"--image is only for --print-manifests"};
+    if (!prints_ && (beats || !plan.image.empty()))
+      throw settings_error{std::string{beats ? "--heartbeats" : "--image"} + " is only for --print-manifests"};
   }
 
   /// Empty for all.
@@ -157,7 +160,7 @@ class program_state {
     whole.namespaces = namespaces_beside(plan.namespace_name);
     for (auto& each : cache.rights()) whole.rights.push_back(std::move(each));
     own_flags passed_on{plan.arguments};
-    passed_on.take("print-manifests", true);
+    for (const char* name : {"print-manifests", "heartbeats"}) passed_on.take(name, true);
     for (const char* name : {"namespace", "image"}) passed_on.take(name, false);
     whole.arguments = passed_on.left();
     return whole;

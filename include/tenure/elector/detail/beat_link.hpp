@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include <tenure/election/detail/machine_io.hpp>
+#include <tenure/election/detail/rate_limits.hpp>
+#include <tenure/election/heartbeat.hpp>
+
+namespace tenure::detail {
+
+class beat_port;
+
+/// Throws `settings_error`.
+void validate_heartbeat(const heartbeat_options& options);
+
+/// One election's use of the port that all with its address share in this process. For the driver's thread.
+class beat_link {
+ public:
+  /// `wake` is called on the port's thread when there is something to take. Throws `std::system_error`.
+  beat_link(const heartbeat_options& options, std::function<void()> wake);
+  beat_link(const beat_link&) = delete;
+  beat_link& operator=(const beat_link&) = delete;
+  ~beat_link();
+
+  /// For the state machine.
+  [[nodiscard]] const heartbeat_settings& settings() const { return settings_; }
+
+  void listen_for(std::uint64_t term);
+  [[nodiscard]] std::vector<addressed_message> take();
+
+  /// It goes out with the next `flush` of any election on the port.
+  void post(const addressed_message& outgoing);
+  [[nodiscard]] bool must_flush() const { return must_flush_; }
+  void flush();
+
+ private:
+  void put(const addressed_message& heard);
+
+  std::shared_ptr<beat_port> port_;
+  heartbeat_settings settings_;
+  std::function<void()> wake_;
+  std::function<void(const addressed_message&)> hear_;
+  std::uint64_t term_ = 0;
+  bool must_flush_ = false;
+
+  std::mutex mutex_;  // Guards the two below.
+  std::vector<addressed_message> heard_;
+  token_bucket admissions_;
+};
+
+}  // namespace tenure::detail
+
+#ifndef TENURE_SEPARATE_COMPILATION
+#include <tenure/elector/detail/beat_link.ipp>
+#endif
