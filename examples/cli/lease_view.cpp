@@ -3,6 +3,7 @@
 #include <string>
 
 #include <tenure/election/duration_text.hpp>
+#include <tenure/election/heartbeat.hpp>
 #include <tenure/election/note.hpp>
 #include <tenure/election/timestamp.hpp>
 #include <tenure/steps/holder_kind.hpp>
@@ -28,6 +29,8 @@ bool is_stale(const steps::result& view, tenure::wall_time now) {
 
 std::string note_of(const steps::result& view) { return view.lease ? tenure::note_of(view.lease->value) : ""; }
 
+std::string deputy_of(const steps::result& view) { return view.lease ? tenure::deputy_of(view.lease->value) : ""; }
+
 json step_as_json(const std::string& lease, const steps::result& step) {
   json object{{"lease", lease}, {"message", step.message}};
   if (step.token) object["token"] = step.token->to_string();
@@ -47,6 +50,7 @@ json status_as_json(const std::string& lease, const steps::result& view, tenure:
   object["state"] = state_of(view);
   object["stale"] = is_stale(view, now);
   object["note"] = note_of(view);
+  if (const auto deputy = deputy_of(view); !deputy.empty()) object["deputy"] = deputy;
   if (!view.error) object.emplace("holder", "");
   return object;
 }
@@ -59,6 +63,7 @@ std::string status_as_text(const std::string& lease, const steps::result& view, 
   if (seen.renew_time) line += ", renewed " + format_timestamp(*seen.renew_time);
   if (seen.lease_duration.count() > 0) line += ", for " + tenure::format_duration(seen.lease_duration);
   if (is_stale(view, now)) line += std::string{", stale ("} + stale_caveat + ')';
+  if (const auto deputy = deputy_of(view); !deputy.empty()) line += ", deputy " + tenure::in_quotes(deputy);
   if (const auto note = note_of(view); !note.empty()) line += ", note " + tenure::in_quotes(note);
   return line;
 }

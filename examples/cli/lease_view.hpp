@@ -22,6 +22,9 @@ inline constexpr const char* stale_caveat = "judged by this host's wall clock, s
 /// What the present term's leader has published, or nothing.
 [[nodiscard]] std::string note_of(const tenure::steps::result& view);
 
+/// The identity of the present term's deputy, or nothing.
+[[nodiscard]] std::string deputy_of(const tenure::steps::result& view);
+
 /// What every verb says of a step in JSON.
 [[nodiscard]] nlohmann::json step_as_json(const std::string& lease, const tenure::steps::result& step);
 

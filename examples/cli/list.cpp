@@ -112,6 +112,12 @@ std::vector<std::string> row_for(const steps::listed_lease& each, tenure::wall_t
 void print_as_table(const steps::listing& found) {
   std::vector<std::vector<std::string>> rows{{"LEASE", "STATE", "HOLDER", "AGE", "RENEWED", "TRANSITIONS", "NOTE"}};
   for (const auto& each : found.leases) rows.push_back(row_for(each, found.began));
+  if (std::ranges::any_of(found.leases, [](const auto& each) { return !deputy_of(each.status).empty(); })) {
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const auto deputy = i == 0 ? "DEPUTY" : tenure::printable(deputy_of(found.leases[i - 1].status));
+      rows[i].insert(rows[i].end() - 1, deputy.empty() ? "-" : deputy);
+    }
+  }
   print_table(rows);
   for (const auto& each : found.leases) {
     if (each.status.error) complain(each.name, each.status);

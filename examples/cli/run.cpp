@@ -18,6 +18,7 @@
 #include "cli/run/options.hpp"
 #include "cli/shared_flags.hpp"
 #include "cli/verbs.hpp"
+#include "common/heartbeat_flags.hpp"
 
 namespace cli {
 namespace {
@@ -142,10 +143,12 @@ struct health_flags {
 int run(command_line& line) {
   wrapper::run_options options;
   common::timing_flags timing;
+  common::heartbeat_flags heartbeat;
   health_flags health;
   options.lock.one_shot = false;
   options.lock.add_to(line);
   add_timing_flags(line, timing);
+  for (const auto& each : heartbeat.flags()) line.add({each.name, each.value, each.help}, each.read);
   add_election_flags(line, options);
   add_process_flags(line, options);
   health.add_to(line);
@@ -173,6 +176,7 @@ int run(command_line& line) {
   options.lock.has_other_file = !options.resume_file.empty();
   if (options.identity.empty()) options.identity = tenure::default_identity();
   options.timings = tenure::resolve(timing.choice);
+  options.heartbeat = heartbeat.resolve();
   options.grace_period = timing.grace_period;
   options.health = health.resolve(options.timings);
   return wrapper::supervise(options);

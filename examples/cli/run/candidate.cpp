@@ -34,7 +34,8 @@ tenure::elector_options elector_options_for(const surroundings& around, tenure::
           .on_event = std::move(on_event),
           .note = options.note,
           .allow_handover = !options.refuse_handover,
-          .ready_to_lead = [program = options.command.front()] { return can_execute(program); }};
+          .ready_to_lead = [program = options.command.front()] { return can_execute(program); },
+          .heartbeat = options.heartbeat};
 }
 
 }  // namespace

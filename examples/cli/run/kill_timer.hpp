@@ -8,7 +8,6 @@
 #include <optional>
 #include <utility>
 
-#include <tenure/election/timings.hpp>
 #include <tenure/policy/clock.hpp>
 #include <tenure/term.hpp>
 
@@ -21,9 +20,9 @@ namespace cli::wrapper {
 class kill_timer {
  public:
   /// A clean-up gets up to half of the time that a loss leaves, and the work is killed that much earlier.
-  kill_timer(const tenure::timings& timings, duration cleanup_limit)
-      : time_to_die_{std::min<duration>(tolerances_of(timings).work_after_loss / 5, 1s)},
-        time_to_clean_{std::min(cleanup_limit, tolerances_of(timings).work_after_loss / 2)} {}
+  kill_timer(duration work_after_loss, duration cleanup_limit)
+      : time_to_die_{std::min<duration>(work_after_loss / 5, 1s)},
+        time_to_clean_{std::min(cleanup_limit, work_after_loss / 2)} {}
 
   [[nodiscard]] pollfd interest() const noexcept { return timer_.readable(); }
   /// A second timer, for the clean-up, which `run_out` leaves alone.
@@ -42,12 +41,13 @@ class kill_timer {
     set(kill_time(current));
   }
 
-  /// Takes the term's latest renewal into account.
-  void put_off() noexcept {
+  /// Takes the term's latest renewal or heartbeat into account.
+  void adjust() noexcept {
     const std::lock_guard lock{mutex_};
     if (!term_) return;
-    const instant later = kill_time(*term_);
-    if (later > deadline_ && term_->valid()) set(later);
+    const instant next = kill_time(*term_);
+    // Two readings of one deadline differ a little.
+    if (next < deadline_ - 1ms || (next > deadline_ && term_->valid())) set(next);
   }
 
   /// Runs out at once, and stays so until the next `follow`.
@@ -89,8 +89,9 @@ class kill_timer {
   bool has_been_run_out_ = false;
 };
 
-/// The elector's clock: `tenure::boot_clock`, which also puts off the kill timer whenever the elector goes to sleep.
-/// The elector does so after each renewal, so no other thread has to wake for one.
+/// The elector's clock: `tenure::boot_clock`, which also keeps the kill timer in step with the term.
+/// The elector goes to sleep after each renewal, so no other thread has to wake for one. It rings its watchdog's alarm
+/// before it sends a write that brings the deadline forward, so the timer has moved by then.
 struct renewal_clock : tenure::boot_clock {
   std::weak_ptr<kill_timer> timer;  // It holds a term, which holds this clock.
 
@@ -99,12 +100,19 @@ struct renewal_clock : tenure::boot_clock {
     explicit alarm(const renewal_clock& time) : timer_{time.timer}, alarm_{time} {}
 
     void wait_until(instant deadline) {
-      if (const auto alive = timer_.lock()) alive->put_off();
+      adjust_timer();
       alarm_.wait_until(deadline);
     }
-    void ring() { alarm_.ring(); }
+    void ring() {
+      adjust_timer();
+      alarm_.ring();
+    }
 
    private:
+    void adjust_timer() const {
+      if (const auto alive = timer_.lock()) alive->adjust();
+    }
+
     std::weak_ptr<kill_timer> timer_;
     tenure::boot_clock::alarm alarm_;
   };

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <tenure/election/heartbeat.hpp>
 #include <tenure/election/timings.hpp>
 #include <tenure/log_queue.hpp>
 
@@ -28,6 +29,7 @@ struct run_options {
   lock_flags lock{};
   std::string identity{};
   tenure::timings timings{};
+  tenure::heartbeat_options heartbeat{};
   tenure::duration wait = tenure::unbounded;
   std::optional<tenure::duration> wall_clock_skew{};
   bool rejoin = false;

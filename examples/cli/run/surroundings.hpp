@@ -15,7 +15,9 @@ namespace cli::wrapper {
 /// What `tenure` makes before it forks the keeper, so that both have it.
 struct surroundings {
   explicit surroundings(const run_options& given)
-      : options{given}, timer{std::make_shared<kill_timer>(given.timings, given.cleanup_limit())} {
+      : options{given},
+        timer{std::make_shared<kill_timer>(tolerances_of(given.timings, given.heartbeat).work_after_loss,
+                                           given.cleanup_limit())} {
     if (given.resume_file.empty()) return;
     resume = tenure::open_resume_file(given.resume_file, {given.lock.trust_volume, given.leave_to_witness});
   }

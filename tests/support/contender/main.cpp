@@ -18,6 +18,7 @@
 #include <tenure/spread.hpp>
 
 #include "common/election_flags.hpp"
+#include "common/heartbeat_flags.hpp"
 #include "work.hpp"
 #include "writer.hpp"
 
@@ -32,6 +33,7 @@ struct settings : common::election_flags {
   std::string spread_group;
   std::string config_map;
   tenure::resume_options resuming{};
+  common::heartbeat_flags heartbeat;
   contender::work work{};
   std::uint32_t shards = 0;
   bool manager = false;
@@ -58,6 +60,7 @@ struct settings : common::election_flags {
     auto* fenced = app.add_flag("--fence", fence, "Pass this account's fence before the work starts");
     app.add_option("--lock-file", lock_file, "Compete for this file in place of a Lease")
         ->excludes(managed, spread, sharded, write, fenced);
+    for (const auto& each : heartbeat.flags()) common::add_flag(app, each);
     add_to(app);
   }
 
@@ -84,6 +87,7 @@ struct settings : common::election_flags {
     made.grace_period = grace_period;
     made.rejoin = rejoin;
     made.note = note;
+    made.heartbeat = heartbeat.resolve();
     if (!resume_file.empty()) made.resume = tenure::open_resume_file(resume_file, resuming);
     return made;
   }

@@ -55,14 +55,14 @@ TEST_CASE("the passive server goes on from the state that the active one saved")
   CHECK(support::read_file(folder / "counter") == "3\n");
 }
 
-TEST_CASE("the demo shows a planned handover, a stop, and a crash with and without a witness") {
+TEST_CASE("the demo shows a planned handover, a stop, a crash with a witness, and a dead node") {
   const auto result = support::run({TENURE_SOURCE_DIR "/examples/demo/run", "--programs", TENURE_BIN_DIR});
   CHECK(result.code == 0);
   CHECK_THAT(result.out, support::contains("ms after the last leader's work ended"));
   CHECK_THAT(result.out, support::contains("a  is asked by `tenure handover`"));
   CHECK_THAT(result.out, support::contains("c  gets SIGTERM"));
   CHECK_THAT(result.out, support::contains("ms after the crash with a witness"));
-  CHECK_THAT(result.out, support::contains("ms after the crash without one"));
+  CHECK_THAT(result.out, support::contains("ms after the node died"));
 }
 
 TEST_CASE("a corrupt lock file is reported and left as it is") {
