@@ -9,6 +9,8 @@
 #include <string_view>
 #include <variant>
 
+#include <tenure/election/detail/beat_receiver.hpp>
+#include <tenure/election/detail/beat_sender.hpp>
 #include <tenure/election/detail/claim.hpp>
 #include <tenure/election/detail/layout_tag.hpp>
 #include <tenure/election/detail/wish.hpp>
@@ -125,6 +127,37 @@ inline bool shard_layout(std::string_view input) {
   ++seen.mark->nonce;
   require(!found || !detail::layout_tag_of(seen));
   return found.has_value();
+}
+
+inline bool heartbeat_notice(std::string_view input) {
+  auto seen = detail::first_record({.nonce = 81, .holder = "a"}, {});
+  seen.annotations.heartbeat = input;
+  const auto found = detail::notice_of(seen);
+  if (!found) return false;
+  seen.annotations.heartbeat = to_string(*found);
+  require(tenure::deputy_of(seen) == found->deputy && input.ends_with(found->deputy));
+  ++seen.mark->nonce;
+  require(!detail::notice_of(seen));
+  return true;
+}
+
+/// Each message is also heard by a leader and by a standby, whose replies may be no larger.
+inline bool heartbeat_datagram(std::string_view input) {
+  std::string again;
+  for (auto rest = input; const auto message = detail::take_message(rest);) {
+    const auto before = again.size();
+    append_message(again, *message);
+    detail::beat_sender leader{message->term, "a", std::chrono::seconds{2}, 0};
+    detail::beat_receiver standby{"b", std::chrono::seconds{2}, 1, message->ticket};
+    leader.hear({"c", *message}, {}, {});
+    std::string replies;
+    for (const auto& reply : {leader.plan({}, {}), standby.hear({"c", *message}, {})}) {
+      if (reply) append_message(replies, reply->message);
+    }
+    require(replies.size() <= again.size() - before);
+  }
+  require(input.starts_with(again));
+  return !again.empty();
 }
 
 inline bool quoting(std::string_view input) {

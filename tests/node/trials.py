@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from workloads import SOURCE, Operator, Work, Workload, Wrapped, snippet, wait_until
+from workloads import SOURCE, BeatingOperator, Operator, Work, Workload, Wrapped, snippet, wait_until
 
 
 class Leader(NamedTuple):
@@ -77,6 +77,12 @@ def freeze(leader: Leader) -> None:
     os.kill(leader.process, signal.SIGCONT)
 
 
+def cut_link(leader: Leader) -> None:
+    """To all others, that is the death of its node."""
+    link = ["nsenter", f"--net=/proc/{leader.process}/ns/net", "ip", "link", "set", "eth0", "down"]
+    subprocess.run(link, check=True)
+
+
 def limit_memory(workload: Workload) -> None:
     workload.kubectl("set", "resources", "deployment/db", "--containers=db", "--limits=memory=48Mi")
 
@@ -124,6 +130,7 @@ COMMON = [
 ]
 PLAN: list[tuple[Workload, list[Trial]]] = [
     (Operator(), [*COMMON, Trial("a drain", drain)]),
+    (BeatingOperator(), [COMMON[0], Trial("a frozen leader", freeze), Trial("a link that is cut", cut_link)]),
     (
         Wrapped(),
         [
@@ -148,7 +155,7 @@ def measure(workload: Workload, trial: Trial) -> float:
     trial.prepare(workload)
     workload.settle()
     pod = workload.leader()
-    leader = Leader(workload, pod, find_process(pod, "\0(--leader-elect|run)\0"))
+    leader = Leader(workload, pod, find_process(pod, "\0(--leader-elect-resume-file=[^\0]*\0(?!--leader-elect-witness)|run\0)"))
     began = time.time() - 0.5
     trial.strike(leader)
     wait_until("the leader has ended", leader.has_ended)

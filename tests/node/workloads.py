@@ -3,6 +3,7 @@
 import http.client
 import itertools
 import json
+import os
 import re
 import ssl
 import subprocess
@@ -121,13 +122,14 @@ class Operator(Workload):
     title = "the operator"
 
     def deploy(self) -> None:
-        self.kubectl("apply", "--filename=-", given=(SOURCE / "website-operator.yaml").read_text())
+        self.kubectl("apply", "--filename=-", given=(SOURCE / f"{self.namespace}.yaml").read_text())
         self.kubectl("wait", "--for=condition=Established", "crd/websites.example.com")
         spec = {"image": "none", "replicas": 0, "html": ""}
         website = {"apiVersion": "example.com/v1", "kind": "Website", "metadata": {"name": "a"}, "spec": spec}
         self.kubectl("create", "--filename=-", given=json.dumps(website))
         self._edits = itertools.count()
         self._audit = Path("log/audit").open("rb")  # noqa: SIM115
+        self._audit.seek(0, os.SEEK_END)
         self._server = http.client.HTTPSConnection("10.96.0.1", context=ssl.create_default_context(cafile="server.crt"))
 
     def new_work(self) -> Iterator[Work]:
@@ -144,6 +146,20 @@ class Operator(Workload):
         for entry in map(json.loads, new_lines(self._audit)):
             at = datetime.fromisoformat(entry["requestReceivedTimestamp"]).timestamp()
             yield Work(at, entry["user"]["extra"]["authentication.kubernetes.io/pod-name"][0])
+
+
+class BeatingOperator(Operator):
+    """The same at tolerant timings, with a heartbeat timeout of a second."""
+
+    namespace = "beating"
+    title = "the operator with heartbeats"
+
+    def settle(self) -> None:
+        super().settle()
+        wait_until(
+            "there is a deputy",
+            lambda: not self.get("lease", self.name)["metadata"]["annotations"]["tenure/heartbeat"].endswith("deputy="),
+        )
 
 
 class Wrapped(Workload):

@@ -26,6 +26,7 @@ add_test(NAME simulation_search_deep COMMAND simulate search ${deep} 1)
 set_tests_properties(simulation_seeds simulation_search_wide simulation_search_deep
                      PROPERTIES LABELS simulation TIMEOUT 900)
 
-tenure_add_test(simulation_scenarios SOURCES scenarios.cpp excuses.cpp witness_scenarios.cpp handover_scenarios.cpp)
+tenure_add_test(simulation_scenarios SOURCES scenarios.cpp excuses.cpp witness_scenarios.cpp handover_scenarios.cpp
+                heartbeat_scenarios.cpp)
 
 tenure_add_folders()

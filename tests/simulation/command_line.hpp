@@ -31,6 +31,7 @@ inline void print(const tally& counts) {
   print_count(counts.witness_releases, "of them by a witness");
   print_count(counts.handovers, "planned handovers");
   print_count(counts.refused_handovers, "requests for one that left the leader undisturbed");
+  print_count(counts.deputy_takeovers, "takeovers by a deputy");
   print_count(counts.overruns, "processes ended by their watchdog");
   print_count(counts.edits, "edits and deletions");
   print_count(counts.late_commits, "writes applied after their sender had moved on");

@@ -22,6 +22,7 @@ class conduct {
   void on_stop() { stopping_ = true; }
   void on_deference(duration wait) { deference_ = wait; }
 
+  void on_heartbeats(duration timeout) { heartbeat_ = {"on", timeout}; }
   void on_fitness(bool fit) { is_fit_ = fit; }
 
   /// Whether the elector has to take note of this answer to a read.
@@ -156,13 +157,17 @@ class conduct {
     require(!std::exchange(must_lose_, false) || todo.lose, "rule 7: a term outlived a read of a foreign record");
     if (phase_ != phase::leading) return;
 
-    require(elector.valid_until() == bought_until_, "rule 2: the term is not counted from the send");
+    require(elector.lease_valid_until() == bought_until_ && elector.valid_until() <= bought_until_,
+            "rule 2: the term is not counted from the send");
     const bool renewed =
         acknowledged_ && acknowledged_->write.kind == request_kind::replace && acknowledged_->write.claim == claim_;
     require(!renewed || buys_until <= bought_until_, "rule 11: a late acknowledgement was thrown away");
-    require(now < bought_until_ && elector.wake_at() <= bought_until_, "rule 2: the term outlasts its deadline");
+    require(!heartbeat_.address.empty() || elector.valid_until() == bought_until_, "rule 2: the term is cut short");
+    require(now < elector.valid_until() && elector.wake_at() <= elector.valid_until(),
+            "rule 2: the term outlasts its deadline");
     require(!stopping_ || elector.finishing(), "rule 5: a stop did not signal finish");
-    require(elector.work_deadline() >= std::min(grace_ends_, bought_until_ + tolerances_of(timings_).work_after_loss),
+    require(elector.work_deadline() >=
+                std::min(grace_ends_, elector.valid_until() + tolerances_of(timings_, heartbeat_).work_after_loss),
             "rule 3: lost work gets less time than promised");
   }
 
@@ -205,6 +210,7 @@ class conduct {
   }
 
   timings timings_;
+  heartbeat_options heartbeat_;
   duration grace_period_;
   bool campaigns_;
   bool has_history_;

@@ -31,6 +31,7 @@ struct tally {
   std::uint64_t witness_releases = 0;
   std::uint64_t handovers = 0;
   std::uint64_t refused_handovers = 0;
+  std::uint64_t deputy_takeovers = 0;
   std::uint64_t overruns = 0;
   std::uint64_t edits = 0;
   std::uint64_t late_commits = 0;

@@ -128,6 +128,19 @@ struct message {
   }
 };
 
+/// A heartbeat message in flight. Each host's address is its letter.
+struct datagram {
+  std::size_t to;
+  addressed_message heard;
+  std::optional<true_time> due{};  ///< The scheduler's note.
+
+  [[nodiscard]] std::size_t from() const { return static_cast<std::size_t>(heard.peer.at(0) - 'A'); }
+  [[nodiscard]] std::uint64_t fingerprint() const {
+    const auto& it = heard.message;
+    return mix(to, it.kind, it.term, it.ticket, it.turn, it.sent.time_since_epoch().count());
+  }
+};
+
 /// Calls `take` with the input that an answer, a report or a refusal is to its receiver.
 template <class Receiver>
 void as_input(const message& letter, const Receiver& take) {

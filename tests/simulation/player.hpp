@@ -3,6 +3,7 @@
 // Playing a world by hand, for scenarios and for the openings of the search.
 
 #include <algorithm>
+#include <concepts>
 #include <string>
 
 #include "world.hpp"
@@ -50,14 +51,17 @@ inline true_time next_look(const world& w) {
   return next;
 }
 
-/// Lets `span` pass on an instant network, which loses the messages for which `lost` is true.
+/// Lets `span` pass on an instant network, which loses the messages or the datagrams for which `lost` is true.
 template <class Lost>
 void pass(world& w, duration span, const Lost& lost) {
   const auto end = w.now + span;
   while (true) {
-    std::erase_if(w.mail, lost);
+    if constexpr (std::predicate<Lost, message>) std::erase_if(w.mail, lost);
+    if constexpr (std::predicate<Lost, datagram>) std::erase_if(w.datagrams, lost);
     if (!w.mail.empty()) {
       w.deliver(0);
+    } else if (!w.datagrams.empty()) {
+      w.deliver_datagram(0);
     } else if (move_handover(w)) {
       continue;
     } else if (const auto [at, slot] = next_timer(w); next_look(w) < at && next_look(w) <= end) {
@@ -74,6 +78,14 @@ void pass(world& w, duration span, const Lost& lost) {
 inline void pass(world& w, duration span = {}) {
   pass(w, span, [](const message&) { return false; });
 }
+
+/// Matches all that one host sends or is sent.
+struct cut_off_host {
+  std::size_t slot;
+
+  bool operator()(const message& letter) const { return letter.slot == slot; }
+  bool operator()(const datagram& one) const { return one.to == slot || one.from() == slot; }
+};
 
 /// Matches the messages of one host.
 inline auto of(std::size_t slot) {

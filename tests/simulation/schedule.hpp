@@ -19,6 +19,7 @@ class schedule final : private forecast {
   schedule(std::uint64_t seed, tally& counts, std::string* trace = nullptr, store_maker make_store = nullptr)
       : roll_{seed},
         handover_roll_{~seed},
+        beat_roll_{mix(seed, 1)},
         climate_{roll_},
         world_{climate_.cast.size(), counts, trace},
         fates_(climate_.cast.size()),
@@ -36,6 +37,7 @@ class schedule final : private forecast {
     plan_handovers(make_store == nullptr);
     if (make_store == nullptr) {
       world_.has_history = seed % 4 != 0;
+      plan_heartbeats();
       give_witnesses();
       return;
     }
@@ -43,6 +45,7 @@ class schedule final : private forecast {
       if (member.kind == program::client_go) member.kind = program::elector;  // It speaks only to Kubernetes.
     }
     world_.store_is_remote = true;
+    if (!climate_.mild()) plan_heartbeats();
     remote_ = make_store({world_, roll_, climate_, *this});
   }
 
@@ -72,11 +75,20 @@ class schedule final : private forecast {
     true_time stalled_until{};  // The driver does not run.
     true_time frozen_until{};   // Neither do the work and the watchdog.
     true_time cut_until{};
+    true_time deaf_until{};  // Datagrams do not reach it, though its own get out.
     true_time last_report{};
     true_time lock_busy_until{};
     std::uint64_t silent_watch = 0;
     std::uint64_t launches = 0;
     true_time fitness_known_at = forever;
+  };
+
+  /// Percentages.
+  struct mishap_rates {
+    std::size_t loss = 0;
+    std::size_t delay = 0;
+    std::size_t repetition = 0;
+    std::size_t deafness = 0;
   };
 
   fate& fate_of(const message& letter) { return (world_.is_of_witness(letter) ? witness_fates_ : fates_)[letter.slot]; }
@@ -108,7 +120,7 @@ class schedule final : private forecast {
 
   /// Makes the earliest move.
   void move() {
-    enum class kind { incident, deliver, ring, end_work, launch, remote, ring_witness, look, handover };
+    enum class kind { incident, deliver, ring, end_work, launch, remote, ring_witness, look, handover, datagram };
     struct {
       true_time at;
       kind what;
@@ -132,6 +144,10 @@ class schedule final : private forecast {
       consider(std::max(world_.witness_wakes_at(slot), beside.stalled_until), kind::ring_witness, slot);
       consider(std::max(beside.launch_at, beside.stalled_until), kind::look, slot);
     }
+    for (std::size_t i = 0; i < world_.datagrams.size(); ++i) {
+      const auto& each = world_.datagrams[i];
+      consider(std::max(*each.due, fates_[each.to].stalled_until), kind::datagram, i);
+    }
     consider(next_handover_move(), kind::handover, 0);
     if (remote_) consider(remote_->next_move(), kind::remote, 0);
     require(next.at != forever, "rule 12: every candidate sleeps for ever");
@@ -143,6 +159,7 @@ class schedule final : private forecast {
       case kind::end_work: return world_.end_work(next.index);
       case kind::launch: return launch(next.index);
       case kind::handover: return move_handover();
+      case kind::datagram: return world_.deliver_datagram(next.index);
       case kind::remote: return remote_->move();
       case kind::ring_witness: return world_.ring_witness(next.index);
       case kind::look: witness_fates_[next.index].launch_at = forever; return world_.witness_looks(next.index);
@@ -175,6 +192,7 @@ class schedule final : private forecast {
         if (world_.leads(slot)) planned.work_ends_at = std::min(planned.work_ends_at, climate_.faults_end);
       }
     }
+    route_datagrams();
     if (has_handovers_) follow_handovers();
     if (past_.back().version != world_.store.version) past_.push_back(world_.store);
   }
@@ -196,8 +214,9 @@ class schedule final : private forecast {
     if (!journal.empty() && roll_.percent(60)) {
       settings.predecessor = roll_.percent(75) ? journal.back() : roll_.one_of(journal);
     }
-    if (has_handovers_) return launch_with_handovers(slot, std::move(settings), kind);
-    world_.launch(slot, std::move(settings), kind);
+    has_handovers_ ? launch_with_handovers(slot, std::move(settings), kind)
+                   : world_.launch(slot, std::move(settings), kind);
+    give_heartbeats(slot);
   }
 
   // schedule_faults.ipp
@@ -219,6 +238,13 @@ class schedule final : private forecast {
   void plan_witness(std::size_t slot);
   void strike_witness(std::size_t slot);
 
+  // schedule_heartbeat.ipp
+  void plan_heartbeats();
+  void give_heartbeats(std::size_t slot);
+  void crash(std::size_t slot);
+  void route_datagrams();
+  [[nodiscard]] bool route(datagram& one);
+
   // schedule_handover.ipp
   void plan_handovers(bool with_released_replicas);
   void launch_with_handovers(std::size_t slot, machine_settings settings, program kind);
@@ -232,6 +258,7 @@ class schedule final : private forecast {
 
   dice roll_;
   dice handover_roll_;  // Of its own, so that most seeds run as they would without handovers.
+  dice beat_roll_;      // Likewise.
   climate climate_;
   world world_;
   std::vector<fate> fates_;
@@ -241,6 +268,9 @@ class schedule final : private forecast {
   true_time next_single_fault_{};
   true_time outage_until_{};
   std::unique_ptr<remote_store> remote_;
+  bool has_heartbeats_ = false;
+  bool spares_deputy_ = false;
+  mishap_rates datagram_faults_;
   bool has_handovers_ = false;
   bool has_released_replicas_ = false;
   true_time next_handover_incident_ = forever;
@@ -251,4 +281,5 @@ class schedule final : private forecast {
 
 #include "schedule_faults.ipp"
 #include "schedule_handover.ipp"
+#include "schedule_heartbeat.ipp"
 #include "schedule_witness.ipp"

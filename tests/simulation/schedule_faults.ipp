@@ -114,7 +114,7 @@ inline void schedule::strike() {
   const auto anyone = roll_.below(fates_.size());
   const auto slot = roll_.percent(50) ? leader().value_or(anyone) : anyone;
   if (world_.witnesses[slot] && roll_.percent(40)) {
-    return roll_.percent(50) ? world_.crash(slot) : strike_witness(slot);
+    return roll_.percent(50) ? crash(slot) : strike_witness(slot);
   }
   if (world_.hosts[slot].running && world_.now >= fates_[slot].stalled_until) {
     strike(roll_.one_of(climate_.incidents), slot);
@@ -135,7 +135,7 @@ inline void schedule::strike(incident kind, std::size_t slot) {
     case incident::stop: return world_.stop(slot);
     case incident::step_down: return world_.step_down(slot);
     case incident::work_returns: return world_.return_from_work(slot, roll_.percent(50));
-    case incident::crash: return world_.crash(slot);
+    case incident::crash: return crash(slot);
     case incident::defer: return world_.defer(slot, roll_.percent(70) ? self.settings.timings.retry_period : 0s);
     case incident::wall_jump: {
       const auto jump = roll_.any_scale(roll_.percent(50) ? 1h : 10s);

@@ -150,6 +150,48 @@ inline void acceptance_races_withdrawal(world& w) {
   w.requester_looks(0);
 }
 
+/// The standby has called. One beat falls due in each second, so that a short search reaches the end of a promise.
+inline void called(world& w) {
+  w.launch(0, candidate("A", 1, sparse));
+  w.enable_heartbeats(0, 6s, 0);
+  pass(w, 1s);
+  w.launch(1, candidate("B", 2, sparse));
+  w.enable_heartbeats(1, 6s, 1);
+  w.ring(1);
+  while (!w.mail.empty()) w.deliver(0);
+}
+
+/// The write that names the deputy is in flight, and the leader has heard nothing since for `Silence` milliseconds.
+template <int Silence>
+void naming(world& w) {
+  called(w);
+  for (int message = 0; message < 3; ++message) w.deliver_datagram(0);
+  const auto write = std::exchange(w.mail, {});
+  pass(w, std::chrono::milliseconds{Silence}, cut_off_host{0});
+  w.mail.insert(w.mail.end(), write.begin(), write.end());
+}
+
+/// The deputy is named, and the link between the two has been down for `Silence` milliseconds. The last beat and
+/// the leader's last write are still in flight.
+template <int Silence>
+void silent(world& w) {
+  called(w);
+  pass(w, 500ms);
+  std::vector<message> write;
+  std::vector<datagram> beat;
+  pass(w, std::chrono::milliseconds{Silence}, [&]<class Sent>(const Sent& sent) {
+    if constexpr (std::same_as<Sent, datagram>) {
+      if (sent.to == 1) beat = {sent};
+      return true;
+    } else {
+      if (sent.slot == 0) write = {sent};
+      return sent.slot == 0;
+    }
+  });
+  w.mail = write;
+  w.datagrams = beat;
+}
+
 inline constexpr std::array all{
     opening{"both start, and there is no record", race},
     opening{"the same, and one is a script of steps", race_with_steps},
@@ -168,7 +210,12 @@ inline constexpr std::array all{
     opening{"it has died, and the witness's release is in flight too", witnessed_crash<program::elector>},
     opening{"the same, and the standby is client-go", witnessed_crash<program::client_go>},
     opening{"somebody has asked for a handover", asked_to_hand_over},
-    opening{"the leader's acceptance and the wish's withdrawal are both in flight", acceptance_races_withdrawal}};
+    opening{"the leader's acceptance and the wish's withdrawal are both in flight", acceptance_races_withdrawal},
+    opening{"a standby has called on a leader with heartbeats", called},
+    opening{"the write that names the deputy is slow, and the leader has been cut off", naming<3900>},
+    opening{"the write that drops a silent deputy is in flight", silent<1500>},
+    opening{"the same, until just before the leader's deadline", silent<3400>},
+    opening{"the same, until just before the deputy's bid", silent<5400>}};
 
 }  // namespace openings
 
@@ -202,6 +249,7 @@ class search {
  private:
   enum class kind : std::uint8_t {
     deliver,
+    deliver_datagram,
     timer,
     end_work,
     look,
@@ -243,6 +291,7 @@ class search {
       const bool out_of_order = letter.as<watch_report>() != nullptr && std::exchange(reported.at(watcher), true);
       if (!out_of_order) all.push_back({kind::deliver, i});
     }
+    for (std::size_t i = 0; i < w.datagrams.size(); ++i) all.push_back({kind::deliver_datagram, i});
     for (std::size_t slot = 0; slot < w.hosts.size(); ++slot) {
       const auto& self = w.hosts[slot].running;
       if (self && self->term && self->term->finishing) all.push_back({kind::end_work, slot});
@@ -269,6 +318,7 @@ class search {
   static void make(world& w, const move& chosen) {
     switch (chosen.what) {
       case kind::deliver: w.deliver(chosen.index); break;
+      case kind::deliver_datagram: w.deliver_datagram(chosen.index); break;
       case kind::timer: fire_timer(w); break;
       case kind::end_work: w.end_work(chosen.index); break;
       case kind::stop: w.stop(chosen.index); break;
@@ -295,8 +345,10 @@ class search {
     auto settings = w.hosts[slot].running->settings;
     settings.seed = mix(settings.seed);
     if (!w.hosts[slot].journal.empty()) settings.predecessor = w.hosts[slot].journal.back();
+    const auto heartbeat = w.hosts[slot].running->heartbeat;
     w.crash(slot);
     w.launch(slot, std::move(settings));
+    if (heartbeat) w.enable_heartbeats(slot, heartbeat->timeout, heartbeat->node);
     w.ring(slot);
   }
 

@@ -18,7 +18,7 @@ inline std::string text(const record& value) {
   auto mark = *value.mark;
   mark.nonce %= 10'000;
   words += ", " + to_string(mark).substr(3);
-  for (const auto& annotation : {value.annotations.note, value.annotations.handover}) {
+  for (const auto& annotation : {value.annotations.note, value.annotations.handover, value.annotations.heartbeat}) {
     if (!annotation.empty()) words += ", " + annotation;
   }
   return words + "}";

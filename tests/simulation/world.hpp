@@ -43,8 +43,12 @@ struct process {
   bool of_last_release = false;  ///< It neither reads nor writes annotations, and carries them along.
   bool checks_fitness = false;
   std::string note{};
+  std::optional<heartbeat_settings> heartbeat{};
 
   [[nodiscard]] const machine* tenure() const { return std::get_if<machine>(&elector); }
+  [[nodiscard]] duration overrun_notice() const {
+    return tenure::detail::overrun_notice(settings.timings, heartbeat ? heartbeat->timeout : unbounded);
+  }
 };
 
 /// A place where one process after another runs.
@@ -67,6 +71,7 @@ class world {
   std::vector<std::optional<witness>> witnesses;  ///< One place beside each host.
   std::vector<requester> requesters;
   std::vector<message> mail;           ///< In flight, in the order of sending. To lose one, erase it.
+  std::vector<datagram> datagrams;     ///< The same.
   bool expects_no_loss = false;        ///< The faults are too mild to end a term.
   bool expects_release = false;        ///< The faults are too mild to stop a release.
   true_time slow_since = forever;      ///< From then on the store is slow.
@@ -108,6 +113,10 @@ class world {
   void answer_fitness(std::size_t slot, bool fit);
   void change_note(std::size_t slot);
   [[nodiscard]] true_time requester_looks_at(std::size_t index) const;
+
+  // world_heartbeat.ipp: moves of the heartbeats.
+  void enable_heartbeats(std::size_t slot, duration timeout, std::uint64_t node);  ///< Just after `launch`.
+  void deliver_datagram(std::size_t index);
 
   // world_store.ipp: moves of the network and the store.
   void deliver(std::size_t index);
@@ -160,6 +169,8 @@ class world {
   void check_verdict(const requester& asking) const;
   [[nodiscard]] bool is_chosen(const std::string& identity) const;
 
+  void send_datagram(std::size_t slot, const addressed_message& outgoing);
+
   void serve(const message& letter, const request& asked);
   [[nodiscard]] state history_before(std::uint64_t version) const;
   [[nodiscard]] std::uint64_t next_version() const { return std::max(store.version, versions_spent) + 1; }
@@ -183,5 +194,6 @@ class world {
 
 #include "world_driver.ipp"
 #include "world_handover.ipp"
+#include "world_heartbeat.ipp"
 #include "world_store.ipp"
 #include "world_witness.ipp"

@@ -59,17 +59,20 @@ inline void world::drive(std::size_t slot, machine& elector, const actions& todo
 
   if (todo.close_watch) self.watch = 0;
   if (todo.start_term || todo.extend_term)
-    self.renewed_at = clock.when(elector.valid_until() - self.settings.timings.renew_deadline);
+    self.renewed_at = clock.when(elector.lease_valid_until() - self.settings.timings.renew_deadline);
   if (todo.start_term) {
     begin_term(slot, elector.term().nonce);
     hosts[slot].journal.push_back(elector.term());
     noter_lives_[slot] = self.life;
   }
-  const bool lapsed = todo.extend_term && std::exchange(self.lapses, false);
-  if (todo.start_term || (todo.extend_term && !lapsed) || (todo.finish && !todo.lose)) set_deadlines(slot, elector);
+  const bool moves_deadline = todo.extend_term || todo.move_deadline;
+  const bool lapsed = moves_deadline && std::exchange(self.lapses, false);
+  if (todo.start_term || (moves_deadline && !lapsed) || (lapsed && self.heartbeat) || (todo.finish && !todo.lose))
+    set_deadlines(slot, elector);
   if (self.term && (todo.lose || lapsed)) self.term->valid_until = long_ago;
   if (todo.finish) self.term->finishing = true;
   if (todo.lose && !self.settings.waits_for_work) drop_term(self);
+  if (todo.send_message) send_datagram(slot, elector.outgoing_message());
   if (todo.open_watch) open_watch(slot, elector.watch_id());
   if (todo.request != request_kind::none) {
     auto& asked = send(slot, elector, todo.request);
@@ -153,7 +156,7 @@ inline void world::set_deadlines(std::size_t slot, const machine& elector) {
   auto& self = *hosts[slot].running;
   auto& term = *self.term;
   term.valid_until = elector.valid_until();
-  term.killed_at = after(elector.work_deadline(), overrun_notice(self.settings.timings));
+  term.killed_at = after(elector.work_deadline(), self.overrun_notice());
   const auto end = self.settings.waits_for_work ? std::max(term.killed_at, term.valid_until) : term.valid_until;
   judge_.on_deadline(term.claim, hosts[slot].clock.when(end));
 }
@@ -247,7 +250,7 @@ inline void world::stop(std::size_t slot) {
   step(slot, input::stop_requested{}, 3);
   auto& self = hosts[slot].running;
   if (!self || !self->term || self->tenure() == nullptr) return;
-  const auto deadline = after(self->tenure()->work_deadline(), overrun_notice(self->settings.timings));
+  const auto deadline = after(self->tenure()->work_deadline(), self->overrun_notice());
   self->term->killed_at = std::min(self->term->killed_at, deadline);
 }
 
@@ -275,7 +278,7 @@ inline void world::end_work(std::size_t slot) {
   const bool valid = leads(slot);
   drop_term(self);
   if (!valid) step(slot, input::term_lapsed{}, 1);
-  step(slot, input::work_ended{valid && self.settings.releases}, 8);
+  step(slot, input::work_ended{(valid || self.heartbeat) && self.settings.releases}, 8);
 }
 
 inline true_time world::wakes_at(std::size_t slot) const {

@@ -47,6 +47,9 @@ inline void world::apply(const message& letter, const request& write) {
   if (!by_witness && (!sender || sender->life != letter.life || sender->latest_request != letter.id))
     ++counts_->late_commits;
   if (write.value.holder.empty() && write.value != record{}) ++counts_->releases;
+  const auto notice = store.value ? notice_of(*store.value) : std::nullopt;
+  const bool was_named = notice && notice->deputy == write.value.holder && notice->term != write.claim;
+  counts_->deputy_takeovers += was_named ? 1U : 0U;
   const bool follows_a_death = store.value && tenure::detail::shows_dead_holder(*store.value);
   const bool fills_vacancy =
       store.vacant() && write.value != record{} && !is_chosen(write.value.holder) && !follows_a_death;
@@ -110,6 +113,7 @@ inline std::uint64_t world::digest() const {
     in_flight += mix(fingerprint_of(letter), asked != nullptr ? asked->expected : 0,
                      asked != nullptr ? asked->counted_on_until.count() : 0);
   }
+  for (const auto& each : datagrams) in_flight += each.fingerprint();
   auto all = mix(store_history_, now.count(), in_flight, digest_of_witnesses());
   for (const auto& asking : requesters) all = mix(all, asking.history);
   for (const auto& [clock, self, journal] : hosts) all = self ? mix(all, self->life, self->history) : mix(all, 0);

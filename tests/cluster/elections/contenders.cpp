@@ -97,6 +97,33 @@ TEST_CASE("SIGTERM hands over, without overlap and without waiting for expiry") 
   a.check_history(5);
 }
 
+TEST_CASE("with heartbeats, neither an outage nor a deputy's death ends a term, and a frozen leader is soon replaced") {
+  arena a;
+  const flags beating{"--heartbeat-address=127.0.0.1:0", "--heartbeat-timeout=6s"};
+  support::proxy link{a.server.port()};
+  const auto& leader = a.leader("leader", beating, link.port());
+  const auto& first = a.standby("first", beating);
+  REQUIRE(leader.wait_for_text(stream::err, R"("first" is the deputy)"));
+  const flags status{TENURE_BIN_DIR "/tenure", "status", "x", "--kubeconfig", a.write_kubeconfig()};
+  CHECK_THAT(support::run(status).out, support::contains(R"(deputy "first")"));
+  CHECK_THAT(support::run({status[0], "list", status[3], status[4]}).out,
+             support::contains("DEPUTY") && support::contains("first"));
+
+  link.set(support::fault::stall);
+  CHECK_FALSE(leader.wait(7s));
+  link.set(support::fault::none);
+  a.await_renewals(3);
+  first.stop(SIGKILL);
+  const auto& second = a.standby("second", beating);
+  REQUIRE(leader.wait_for_text(stream::err, R"("second" is the deputy)"));
+
+  leader.freeze();
+  expect_event(second, "started");
+  leader.thaw();
+  CHECK(leader.wait().value() != 0);
+  a.check_history(2);
+}
+
 TEST_CASE("work that takes two lease durations to finish keeps the Lease") {
   arena a;
   a.use_short_lease();

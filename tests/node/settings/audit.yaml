@@ -4,6 +4,6 @@ kind: Policy
 omitStages: [RequestReceived]
 rules:
   - level: Metadata
-    users: ["system:serviceaccount:websites:website-operator"]
+    users: ["system:serviceaccount:websites:website-operator", "system:serviceaccount:beating:website-operator"]
     verbs: [patch]
     resources: [{group: "", resources: [configmaps]}]

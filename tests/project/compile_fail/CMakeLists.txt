@@ -17,7 +17,8 @@ tenure_add_rejection(copied_or_forged_proof SOURCE policies.cpp FAULT COPIED_PRO
                      MESSAGES "deleted[^\n]*work_ended" "(work_ended[^\n]*private|private[^\n]*work_ended)")
 tenure_add_rejection(bad_timings SOURCE policies.cpp FAULT BAD_TIMINGS
                      MESSAGES "the lease duration must exceed the renew deadline" "must exceed 1.2 retry periods"
-                              "lost work would have no time to end" "each period must be between 1ms and 24h")
+                              "lost work would have no time to end" "each period must be between 1ms and 24h"
+                              "the timeout must be between 500ms and 1h")
 
 tenure_add_rejection(bad_stop_plans SOURCE manager_misuse.cpp FAULT BAD_PLANS ONE_ERROR_EACH
                      MESSAGES "releases before leader work is waited for.*put plan::release after"

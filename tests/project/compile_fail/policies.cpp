@@ -82,6 +82,7 @@ void use_all() {
 [[maybe_unused]] constexpr tenure::timings constants[]{
     tenure::constant_timings<10s, 10s, 2s>, tenure::constant_timings<15s, 12s, 10s>,
     tenure::constant_timings<4s, 3s, 500ms>, tenure::constant_timings<15s, 10s, 0s>};
+[[maybe_unused]] constexpr auto hasty = tenure::constant_heartbeat_timeout<499ms>;
 #else
 static_assert(tenure::constant_timings<15s, 10s, 2s> == tenure::presets::standard);
 static_assert(tenure::constant_timings<15s, 12s, 9999ms>.retry_period == 9999ms);

@@ -113,6 +113,18 @@ TEST_CASE_METHOD(host, "the group dies in time although tenure is frozen") {
   CHECK(leader.wait() == 75);
 }
 
+TEST_CASE_METHOD(host, "with heartbeats, the group of a frozen tenure dies before the deputy's command starts") {
+  const auto beating = long_lease + words{"--heartbeat-address=127.0.0.1:0", "--heartbeat-timeout=4s"};
+  const process leader{shell(stubborn, beating)};
+  const auto rival = successor_to(value_after(leader, "grandchild="), beating);
+  REQUIRE(leader.wait_for_text(stream::err, "is the deputy"));
+  leader.freeze();
+  CHECK(rival.wait() == 0);
+  leader.thaw();
+  CHECK(leader.wait() == 75);
+  CHECK(support::run(shell("true", {"--heartbeat-timeout=1s"})).code == 2);
+}
+
 TEST_CASE_METHOD(host, "nothing in the group outlives kill -9") {
   const process leader{shell(stubborn)};
   const auto grandchild = value_after(leader, "grandchild=");

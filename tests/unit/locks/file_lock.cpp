@@ -14,6 +14,7 @@
 #include <vector>
 
 #include <tenure/election/detail/layout_tag.hpp>
+#include <tenure/election/heartbeat.hpp>
 #include <tenure/election/note.hpp>
 #include <tenure/lock/detail/await.hpp>
 #include <tenure/lock/file_lock.hpp>
@@ -134,6 +135,16 @@ TEST_CASE_METHOD(sample_file, "a record that is kept for a layout of shards is r
   const auto plain = detail::without_layout(seen, detail::layout_tag_of(seen).value());
   CHECK(plain.mark->lease_duration == 15s);
   write(detail::with_layout(plain, "orders:16,stock:4", 33s));
+  CHECK(support::read_file(path) == replaced(text, "000042", "000043"));
+}
+
+TEST_CASE_METHOD(sample_file, "a record that names a deputy is read and written as in the sample") {
+  const auto text = support::read_file(TENURE_SOURCE_DIR "/tests/formats/lock-file-v1-heartbeat.txt");
+  folder.write("lock", text);
+  auto seen = present().value;
+  CHECK(deputy_of(seen) == "db 2");
+  seen.annotations.heartbeat = to_string(detail::heartbeat_notice{81, 3, "[fd00::3]:7946", "db 2"});
+  write(seen);
   CHECK(support::read_file(path) == replaced(text, "000042", "000043"));
 }
 

@@ -74,6 +74,13 @@ TEST_CASE("settings reach the Deployment however they were given, and the witnes
   CHECK_THAT(ran.out.substr(witness), contains("trust-volume=true") && !contains("lease-duration"));
 }
 
+TEST_CASE("heartbeats are printed with the Pod's own address") {
+  const auto all = json(printed({"--heartbeats", "--leader-elect-heartbeat-timeout=1s"})).dump();
+  CHECK_THAT(all, contains("--leader-elect-heartbeat-address=[$(POD_IP)]:7946") && contains("status.podIP") &&
+                      contains("--leader-elect-heartbeat-timeout=1s") && !contains(R"("--heartbeats")"));
+  CHECK(run_operator({"--heartbeats"}).code == 2);
+}
+
 TEST_CASE("a witness does not mind what only the operator would refuse") {
   CHECK_THAT(run_operator({"--leader-elect-witness", "--workers=0"}).err, contains("a witness needs"));
 }

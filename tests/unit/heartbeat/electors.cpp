@@ -1,0 +1,190 @@
+// Heartbeats through the drivers and real sockets on loopback. The simulator has the rules.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <vector>
+
+#include <tenure/detail/os/udp_socket.hpp>
+#include <tenure/kubernetes/detail/client/write_in_flight.hpp>
+#include <tenure/manager.hpp>
+#include <tenure/manager/metrics.hpp>
+#include <tenure/testing/fake_locks.hpp>
+
+#include "unit/core/rig.hpp"
+
+namespace rig {
+namespace {
+
+namespace detail = tenure::detail;
+using support::contains;
+using support::eventually;
+
+constexpr auto timeout = tenure::constant_heartbeat_timeout<1200ms>;
+
+tenure::elector_options beating(const std::string& address = "127.0.0.1:0") {
+  return {.timings = tenure::presets::tolerant, .heartbeat = {address, timeout}};
+}
+
+bool has_ipv6() try {
+  return !detail::udp_socket{detail::udp_address::parse("[::1]:0").value()}.address().text().empty();
+} catch (const std::system_error&) {
+  return false;
+}
+
+/// A standby that the test plays by hand.
+struct played_standby {
+  void send(const std::vector<detail::beat_message>& messages, const std::string& to) const {
+    std::string datagram;
+    for (const auto& each : messages) append_message(datagram, each);
+    socket.send(datagram, detail::udp_address::parse(to).value());
+  }
+
+  void call(const tenure::record& seen) const {
+    const auto notice = detail::notice_of(seen).value();
+    send({{.term = notice.term, .ticket = 7, .identity = "played"}}, notice.address);
+  }
+
+  /// Waits for a datagram, answers each beat in it, and gives their number.
+  [[nodiscard]] std::size_t promise() const {
+    std::array<char, 1500> buffer{};
+    detail::udp_address from;
+    std::vector<detail::beat_message> replies;
+    for (auto rest = socket.receive(buffer, from); auto beat = detail::take_message(rest);) {
+      beat->kind = detail::beat_kind::promise;
+      replies.push_back(*beat);
+    }
+    send(replies, from.text());
+    return replies.size();
+  }
+
+  detail::udp_socket socket{detail::udp_address::parse("127.0.0.1:0").value()};
+};
+
+/// Holds up the driver in the write that names a deputy.
+struct sticking_lock : fake_lock {
+  void replace(const tenure::store_version& expected, const tenure::record& value, tenure::duration limit,
+               const tenure::write_reply& reply) const {
+    if (!tenure::deputy_of(value).empty()) unstuck->wait();
+    fake_lock::replace(expected, value, limit, reply);
+  }
+
+  const gate* unstuck = nullptr;
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(world, "a standby becomes the deputy, over IPv4 and IPv6, and resigns when it stops") {
+  const std::string address = GENERATE("127.0.0.1:0", "[127.0.0.1]:0", "[::1]:0");
+  if (address == "[::1]:0" && !has_ipv6()) return support::skip("this machine has no IPv6");
+  replica leader{*this, "a", beating(address)};
+  const auto term = leader.lead();
+  CHECK((leader.elector.status().deputy == std::string{} && term.time_left() == 107s));
+  replica standby{*this, "b", beating(address)};
+  standby.start();
+  REQUIRE(eventually([&] { return leader.elector.status().deputy == "b" && standby.elector.status().deputy == "b"; }));
+  CHECK((term.time_left() == 800ms && term.time_to_overrun() == 1128ms));
+  CHECK(tolerances_of(tenure::presets::tolerant, beating().heartbeat).work_after_loss == 328ms);
+  CHECK((detail::kube::room_for_write(term) > 20s && leader.elector.status().time_left == 107s));
+
+  leader.lock.block();
+  standby.stop();
+  CHECK(eventually([&] { return term.time_left() == 107s; }));
+  leader.lock.heal();
+}
+
+TEST_CASE_METHOD(world, "a leader that loses its deputy and the store at once stops in time, and then releases") {
+  replica leader{*this, "a", beating()};
+  const auto term = leader.lead();
+  const played_standby standby;
+  standby.call(store.peek().value().value);
+  CHECK(standby.promise() == 1);
+  REQUIRE(eventually([&] { return leader.elector.status().deputy == "played"; }));
+  auto work = term.hold();
+  leader.lock.fail();
+  clock.advance(800ms - 1ns);
+  CHECK(term.valid());
+  clock.advance(1ns);
+  CHECK_THAT(leader.await(event_kind::lost).message, contains("deputy's promise"));
+  leader.lock.heal();
+  work.reset();
+  const auto ended = leader.elector.join();
+  CHECK((ended.reason == tenure::end_reason::lost && ended.released && store.holder().empty()));
+}
+
+TEST_CASE("a leader whose driver is stuck is told of its loss by the watchdog, at the end of the promise") {
+  gate unstuck;
+  sticking_lock lock;
+  lock.unstuck = &unstuck;
+  journal<tenure::term> terms;
+  tenure::elector leader{lock,
+                         {.timings = {1h, 30min, 10min},
+                          .on_started_leading = [&](const tenure::term& begun) { terms.add(begun); },
+                          .on_event = {},
+                          .heartbeat = {"127.0.0.1:0", 2s}}};
+  leader.start();
+  const auto term = terms.await();
+  tenure::elector standby{lock.peer(),
+                          {.timings = {1h, 30min, 10min}, .on_event = {}, .heartbeat = {"127.0.0.1:0", 2s}}};
+  standby.start();
+  CHECK(eventually([&] { return term.lost(); }, 30s));
+  unstuck.open();
+}
+
+TEST_CASE_METHOD(world, "garbage and a flood of calls end no term") {
+  replica leader{*this, "a", beating()};
+  const auto term = leader.lead();
+  const auto notice = detail::notice_of(store.peek().value().value).value();
+  const played_standby stranger;
+  const auto writes = leader.lock.count();
+  for (std::uint64_t i = 0; i < 20'000; ++i) {
+    const auto kind = static_cast<detail::beat_kind>(0x10 + i % 6);
+    stranger.send({{kind, notice.term, i, i % 3, clock.now(), timeout, i % 5 == 0 ? "\xFF" : "x"}}, notice.address);
+    stranger.socket.send(std::string(i % 2000, '\x11'), detail::udp_address::parse(notice.address).value());
+  }
+  clock.advance(5s);
+  CHECK((term.valid() && leader.lock.count() == writes));
+}
+
+TEST_CASE("one datagram holds the beats of 28 Leases, and the metrics show their deputies") {
+  const manual_clock clock;
+  const tenure::testing::fake_locks locks;
+  tenure::manager manager{locks.peer(), {.on_event = {}, .heartbeat = beating().heartbeat}, clock};
+  constexpr std::size_t count = 30;
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto name = std::to_string(i);
+    manager.add(name, [](const tenure::term& term) { term.wait(); }, {.lease = {.name = name}});
+  }
+  manager.start();
+  const played_standby standby;
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto lease = locks.lease(std::to_string(i));
+    REQUIRE(eventually([&] { return !lease.holder().empty(); }));
+    clock.settle();
+    standby.call(lease.peek().value().value);
+    CHECK(standby.promise() == 1);
+    REQUIRE(eventually([&] { return tenure::deputy_of(lease.peek().value().value) == "played"; }));
+  }
+  clock.settle();
+  CHECK_THAT(tenure::metrics_text(manager.health()),
+             contains(R"(leader_election_has_deputy{name="29",lease_namespace="default"} 1)"));
+  clock.jump(timeout / 6);
+  CHECK(standby.promise() == 28);
+  CHECK(standby.promise() == 2);
+}
+
+TEST_CASE_METHOD(world,
+                 "an address that is not this host's leaves an ordinary election, and one that is none is refused") {
+  replica leader{*this, "a", beating("192.0.2.1:7946")};
+  CHECK(leader.lead().time_left() == 107s);
+  CHECK_THAT(leader.await(event_kind::warning).message, contains("no deputy") && contains("192.0.2.1:7946"));
+  CHECK(leader.elector.status().deputy == std::string{});
+  for (const char* address : {":7946", "0.0.0.0:1", "[::]:1", "host:1", "::1:1", "10.0.0.1", "10.0.0.1:65536", "[:1"})
+    CHECK_THROWS_WITH((replica{*this, "b", beating(address)}), contains("heartbeat address"));
+  CHECK_THROWS_WITH((replica{*this, "b", {.heartbeat = {.timeout = 499ms}}}), contains("between 500ms and 1h"));
+}
+
+}  // namespace rig
