@@ -39,8 +39,12 @@ set_target_properties(smallest PROPERTIES EXCLUDE_FROM_ALL ON UNITY_BUILD OFF)
 add_library(footprint_units OBJECT EXCLUDE_FROM_ALL footprint/manager.cpp footprint/standard_headers.cpp)
 target_link_libraries(footprint_units PRIVATE tenure::kubernetes_compiled)
 
+add_library(lossy_link MODULE lossy_link.cpp)
+set_target_properties(lossy_link PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin PREFIX "")
+tenure_warn(lossy_link)
+
 tenure_add_program(measure SOURCES harness/main.cpp LIBRARIES tenure::kubernetes_compiled tenure_cluster CURL::libcurl)
-add_dependencies(measure peak-memory)
+add_dependencies(measure peak-memory lossy_link)
 target_compile_options(measure PRIVATE -O0)  # It only starts processes and waits.
 target_compile_definitions(measure PRIVATE
   TENURE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TENURE_BIN_DIR="${PROJECT_BINARY_DIR}/bin"

@@ -2,10 +2,13 @@
 
 #include <curl/curl.h>
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <exception>
 #include <filesystem>
 #include <fstream>
@@ -21,6 +24,7 @@
 #include "controllers.hpp"
 #include "fence.hpp"
 #include "handover.hpp"
+#include "heartbeats.hpp"
 #include "listing.hpp"
 #include "local.hpp"
 #include "managed_load.hpp"
@@ -50,6 +54,9 @@ constexpr std::array groups{
     group{"run", "handover between two `tenure run`, also on a crowded host, and its wake-ups", measure_wrappers},
     group{"resume", "resume after a crash", measure_resume},
     group{"witness", "a crash with a witness, and an idle one", measure_witness},
+    group{"heartbeats", "a dead node, a frozen leader, a dead deputy and an outage, with heartbeats",
+          measure_heartbeats},
+    group{"lossy", "heartbeats on a lossy link and a busy machine", measure_lossy_link},
     group{"fence", "bound and fenced writes, and a fenced handover", measure_fence},
     group{"spread", "spreading Leases over replicas", measure_spread},
     group{"controllers", "`publisher` beside kube-controller-manager's root CA publisher", measure_controllers},
@@ -71,14 +78,15 @@ struct settings {
 
   [[nodiscard]] bool includes(const group& each) const {
     if (!chosen.empty()) return chosen.contains(each.name);
-    return !quick || each.measure != measure_footprint;
+    return !quick || (each.measure != measure_footprint && each.measure != measure_heartbeats);
   }
 };
 
 int usage(std::FILE* to, int code) {
   std::fputs(
       "usage: benchmarks/run [--quick] [--update-docs] [--output FOLDER] [GROUP...]\n"
-      "  --quick        a few trials on short timers, without footprint: checks the counts, and its times mean "
+      "  --quick        a few trials on short timers, without footprint and heartbeats: checks the counts, and its "
+      "times mean "
       "nothing\n"
       "  --update-docs  puts the results into docs/benchmarks.md\n"
       "  --output       where benchmarks.md and benchmarks.svg go\n"
@@ -105,6 +113,19 @@ std::string circumstances(const settings& given, const testbed& bed) {
 void write_file(const std::filesystem::path& path, const std::string& text) {
   if (!(std::ofstream{path} << text << std::flush)) throw std::runtime_error{"cannot write " + path.string()};
   std::fprintf(stderr, "Wrote %s\n", path.c_str());
+}
+
+/// The heartbeats' nodes need a network that we may change. So this starts the program again in a namespace that has
+/// only loopback, unless it has done so already.
+void enter_own_network(const std::vector<char*>& arguments) {
+  if (std::getenv("TENURE_OWN_NETWORK") != nullptr) return run_script({}, "ip link set lo up");
+  std::vector<std::string> words{"env", "TENURE_OWN_NETWORK=1", "unshare", "--map-root-user", "--net"};
+  std::vector<char*> line;
+  line.reserve(words.size());
+  for (auto& each : words) line.push_back(each.data());
+  line.insert(line.end(), arguments.begin(), arguments.end());
+  ::execvp(line.front(), line.data());
+  throw std::runtime_error{"cannot execute env"};
 }
 
 int run(const settings& given) {
@@ -180,6 +201,10 @@ int main(int argc, char** argv) {
     return 2;
   }
   try {
+    const auto has_nodes = [&](const auto& each) {
+      return each.measure == bench::measure_heartbeats && given.includes(each);
+    };
+    if (std::ranges::any_of(bench::groups, has_nodes)) bench::enter_own_network({argv, argv + argc + 1});
     std::filesystem::create_directories(given.output);
     curl_global_init(CURL_GLOBAL_DEFAULT);
     return bench::run(given);

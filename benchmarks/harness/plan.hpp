@@ -30,6 +30,14 @@ struct witness_plan {
   tenure::timings scheduler_timings = tenure::presets::tolerant;
 };
 
+/// For the two groups of the heartbeats.
+struct heartbeat_plan {
+  int silences = 30;  ///< Dead nodes, and as many frozen leaders.
+  int deputy_strikes = 200;
+  duration quiet_window = 60s;
+  duration lossy_window = 10min;
+};
+
 /// For the cache's group.
 struct cache_plan {
   std::size_t pods = 10'000;  ///< Compared with a tenth as many. There are a fifth as many custom resources.
@@ -69,6 +77,7 @@ struct plan {
 
   int resumes = 20;
   witness_plan witness{};
+  heartbeat_plan heartbeats{};
   int fenced_writes = 500;  ///< And as many that are plain, and that are bound.
   int spreads = 3;
   int spread_leases = 30;
@@ -105,6 +114,7 @@ inline plan quick_plan() {
           .listings = 1,
           .resumes = 2,
           .witness = {2, 1, 5, 64, 1s, {4s, 2500ms, 250ms}},
+          .heartbeats = {1, 3, 2s, 2s},
           .fenced_writes = 10,
           .spreads = 1,
           .spread_leases = 6,

@@ -26,8 +26,9 @@ struct contest {
   lease prize{testbed::plain};
   tenure::timings timings{};
   std::vector<std::string> flags{};
-  std::uint16_t port = 0;  ///< A proxy's, or zero for the server's own.
-  std::string token{};     ///< A ServiceAccount's, or empty for the administrator's.
+  std::uint16_t port = 0;               ///< A proxy's, or zero for the server's own.
+  std::string token{};                  ///< A ServiceAccount's, or empty for the administrator's.
+  std::vector<std::string> launcher{};  ///< A command that executes the rest of its line.
 };
 
 /// A `contender` or a stock `kube-scheduler`.
@@ -63,6 +64,7 @@ class replica {
                                prefix + "renew-deadline=" + tenure::format_duration(rules.timings.renew_deadline),
                                prefix + "retry-period=" + tenure::format_duration(rules.timings.retry_period)});
     words.insert(words.end(), rules.flags.begin(), rules.flags.end());
+    words.insert(words.begin(), rules.launcher.begin(), rules.launcher.end());
     return words;
   }
 
