@@ -155,7 +155,8 @@ def measure(workload: Workload, trial: Trial) -> float:
     trial.prepare(workload)
     workload.settle()
     pod = workload.leader()
-    leader = Leader(workload, pod, find_process(pod, "\0(--leader-elect-resume-file=[^\0]*\0(?!--leader-elect-witness)|run\0)"))
+    no_witness = "\0(--leader-elect-resume-file=[^\0]*\0(?!--leader-elect-witness)|run\0)"
+    leader = Leader(workload, pod, find_process(pod, no_witness))
     began = time.time() - 0.5
     trial.strike(leader)
     wait_until("the leader has ended", leader.has_ended)

@@ -19,8 +19,7 @@ TENURE_INLINE void machine::enable_heartbeats(heartbeat_settings given) {
 }
 
 TENURE_INLINE std::uint64_t machine::beaten_term() const {
-  if (bidder_.has_claim()) return bidder_.outgoing().mark->nonce;
-  return receiver_ ? receiver_->term() : 0;
+  return sender_ ? term_.nonce : receiver_ ? receiver_->term() : 0;
 }
 
 TENURE_INLINE std::string machine::deputy() const {
