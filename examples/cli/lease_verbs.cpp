@@ -116,8 +116,8 @@ void refuse_another_duration(const step_request& asked, const tenure::record& he
 /// What a timely renewal leaves as it is.
 auto term_of(const steps::result& view, tenure::wall_time now) {
   const auto seen = view.lease.value_or(tenure::snapshot{}).value;
-  return std::tuple{state_of(view),   seen.holder,         seen.acquire_time,
-                    seen.transitions, is_stale(view, now), note_of(view)};
+  return std::tuple{state_of(view),      seen.holder,   seen.acquire_time, seen.transitions,
+                    is_stale(view, now), note_of(view), deputy_of(view)};
 }
 
 }  // namespace

@@ -120,7 +120,8 @@ class fleet {
     std::vector<std::string> command{TENURE_CONTENDER, kubeconfig,   "--name=chaos", "--ticks",
                                      "--identity",     name_of(who), "--drain",      drains.at(who)};
     command.insert(command.end(), {"--fence", "--write=chaos", "--note=" + name_of(who)});
-    if (who != slow_lane) command.insert(command.end(), {"--heartbeat-address=127.0.0.1:0", "--heartbeat-timeout=3s"});
+    if (who != slow_lane && who != relying_lane)
+      command.insert(command.end(), {"--heartbeat-address=127.0.0.1:0", "--heartbeat-timeout=3s"});
     if (who != 3) command.emplace_back("--rejoin");
     if (who != 3) command.push_back(resume_flag(who));
     if (who == relying_lane) command.emplace_back("--leave-to-witness");

@@ -148,7 +148,8 @@ inline bool heartbeat_datagram(std::string_view input) {
     const auto before = again.size();
     append_message(again, *message);
     detail::beat_sender leader{message->term, "a", std::chrono::seconds{2}, 0};
-    detail::beat_receiver standby{"b", std::chrono::seconds{2}, 1, message->ticket};
+    detail::beat_receiver standby{"b", std::chrono::seconds{2}, 1, [&] { return message->ticket; }};
+    standby.see(detail::heartbeat_notice{.term = message->term | 1U});
     leader.hear({"c", *message}, {}, {});
     std::string replies;
     for (const auto& reply : {leader.plan({}, {}), standby.hear({"c", *message}, {})}) {

@@ -108,6 +108,16 @@ TEST_CASE_METHOD(deputised,
   CHECK(counts.releases == 1);
 }
 
+TEST_CASE_METHOD(deputised, "a store that turns too slow to drop a deputy in time ends the binding") {
+  while (w.mail.empty()) {
+    pass(w);
+    fire(w, w.wakes_at(0), 0);
+  }
+  w.now += timeout / 11;
+  pass(w);
+  CHECK_THAT(trace, support::contains("is no longer the deputy"));
+}
+
 TEST_CASE_METHOD(deputised, "a deputy on another node is preferred") {
   w.stop(1);
   pass(w);

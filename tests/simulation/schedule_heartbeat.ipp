@@ -19,8 +19,10 @@ inline void schedule::plan_heartbeats() {
 
 inline void schedule::give_heartbeats(std::size_t slot) {
   const auto& self = *world_.hosts[slot].running;
-  if (!has_heartbeats_ || self.tenure() == nullptr || self.of_last_release || beat_roll_.percent(10)) return;
-  const duration shortest = std::max<duration>({500ms, self.settings.timings.retry_period, lease() / 8});
+  if (!has_heartbeats_ || self.tenure() == nullptr || self.of_last_release || !self.settings.releases ||
+      beat_roll_.percent(10))
+    return;
+  const duration shortest = std::max<duration>({500ms, 40 * climate_.latency, lease() / 8});
   world_.enable_heartbeats(slot, shortest + beat_roll_.any_scale(lease() / 2), beat_roll_.below(3));
 }
 

@@ -15,7 +15,7 @@ inline std::string text(const beat_message& said) {
 inline void world::enable_heartbeats(std::size_t slot, duration timeout, std::uint64_t node) {
   auto& self = *hosts[slot].running;
   note(slot, [&] { return "has heartbeats within " + format_duration(timeout) + ", on node " + std::to_string(node); });
-  self.heartbeat = {address_of(slot), timeout, node, mix(self.life)};
+  self.heartbeat = {address_of(slot), timeout, node, [drawn = mix(self.life)]() mutable { return ++drawn; }};
   self.rules.on_heartbeats(timeout);
   std::get<machine>(self.elector).enable_heartbeats(*self.heartbeat);
 }
@@ -29,7 +29,7 @@ inline void world::deliver_datagram(std::size_t index) {
   const auto arrived = std::move(datagrams[index]);
   datagrams.erase(datagrams.begin() + static_cast<std::ptrdiff_t>(index));
   const auto& self = hosts[arrived.to].running;
-  if (!self || !self->heartbeat || self->tenure()->beaten_term() != arrived.heard.message.term) return;
+  if (!self || !self->heartbeat || self->tenure()->interest().term != arrived.heard.message.term) return;
   note(arrived.to, [&] { return "gets " + text(arrived.heard.message) + " from " + arrived.heard.peer; });
   step(arrived.to, input::message_heard{arrived.heard}, arrived.fingerprint());
 }

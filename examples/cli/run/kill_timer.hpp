@@ -45,9 +45,11 @@ class kill_timer {
   void adjust() noexcept {
     const std::lock_guard lock{mutex_};
     if (!term_) return;
-    const instant next = kill_time(*term_);
-    // Two readings of one deadline differ a little.
-    if (next < deadline_ - 1ms || (next > deadline_ && term_->valid())) set(next);
+    // A reading is too early by any pause within it, so an earlier time needs a second one.
+    const auto is_earlier = [&](instant read) { return read < deadline_ - 1ms; };
+    instant next = kill_time(*term_);
+    if (is_earlier(next)) next = std::max(next, kill_time(*term_));
+    if (is_earlier(next) || (next > deadline_ && term_->valid())) set(next);
   }
 
   /// Runs out at once, and stays so until the next `follow`.

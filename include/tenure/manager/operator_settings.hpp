@@ -46,6 +46,8 @@ struct operator_settings {
   if (given.witness) throw settings_error{"--leader-elect-witness was given, but this program has no witness mode"};
   if (given.heartbeat_address.empty() && given.heartbeat_timeout != heartbeat_options{}.timeout)
     throw settings_error{"--leader-elect-heartbeat-timeout needs --leader-elect-heartbeat-address"};
+  if (!given.heartbeat_address.empty() && given.witness_delay > duration::zero())
+    throw settings_error{"heartbeats rule out a witness's delay, since a deputy would not wait for it"};
   const resume_options resuming{.trust_volume = given.trust_volume,
                                 .leave_to_witness = given.witness_delay > duration::zero()};
   const bool notes_terms = given.leader_elect && !given.resume_file.empty();

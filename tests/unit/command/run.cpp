@@ -114,7 +114,8 @@ TEST_CASE_METHOD(host, "the group dies in time although tenure is frozen") {
 }
 
 TEST_CASE_METHOD(host, "with heartbeats, the group of a frozen tenure dies before the deputy's command starts") {
-  const auto beating = long_lease + words{"--heartbeat-address=127.0.0.1:0", "--heartbeat-timeout=4s"};
+  const auto beating =
+      long_lease + words{"--heartbeat-address=127.0.0.1:0", "--heartbeat-timeout=4s", "--retry-period=1s"};
   const process leader{shell(stubborn, beating)};
   const auto rival = successor_to(value_after(leader, "grandchild="), beating);
   REQUIRE(leader.wait_for_text(stream::err, "is the deputy"));
@@ -123,6 +124,8 @@ TEST_CASE_METHOD(host, "with heartbeats, the group of a frozen tenure dies befor
   leader.thaw();
   CHECK(leader.wait() == 75);
   CHECK(support::run(shell("true", {"--heartbeat-timeout=1s"})).code == 2);
+  CHECK_THAT(support::run(shell("true", beating + words{"--resume-file", folder / "resume", "--leave-to-witness"})).err,
+             contains("heartbeats rule out"));
 }
 
 TEST_CASE_METHOD(host, "nothing in the group outlives kill -9") {

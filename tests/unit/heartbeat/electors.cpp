@@ -149,11 +149,28 @@ TEST_CASE_METHOD(world, "garbage and a flood of calls end no term") {
   CHECK((term.valid() && leader.lock.count() == writes));
 }
 
-TEST_CASE("one datagram holds the beats of 28 Leases, and the metrics show their deputies") {
+TEST_CASE_METHOD(world, "a flood of wrong tickets does not crowd out the deputy") {
+  replica leader{*this, "a", beating()};
+  const auto term = leader.lead();
+  const played_standby standby;
+  standby.call(store.peek().value().value);
+  CHECK(standby.promise() == 1);
+  REQUIRE(eventually([&] { return leader.elector.status().deputy == "played"; }));
+  const auto notice = detail::notice_of(store.peek().value().value).value();
+  for (int beat = 0; beat < 5; ++beat) {
+    clock.jump(timeout / 6);
+    for (int flood = 0; flood < 8; ++flood)
+      standby.send({28, {detail::beat_kind::promise, notice.term, 8}}, notice.address);
+    CHECK(standby.promise() == 1);
+    REQUIRE(eventually([&] { return term.time_left() == 800ms; }, 20s));
+  }
+}
+
+TEST_CASE("one datagram holds the beats of 28 Leases, at most 56 have a deputy, and the metrics show which") {
   const manual_clock clock;
   const tenure::testing::fake_locks locks;
   tenure::manager manager{locks.peer(), {.on_event = {}, .heartbeat = beating().heartbeat}, clock};
-  constexpr std::size_t count = 30;
+  constexpr std::size_t count = 57;
   for (std::size_t i = 0; i < count; ++i) {
     const auto name = std::to_string(i);
     manager.add(name, [](const tenure::term& term) { term.wait(); }, {.lease = {.name = name}});
@@ -165,6 +182,7 @@ TEST_CASE("one datagram holds the beats of 28 Leases, and the metrics show their
     REQUIRE(eventually([&] { return !lease.holder().empty(); }));
     clock.settle();
     standby.call(lease.peek().value().value);
+    if (i == 56) break;
     CHECK(standby.promise() == 1);
     REQUIRE(eventually([&] { return tenure::deputy_of(lease.peek().value().value) == "played"; }));
   }
@@ -173,7 +191,8 @@ TEST_CASE("one datagram holds the beats of 28 Leases, and the metrics show their
              contains(R"(leader_election_has_deputy{name="29",lease_namespace="default"} 1)"));
   clock.jump(timeout / 6);
   CHECK(standby.promise() == 28);
-  CHECK(standby.promise() == 2);
+  CHECK(standby.promise() == 28);
+  CHECK_THAT(tenure::metrics_text(manager.health()), contains(R"(has_deputy{name="56",lease_namespace="default"} 0)"));
 }
 
 TEST_CASE_METHOD(world,
@@ -185,6 +204,7 @@ TEST_CASE_METHOD(world,
   for (const char* address : {":7946", "0.0.0.0:1", "[::]:1", "host:1", "::1:1", "10.0.0.1", "10.0.0.1:65536", "[:1"})
     CHECK_THROWS_WITH((replica{*this, "b", beating(address)}), contains("heartbeat address"));
   CHECK_THROWS_WITH((replica{*this, "b", {.heartbeat = {.timeout = 499ms}}}), contains("between 500ms and 1h"));
+  CHECK_THROWS_WITH((basic_replica<tenure::let_expire>{*this, "b", beating()}), contains("release_on_cancel"));
 }
 
 }  // namespace rig

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -34,6 +35,9 @@ struct beat_message {
 
   friend bool operator==(const beat_message&, const beat_message&) = default;
 };
+
+/// Gives a ticket that cannot be told from any earlier one, since a dead leader's address may pass to a stranger.
+using ticket_source = std::function<std::uint64_t()>;
 
 /// A message, and the address that it came from or goes to.
 struct addressed_message {

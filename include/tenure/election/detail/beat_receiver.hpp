@@ -14,20 +14,22 @@ namespace tenure::detail {
 /// A standby's side of the heartbeats: it calls on the leader, promises, and knows when it may bid early.
 class beat_receiver {
  public:
-  /// `secret` is random, and is used for nothing else. `timeout` only paces the calls.
-  beat_receiver(const std::string& identity, duration timeout, std::uint64_t node, std::uint64_t secret)
-      : call_{.ticket = secret, .turn = node, .identity = valid_text(identity, beat_message::longest_identity)},
-        timeout_{timeout} {}
+  /// `timeout` only paces the calls.
+  beat_receiver(const std::string& identity, duration timeout, std::uint64_t node, ticket_source draw)
+      : call_{.turn = node, .identity = valid_text(identity, beat_message::longest_identity)},
+        timeout_{timeout},
+        draw_{std::move(draw)} {}
 
   /// The term that it follows, or last did.
   [[nodiscard]] std::uint64_t term() const { return call_.term; }
+  [[nodiscard]] std::uint64_t ticket() const { return call_.ticket; }
 
   /// What the record shows now, if that is another's term with heartbeats.
   void see(std::optional<heartbeat_notice> notice) {
     shown_ = std::move(notice);
     if (!shown_) return;
     const bool is_new_term = std::exchange(call_.term, shown_->term) != shown_->term;
-    if (is_new_term) ++call_.ticket;
+    if (is_new_term) call_.ticket = draw_();
     if (!is_new_term && shown_->turn <= turn_) return;
     turn_ = shown_->turn;
     is_our_turn_ = false;
@@ -81,6 +83,7 @@ class beat_receiver {
  private:
   beat_message call_;
   duration timeout_;
+  ticket_source draw_;
   std::optional<heartbeat_notice> shown_;
   std::uint64_t turn_ = 0;  // The latest that the record or a beat has shown.
   bool is_our_turn_ = false;

@@ -33,7 +33,14 @@ class beat_sender {
   /// When the last beat that bought a promise was sent, or `never` while the leader is free.
   [[nodiscard]] instant promised_from() const { return is_bound() ? deputy_->promised_from : never; }
 
-  /// `pace` is how long a write takes. A deputy that falls silent must be dropped within a third of T.
+  [[nodiscard]] std::optional<std::uint64_t> ticket() const {
+    return deputy_ ? std::optional{deputy_->ticket} : std::nullopt;
+  }
+
+  /// `pace` is how long a write takes. A silent deputy must be dropped within a third of T, which may take four round
+  /// trips: a renewal in flight, a conflict, a read and the write. So a deputy is dismissed at a pace of T / 12.
+  [[nodiscard]] bool is_prompt(duration pace) const { return pace <= timeout_ / 16; }
+
   void hear(const addressed_message& heard, instant now, duration pace) {
     const auto& message = heard.message;
     if (message.kind == beat_kind::call) return hear_call(heard, now, pace);
@@ -49,7 +56,7 @@ class beat_sender {
 
   /// Gives up on a silent deputy, and gives the beat that is due, if any. Call it before any write at `now`.
   [[nodiscard]] std::optional<addressed_message> plan(instant now, duration pace) {
-    if (deputy_ && (now >= silent_at() || (is_bound() && pace > timeout_ / 3))) dismiss();
+    if (deputy_ && (now >= silent_at() || (is_bound() && pace > timeout_ / 12))) dismiss();
     if (!deputy_ || now < deputy_->beat_at) return std::nullopt;
     // A call may have a forged sender, so it gets only one beat.
     deputy_->beat_at = deputy_->promised_from == long_ago ? never : now + timeout_ / 30;
@@ -92,7 +99,7 @@ class beat_sender {
 
   void hear_call(const addressed_message& call, instant now, duration pace) {
     const bool is_near = call.message.turn == node_;
-    if (pace > timeout_ / 6 || now < appointments_.open_at() || (is_near && now < near_refused_until_)) return;
+    if (!is_prompt(pace) || now < appointments_.open_at() || (is_near && now < near_refused_until_)) return;
     if (!deputy_) {
       deputy_ = {call.peer, call.message.identity, call.message.ticket, ++turns_, is_near, now};
     } else if (deputy_->is_near && !is_near) {

@@ -66,9 +66,7 @@ class machine {
   [[nodiscard]] const record& outgoing() const { return phase_ == phase::releasing ? release_ : bidder_.outgoing(); }
   [[nodiscard]] std::uint64_t watch_id() const { return watch_.id(); }
   [[nodiscard]] const addressed_message& outgoing_message() const { return message_; }
-
-  /// The nonce of the term whose messages it wants to hear.
-  [[nodiscard]] std::uint64_t beaten_term() const;
+  [[nodiscard]] beat_interest interest() const;
 
   // The present or last term.
   [[nodiscard]] const fencing_token& token() const { return token_; }

@@ -15,11 +15,12 @@ namespace tenure::detail {
 
 TENURE_INLINE void machine::enable_heartbeats(heartbeat_settings given) {
   heartbeat_ = std::move(given);
-  if (settings_.campaign) receiver_.emplace(settings_.identity, heartbeat_.timeout, heartbeat_.node, heartbeat_.secret);
+  if (settings_.campaign) receiver_.emplace(settings_.identity, heartbeat_.timeout, heartbeat_.node, heartbeat_.draw);
 }
 
-TENURE_INLINE std::uint64_t machine::beaten_term() const {
-  return sender_ ? term_.nonce : receiver_ ? receiver_->term() : 0;
+TENURE_INLINE beat_interest machine::interest() const {
+  if (sender_) return {term_.nonce, sender_->ticket().value_or(0), sender_->ticket().has_value()};
+  return receiver_ ? beat_interest{receiver_->term(), receiver_->ticket()} : beat_interest{};
 }
 
 TENURE_INLINE std::string machine::deputy() const {
@@ -63,9 +64,10 @@ TENURE_INLINE std::string machine::heartbeat_annotation(std::uint64_t nonce) con
   follow_sender(turn);
   if (now_.steady < miss_deputy_at_) return;
   miss_deputy_at_ = never;
-  const std::string why = 6 * write_pace_ > heartbeat_.timeout
-                              ? "the store is too slow for the heartbeat timeout"
-                              : "no standby has answered at " + printable(heartbeat_.address) + " (UDP)";
+  const std::string why = sender_->is_prompt(write_pace_)
+                              ? "no standby has answered at " + printable(heartbeat_.address) +
+                                    " (UDP), or too many Leases of this process have one"
+                              : "the store is too slow for the heartbeat timeout";
   events_.say(event_kind::warning, "there is no deputy, since " + why + "; a dead node would cost the lease duration",
               token_);
 }

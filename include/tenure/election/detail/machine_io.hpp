@@ -34,8 +34,15 @@ struct machine_settings {
 struct heartbeat_settings {
   std::string address{};  ///< As the others reach it.
   duration timeout{};
-  std::uint64_t node = 0;    ///< A hash of its name.
-  std::uint64_t secret = 0;  ///< Random, and not to be told from the seed, which the record gives away.
+  std::uint64_t node = 0;  ///< A hash of its name.
+  ticket_source draw{};
+};
+
+/// The messages that a machine wants to hear: those of that term which are calls or have that ticket.
+struct beat_interest {
+  std::uint64_t term = 0;
+  std::uint64_t ticket = 0;
+  bool is_beating = false;  ///< It leads, and has a deputy or is trying one.
 };
 
 /// What can happen to the state machine. Each comes with a time read after it happened.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -30,7 +31,10 @@ class beat_link {
   /// For the state machine.
   [[nodiscard]] const heartbeat_settings& settings() const { return settings_; }
 
-  void listen_for(std::uint64_t term);
+  void follow(const beat_interest& next);
+
+  /// False for a call while too many elections on the port have a deputy. If that dies, all of them must write at once.
+  [[nodiscard]] bool may_hear(const beat_message& message) const;
   [[nodiscard]] std::vector<addressed_message> take();
 
   /// It goes out with the next `flush` of any election on the port.
@@ -45,12 +49,14 @@ class beat_link {
   heartbeat_settings settings_;
   std::function<void()> wake_;
   std::function<void(const addressed_message&)> hear_;
-  std::uint64_t term_ = 0;
+  beat_interest interest_;
   bool must_flush_ = false;
 
-  std::mutex mutex_;  // Guards the two below.
+  std::mutex mutex_;  // Guards all below.
+  std::uint64_t ticket_ = 0;
   std::vector<addressed_message> heard_;
-  token_bucket admissions_;
+  token_bucket calls_{std::chrono::milliseconds{1}, 32};
+  token_bucket others_ = calls_;
 };
 
 }  // namespace tenure::detail

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <cstdlib>
 #include <functional>
@@ -43,9 +42,7 @@ TENURE_INLINE void validate_heartbeat(const heartbeat_options& options) {
 }
 
 TENURE_INLINE beat_link::beat_link(const heartbeat_options& options, std::function<void()> wake)
-    : wake_{std::move(wake)},
-      hear_{[this](const addressed_message& heard) { put(heard); }},
-      admissions_{std::chrono::milliseconds{1}, 32} {
+    : wake_{std::move(wake)}, hear_{[this](const addressed_message& heard) { put(heard); }} {
   const char* const named = std::getenv("NODE_NAME");
   const auto node = !options.node.empty() ? options.node : named != nullptr ? named : host_name();
   const auto address = udp_address::parse(options.address).value();
@@ -54,28 +51,41 @@ TENURE_INLINE beat_link::beat_link(const heartbeat_options& options, std::functi
   auto& known = ports.by_address[address.text()];
   auto port = known.lock();
   if (!port) known = port = std::make_shared<beat_port>(address);
-  settings_ = {port->address(), options.timeout, fnv1a(node), random_bits()};
+  settings_ = {port->address(), options.timeout, fnv1a(node), random_bits};
   port_ = std::move(port);
 }
 
 TENURE_INLINE beat_link::~beat_link() {
-  port_->forget(term_, hear_);
+  port_->forget(interest_.term, hear_);
+  if (interest_.is_beating) --port_->beating;
   had_memory_for([this] { flush(); });
   const std::lock_guard lock{beat_ports_v1.get().mutex};
   port_.reset();
 }
 
-TENURE_INLINE void beat_link::listen_for(std::uint64_t term) {
-  if (term == term_) return;
-  port_->listen(term, hear_);
-  port_->forget(std::exchange(term_, term), hear_);
+TENURE_INLINE void beat_link::follow(const beat_interest& next) {
+  if (next.term != interest_.term) {
+    port_->listen(next.term, hear_);
+    port_->forget(interest_.term, hear_);
+  }
+  port_->beating += static_cast<int>(next.is_beating) - static_cast<int>(interest_.is_beating);
+  interest_ = next;
+  const std::lock_guard lock{mutex_};
+  ticket_ = next.ticket;
 }
 
-/// Whoever can read the record knows the term, so a flood may get this far. The driver is spared most of it.
+TENURE_INLINE bool beat_link::may_hear(const beat_message& message) const {
+  constexpr int most_deputies = 56;
+  return message.kind != beat_kind::call || interest_.is_beating || port_->beating < most_deputies;
+}
+
+/// Whoever can read the record knows the term, so a flood may get this far. It crowds out nothing but calls.
 TENURE_INLINE void beat_link::put(const addressed_message& heard) {
-  constexpr std::size_t most_waiting = 64;
+  constexpr std::size_t most_waiting = 32;
+  const bool is_call = heard.message.kind == beat_kind::call;
   std::unique_lock lock{mutex_};
-  if (heard_.size() == most_waiting || !admissions_.try_spend(steady_clock::now())) return;
+  if ((!is_call && heard.message.ticket != ticket_) || heard_.size() >= (is_call ? 1 : 2) * most_waiting) return;
+  if (!(is_call ? calls_ : others_).try_spend(steady_clock::now())) return;
   heard_.push_back(heard);
   lock.unlock();
   wake_();

@@ -66,6 +66,8 @@ class beat_port {
     for (const auto& [peer, datagram] : std::exchange(outbox_, {})) send(peer, datagram);
   }
 
+  std::atomic<int> beating{0};  ///< How many of the elections lead and have a deputy.
+
  private:
   static constexpr std::size_t largest_datagram = 1200;  // No link splits it. It holds 28 beats.
 

@@ -45,6 +45,9 @@ TENURE_INLINE machine_settings settle_options(const std::string& lease, lock_abi
   if (options.rejoin && !setup.policies.waits) {
     throw settings_error{"rejoin needs a shutdown policy that waits, or two terms' work could overlap"};
   }
+  if (!options.heartbeat.address.empty() && (!setup.policies.releases || setup.policies.conclude)) {
+    throw settings_error{"heartbeats need release_on_cancel, since a deputy would not wait for a lease to expire"};
+  }
   // A watch takes memory, which a process that is about to lead thousands of Leases would never use again.
   constexpr std::uint32_t most_early_watches = 32;
   const auto number = setup.threads->count_election();
@@ -134,7 +137,9 @@ void election::feed(const Input& happened) {
 /// What a turn posts goes out in the next, by when the other elections that were due have posted theirs.
 TENURE_INLINE void election::exchange_messages() {
   beats_->flush();
-  for (const auto& heard : beats_->take()) feed(input::message_heard{heard});
+  for (const auto& heard : beats_->take()) {
+    if (beats_->may_hear(heard.message)) feed(input::message_heard{heard});
+  }
 }
 
 TENURE_INLINE void election::obey_commands() {
@@ -209,7 +214,7 @@ TENURE_INLINE bool election::update_term(const actions& todo, instant now) {
   parts_->board.expect_turn(now);
   if (todo.start_term) open_term();
   const bool lapsed = (todo.extend_term && !extend_term()) || (todo.move_deadline && !move_deadline());
-  if (beats_) beats_->listen_for(machine_.beaten_term());
+  if (beats_) beats_->follow(machine_.interest());
   if (todo.send_message) beats_->post(machine_.outgoing_message());
   if (todo.lose && term_) term_->state()->lose();
   if (todo.finish) {

@@ -250,8 +250,8 @@ class term_run : public std::enable_shared_from_this<term_run> {
   }
 
   void conclude() {
-    // With heartbeats a term can be lost while most of its lease is left. A user's policy is not asked then.
-    const bool may_hold_lease = state_->valid() || (parts_->has_heartbeats() && !parts_->conclude.given());
+    // With heartbeats a term can be lost while most of its lease is left.
+    const bool may_hold_lease = state_->valid() || parts_->has_heartbeats();
     const bool release = parts_->releases && !policy_threw_ && may_hold_lease && release_policy_agrees();
     parts_->progress.end_term();
     parts_->commands.send(release ? command_box::ended_releasing : command_box::ended_holding);

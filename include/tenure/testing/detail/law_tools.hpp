@@ -88,10 +88,11 @@ inline std::vector<record> awkward_records() {
   return records;
 }
 
-/// The same for annotations: each is set, changed and removed, alone and with the other.
+/// The same for annotations: each is set, changed and removed, alone and with another.
 inline std::vector<term_annotations> awkward_annotations() {
   const std::string awkward = " \"quoted\\\" \\x41 #: two\nlines\r\n\t\xC3\xA9\xE2\x80\xA8 ";
-  return {{awkward, ""}, {std::string(max_note_bytes + 64, 'n'), awkward}, {"", "none"}, {}};
+  return {
+      {awkward, ""}, {std::string(max_note_bytes + 64, 'n'), awkward}, {"", "none"}, {"", "", awkward, "beats"}, {}};
 }
 
 }  // namespace tenure::detail

@@ -153,6 +153,8 @@ inline void check_plan(const kubernetes::deployment_plan& plan) {
   }
   if (!plan.heartbeats && given.heartbeat_timeout != heartbeat_options{}.timeout)
     throw settings_error{"--leader-elect-heartbeat-timeout needs --heartbeats"};
+  if (plan.heartbeats && given.witness_delay > duration::zero())
+    throw settings_error{"heartbeats rule out a witness's delay, since a deputy would not wait for it"};
   validate_heartbeat({.timeout = given.heartbeat_timeout});
   static_cast<void>(resolve({given.preset, given.lease_duration, given.renew_deadline, given.retry_period}));
   if (plan.settings.grace_period == unbounded) throw settings_error{"a Pod needs a grace period that ends"};
