@@ -62,7 +62,7 @@ class deputised {
     deputy_.emplace(bed_, rules);
     if (!await(name_ + "\" is the deputy")) throw std::runtime_error{"no deputy came:\n" + leader_.process().err()};
     std::random_device random;
-    std::this_thread::sleep_for(heartbeat_timeout * std::uniform_real_distribution{0.0, 1.0 / 6}(random));
+    std::this_thread::sleep_for(heartbeat_timeout * std::uniform_real_distribution{0.0, 1.0 / 5}(random));
   }
 
  private:

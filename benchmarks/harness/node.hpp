@@ -19,9 +19,11 @@ inline void run_script(std::vector<std::string> launcher, const std::string& scr
 }
 
 /// A bridge, over which the nodes also reach this namespace's 127.0.0.1, where the API server is.
+/// Without a hardware address of its own it would take a node's, and one cut would disturb all the others.
 inline void make_network() {
   run_script({},
-             "ip link add bridge0 type bridge; ip address add 10.77.0.1/24 dev bridge0; ip link set bridge0 up;"
+             "ip link add bridge0 address 02:00:00:00:00:01 type bridge; ip address add 10.77.0.1/24 dev bridge0; ip "
+             "link set bridge0 up;"
              "echo 1 >/proc/sys/net/ipv4/conf/bridge0/route_localnet");
 }
 

@@ -31,7 +31,7 @@ constexpr bool is_heartbeat_timeout(duration timeout) {
 
 /// T is to a promise what L is to a lease: the leader relies on it for two thirds, and its watchdog acts before the
 /// end.
-constexpr timings promise_timings(duration timeout) { return {timeout, timeout - timeout / 3, timeout / 6}; }
+constexpr timings promise_timings(duration timeout) { return {timeout, timeout - timeout / 3, timeout / 5}; }
 
 /// How long work may run, from the sending of the last beat that was answered.
 constexpr duration promised_work(duration timeout) {

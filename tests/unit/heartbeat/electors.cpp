@@ -158,7 +158,7 @@ TEST_CASE_METHOD(world, "a flood of wrong tickets does not crowd out the deputy"
   REQUIRE(eventually([&] { return leader.elector.status().deputy == "played"; }));
   const auto notice = detail::notice_of(store.peek().value().value).value();
   for (int beat = 0; beat < 5; ++beat) {
-    clock.jump(timeout / 6);
+    clock.jump(timeout / 5);
     for (int flood = 0; flood < 8; ++flood)
       standby.send({28, {detail::beat_kind::promise, notice.term, 8}}, notice.address);
     CHECK(standby.promise() == 1);
@@ -189,7 +189,7 @@ TEST_CASE("one datagram holds the beats of 28 Leases, at most 56 have a deputy, 
   clock.settle();
   CHECK_THAT(tenure::metrics_text(manager.health()),
              contains(R"(leader_election_has_deputy{name="29",lease_namespace="default"} 1)"));
-  clock.jump(timeout / 6);
+  clock.jump(timeout / 5);
   CHECK(standby.promise() == 28);
   CHECK(standby.promise() == 28);
   CHECK_THAT(tenure::metrics_text(manager.health()), contains(R"(has_deputy{name="56",lease_namespace="default"} 0)"));

@@ -59,7 +59,7 @@ class beat_sender {
     if (deputy_ && (now >= silent_at() || (is_bound() && pace > timeout_ / 12))) dismiss();
     if (!deputy_ || now < deputy_->beat_at) return std::nullopt;
     // A call may have a forged sender, so it gets only one beat.
-    deputy_->beat_at = deputy_->promised_from == long_ago ? never : now + timeout_ / 30;
+    deputy_->beat_at = deputy_->promised_from == long_ago ? never : now + timeout_ / 40;
     return {{deputy_->address, {beat_kind::beat, notice_.term, deputy_->ticket, deputy_->turn, now, timeout_}}};
   }
 
