@@ -15,6 +15,7 @@ namespace simulation {
 struct opening {
   std::string_view name;
   void (*play)(world&);
+  int shallower_by = 0;  ///< Datagrams multiply the moves from each state.
 };
 
 namespace openings {
@@ -211,11 +212,11 @@ inline constexpr std::array all{
     opening{"the same, and the standby is client-go", witnessed_crash<program::client_go>},
     opening{"somebody has asked for a handover", asked_to_hand_over},
     opening{"the leader's acceptance and the wish's withdrawal are both in flight", acceptance_races_withdrawal},
-    opening{"a standby has called on a leader with heartbeats", called},
-    opening{"the write that names the deputy is slow, and the leader has been cut off", naming<3900>},
-    opening{"the write that drops a silent deputy is in flight", silent<1500>},
-    opening{"the same, until just before the leader's deadline", silent<3400>},
-    opening{"the same, until just before the deputy's bid", silent<5400>}};
+    opening{"a standby has called on a leader with heartbeats", called, 2},
+    opening{"the write that names the deputy is slow, and the leader has been cut off", naming<3900>, 2},
+    opening{"the write that drops a silent deputy is in flight", silent<1500>, 2},
+    opening{"the same, until just before the leader's deadline", silent<3400>, 2},
+    opening{"the same, until just before the deputy's bid", silent<5400>, 2}};
 
 }  // namespace openings
 
@@ -229,7 +230,7 @@ class search {
   std::size_t run(tally& counts) {
     world w{2, counts};
     start_.play(w);
-    explore(w, depth_, incidents_);
+    explore(w, std::max(depth_ - start_.shallower_by, 0), incidents_);
     return explored_.size();
   }
 
