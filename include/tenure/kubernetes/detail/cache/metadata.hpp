@@ -24,6 +24,7 @@ inline std::optional<std::string_view> text_in(const json& value) {
   return text != nullptr ? std::optional<std::string_view>{*text} : std::nullopt;
 }
 
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it stands in for a conversion, within one expression.
 inline const json& as_json(const json& value) { return value; }
 
 /// Zero if it is not a number, as an aggregated API's may not be.

@@ -157,6 +157,7 @@ inline std::optional<std::string> decode_with(packer& tools, std::string_view te
     is_ensured = is_ensured || name.starts_with(applied_annotation);
   });
   if (!is_ensured) return std::nullopt;
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a packed value holds its own size.
   into.packed_metadata = packed_value{tools.pack(root, true).data()}["metadata"].bytes();
   into.meets = std::make_shared<std::atomic<std::uint64_t>>();
   return std::nullopt;
