@@ -15,9 +15,11 @@ namespace {
 tenure::observer election_log(const tenure::log_queue& log, std::string identity) {
   return [log, identity = std::move(identity)](tenure::event news) {
     using enum tenure::event_kind;
+    const bool is_of_deputy = !news.fields.empty() && news.fields.front().name == "deputy";
     if (news.kind == new_leader && !news.leader.empty() && news.leader != identity) {
       news.message = "waiting for " + tenure::in_quotes(news.leader) + ", who leads";
-    } else if (news.severity() == tenure::severity::info && news.kind != started_leading && news.kind != released) {
+    } else if (news.severity() == tenure::severity::info && news.kind != started_leading && news.kind != released &&
+               !is_of_deputy) {
       return;
     }
     log(news);

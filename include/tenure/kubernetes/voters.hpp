@@ -116,7 +116,7 @@ void validate(const voter_rules& rules);
 
 /// Judges a whole `NodeList`, as the API or `kubectl get nodes -o json` gives it. Anything else is `unreadable`, one
 /// page of a longer list included. Throws only `settings_error`.
-voter_judgement judge_voters(const nlohmann::json& nodes, const voter_rules& rules, const voter_memory& memory,
+voter_judgement judge_voters(const nlohmann::json& node_list, const voter_rules& rules, const voter_memory& memory,
                              wall_time now);
 
 }  // namespace tenure::kubernetes

@@ -97,7 +97,7 @@ TENURE_INLINE void machine::obey_promise() {
   events_.say(
       event_kind::info,
       named.empty() ? in_quotes(announced_deputy_) + " is no longer the deputy" : in_quotes(named) + " is the deputy",
-      token_);
+      token_, {{"deputy", named}});
   announced_deputy_ = named;
   miss_deputy_at_ = named.empty() ? now_.steady + 5 * heartbeat_.timeout : never;
 }

@@ -137,6 +137,7 @@ inline void read_identity(stored_object& into) {
 
 inline std::optional<std::string> decode_with(packer& tools, std::string_view text, stored_object& into,
                                               bool keeps_managed_fields) {
+  if (text.empty()) return std::string{not_json};  // It may have no address, which simdjson would copy from.
   simdjson::dom::element root;
   auto error = tools.parser.parse(text.data(), text.size()).get(root);
   if (error == simdjson::NUMBER_ERROR) {

@@ -125,7 +125,7 @@ TENURE_INLINE void validate(const voter_rules& rules) {
   }
 }
 
-TENURE_INLINE voter_judgement judge_voters(const nlohmann::json& nodes, const voter_rules& rules,
+TENURE_INLINE voter_judgement judge_voters(const nlohmann::json& node_list, const voter_rules& rules,
                                            const voter_memory& memory, wall_time now) {
   namespace kube = detail::kube;
   using ranges::views::filter;
@@ -137,10 +137,10 @@ TENURE_INLINE voter_judgement judge_voters(const nlohmann::json& nodes, const vo
     judged.blocks.push_back({block_reason::unreadable, why});
     return judged;
   };
-  if (!kube::is_whole_node_list(nodes)) return unreadable("this is not a whole list of Nodes");
+  if (!kube::is_whole_node_list(node_list)) return unreadable("this is not a whole list of Nodes");
 
   const kube::label_pair label{rules.label};
-  const auto members = nodes["items"].get_ref<const kube::json::array_t&>() |
+  const auto members = node_list["items"].get_ref<const kube::json::array_t&>() |
                        filter([&](const kube::json& node) { return label.is_on(node); }) |
                        transform([&](const kube::json& node) { return member{node, rules.condition}; }) |
                        ranges::to<std::vector>() | ranges::actions::sort(ranges::less{}, &member::name);

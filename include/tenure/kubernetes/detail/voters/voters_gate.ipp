@@ -24,13 +24,13 @@ TENURE_INLINE voter_gate::voter_gate(cluster in, voter_gate_options options)
 
 TENURE_INLINE voter_judgement voter_gate::judge(const voter_memory& memory, const call_options& call) const {
   const detail::kube::label_pair label{options_.rules.label};
-  const auto nodes = client{cluster_}.list(
+  const auto listed = client{cluster_}.list(
       {"v1", "nodes"}, {.label_selector = label.key + '=' + label.value, .page_size = options_.page_size}, call);
-  if (!nodes) {
+  if (!listed) {
     return {.expected_voters = options_.rules.expected_voters(),
-            .blocks = {{block_reason::unreadable, printable(nodes.error->message)}}};
+            .blocks = {{block_reason::unreadable, printable(listed.error->message)}}};
   }
-  return judge_voters(nodes.body, options_.rules, memory, detail::system_time());
+  return judge_voters(listed.body, options_.rules, memory, detail::system_time());
 }
 
 /// The state is read before the Nodes, so that an older list never overwrites what a newer one showed.
