@@ -14,14 +14,16 @@
 #include <vector>
 
 #include "bare_writer.hpp"
-#include "node.hpp"
 #include "replica.hpp"
 #include "report.hpp"
+#include "support/fixture/network.hpp"
 #include "support/fixture/proxy.hpp"
 
 // What a dead node costs with heartbeats, and what they must not cost.
 
 namespace bench {
+
+using support::node;
 
 inline constexpr duration heartbeat_timeout = 1s;
 
@@ -167,7 +169,6 @@ inline void measure_silent_deputies(const testbed& bed, const plan& size, const 
 }
 
 inline void measure_heartbeats(const testbed& bed, const plan& size, report& out) {
-  make_network();
   const node first{2};
   const node second{3};
   auto standard = std::async(std::launch::async, scheduler_dead_node, std::cref(bed), size.steady, 4);

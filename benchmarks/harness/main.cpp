@@ -115,19 +115,6 @@ void write_file(const std::filesystem::path& path, const std::string& text) {
   std::fprintf(stderr, "Wrote %s\n", path.c_str());
 }
 
-/// The heartbeats' nodes need a network that we may change. So this starts the program again in a namespace that has
-/// only loopback, unless it has done so already.
-void enter_own_network(const std::vector<char*>& arguments) {
-  if (std::getenv("TENURE_OWN_NETWORK") != nullptr) return run_script({}, "ip link set lo up");
-  std::vector<std::string> words{"env", "TENURE_OWN_NETWORK=1", "unshare", "--map-root-user", "--net"};
-  std::vector<char*> line;
-  line.reserve(words.size());
-  for (auto& each : words) line.push_back(each.data());
-  line.insert(line.end(), arguments.begin(), arguments.end());
-  ::execvp(line.front(), line.data());
-  throw std::runtime_error{"cannot execute env"};
-}
-
 int run(const settings& given) {
   const std::filesystem::path docs = TENURE_SOURCE_DIR "/docs";
   for (const auto& each : groups) {  // Fail before the wait.
@@ -204,7 +191,7 @@ int main(int argc, char** argv) {
     const auto has_nodes = [&](const auto& each) {
       return each.measure == bench::measure_heartbeats && given.includes(each);
     };
-    if (std::ranges::any_of(bench::groups, has_nodes)) bench::enter_own_network({argv, argv + argc + 1});
+    if (std::ranges::any_of(bench::groups, has_nodes)) support::enter_own_network();
     std::filesystem::create_directories(given.output);
     curl_global_init(CURL_GLOBAL_DEFAULT);
     return bench::run(given);

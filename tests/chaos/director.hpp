@@ -31,9 +31,20 @@ class director {
   /// Goes on for `length`, and in any case until each kind of episode has been played.
   [[nodiscard]] history run(moment length) {
     using enum episode;
-    std::array deck{
-        stop,     stop,   stop, kill, pause, partition, latency, servers, favour_scheduler, overrun, witnessed_crash,
-        handover, silence};
+    std::array deck{stop,
+                    stop,
+                    stop,
+                    kill,
+                    pause,
+                    partition,
+                    latency,
+                    servers,
+                    favour_scheduler,
+                    overrun,
+                    witnessed_crash,
+                    handover,
+                    silence,
+                    dead_node};
     for (bool first = true; first || fleet_.now() < length; first = false) {
       dice_.shuffle(deck);
       // A restart gives the operator more time, and its first edits are to be held to the shortest bound.
@@ -65,7 +76,8 @@ class director {
     overrun,
     witnessed_crash,
     handover,
-    silence
+    silence,
+    dead_node
   };
 
   std::function<bool()> after_a_while() { return schedule_.after(dice_.a_while(timings)); }
@@ -108,6 +120,8 @@ class director {
       move_leader(leader);
     } else if (what == episode::silence) {
       stop_in_silence(leader);
+    } else if (what == episode::dead_node) {
+      kill_node(leader, first_round);
     } else if (what == episode::servers) {
       first_round || dice_.below(2) == 0 ? restart_server() : pause_etcd();
     } else {
@@ -151,6 +165,21 @@ class director {
     }
     schedule_.pass_time(dice_.up_to(timings.renew_deadline));
     end_process(fault_kind::stop, leader, SIGTERM);
+  }
+
+  /// Cuts the leader's node off from the server and from its deputy alike. The first time, that is a leader with
+  /// heartbeats, and the cut outlasts its lease.
+  void kill_node(lane leader, bool first_round) {
+    if (first_round) {
+      favour(plain_lane, leader);
+      schedule_.wait_until_healed();
+      schedule_.pass_time(timings.lease_duration);  // The others come back, and one of them becomes its deputy.
+      leader = settle();
+    }
+    schedule_.begin({fault_kind::dead_node, leader},
+                    first_round ? schedule_.after(timings.lease_duration + 1s) : after_a_while(),
+                    [this, leader] { fleet_.node(leader).connect(); });
+    fleet_.node(leader).cut();
   }
 
   /// First the witness is killed, and is frozen over one crash. Then it has the next crash to itself.

@@ -17,22 +17,26 @@
 #include "logs.hpp"
 #include "support/fixture/control_plane.hpp"
 #include "support/fixture/history.hpp"
+#include "support/fixture/network.hpp"
 #include "support/fixture/proxy.hpp"
 #include "support/scratch.hpp"
 #include "witnesses.hpp"
 
 namespace chaos {
 
-/// The candidates, each behind a proxy of its own. Like a kubelet, it restarts whichever exits.
+/// The candidates, each on a node and behind a proxy of its own. Like a kubelet, it restarts whichever exits.
 class fleet {
  public:
   /// The contenders run as the account that has `writer_token`.
   fleet(const support::control_plane& cluster, const std::string& writer_token) {
     for (lane who = 0; who < candidates; ++who) {
-      auto& added = members_.emplace_back(member{support::proxy{cluster.port()}});
+      auto& added =
+          members_.emplace_back(member{support::node{2 + static_cast<int>(who)}, support::proxy{cluster.port()}});
       const auto token = who == scheduler_lane ? "" : writer_token;
       const auto kubeconfig = "--kubeconfig=" + cluster.kubeconfig({token, added.proxy.port()});
-      added.command = who == scheduler_lane ? scheduler_command(kubeconfig) : contender_command(who, kubeconfig);
+      const auto program = who == scheduler_lane ? scheduler_command(kubeconfig) : contender_command(who, kubeconfig);
+      added.command = added.node.launcher();
+      added.command.insert(added.command.end(), program.begin(), program.end());
       start(who);
     }
     for (const lane who : witnessed_lanes) {
@@ -42,6 +46,7 @@ class fleet {
   }
 
   [[nodiscard]] moment now() const { return support::monotonic_now() - origin_; }
+  [[nodiscard]] const support::node& node(lane who) const { return members_.at(who).node; }
   [[nodiscard]] support::proxy& proxy(lane who) { return members_.at(who).proxy; }
   [[nodiscard]] const support::process& process(lane who) const { return *members_.at(who).process; }
 
@@ -98,6 +103,7 @@ class fleet {
 
  private:
   struct member {
+    support::node node;
     support::proxy proxy;
     std::vector<std::string> command{};
     std::optional<support::process> process{};
@@ -121,9 +127,9 @@ class fleet {
                                      "--identity",     name_of(who), "--drain",      drains.at(who)};
     command.insert(command.end(), {"--fence", "--write=chaos", "--note=" + name_of(who)});
     if (who != slow_lane && who != relying_lane)
-      command.insert(command.end(), {"--heartbeat-address=127.0.0.1:0", "--heartbeat-timeout=3s"});
-    if (who != 3) command.emplace_back("--rejoin");
-    if (who != 3) command.push_back(resume_flag(who));
+      command.insert(command.end(), {"--heartbeat-address=" + node(who).address() + ":0", "--heartbeat-timeout=3s"});
+    if (who != plain_lane) command.emplace_back("--rejoin");
+    if (who != plain_lane) command.push_back(resume_flag(who));
     if (who == relying_lane) command.emplace_back("--leave-to-witness");
     return with_timings(std::move(command), "--");
   }

@@ -28,7 +28,8 @@ inline constexpr tenure::timings timings = tenure::constant_timings<5s, 3s, 500m
 using lane = std::size_t;
 inline constexpr std::array<std::string_view, 12> lane_names{
     "a", "b", "c", "d", "e", "scheduler", "servers", "witnesses", "operator 1", "operator 2", "operator 3", "edits"};
-inline constexpr lane slow_lane = 4;  ///< It drains for longer than lost work may, so a loss ends its process.
+inline constexpr lane plain_lane = 3;  ///< It has heartbeats, but no witness, and neither rejoins nor resumes.
+inline constexpr lane slow_lane = 4;   ///< It drains for longer than lost work may, so a loss ends its process.
 inline constexpr lane scheduler_lane = 5;
 inline constexpr lane servers_lane = 6;
 inline constexpr lane witnesses_lane = 7;
@@ -51,9 +52,10 @@ struct term {
   std::optional<tenure::fencing_token> token{};  ///< The scheduler has none.
 };
 
-enum class fault_kind { stop, kill, pause, partition, latency, restart, starvation, handover, silence };
-inline constexpr std::array<std::string_view, 9> fault_names{
-    "SIGTERM", "SIGKILL", "pause", "partition", "latency", "API restart", "starvation", "handover", "silence"};
+enum class fault_kind { stop, kill, pause, partition, latency, restart, starvation, handover, silence, dead_node };
+inline constexpr std::array<std::string_view, 10> fault_names{"SIGTERM", "SIGKILL",     "pause",      "partition",
+                                                              "latency", "API restart", "starvation", "handover",
+                                                              "silence", "dead node"};
 
 struct fault {
   fault_kind kind = fault_kind::stop;

@@ -47,6 +47,17 @@ std::string tally(const Items& items, Name name) {
   return text;
 }
 
+/// From each cut of a node until the next term elsewhere, where that began during the cut.
+std::vector<moment> gaps_after_dead_nodes(const history& run) {
+  std::vector<moment> gaps;
+  for (const auto& cut : run.faults) {
+    if (cut.kind != fault_kind::dead_node) continue;
+    const auto next = std::ranges::upper_bound(run.terms, cut.from, {}, &term::start);
+    if (next != run.terms.end() && next->start < cut.to) gaps.push_back(next->start - cut.from);
+  }
+  return gaps;
+}
+
 void report(const history& run, const verdict& judged) {
   std::cout << "\nLength      " << text_of(run.length);
   std::cout << "\nFaults      " << tally(run.faults, [](const fault& one) { return name_of(one.kind); });
@@ -54,6 +65,7 @@ void report(const history& run, const verdict& judged) {
   std::cout << "\nExits       " << tally(run.exits, [](const auto& one) { return "code " + std::to_string(one.code); });
   std::cout << "\nHandovers   " << spread_of(judged.handovers);
   std::cout << "\nWitnessed   " << spread_of(judged.witnessed) << "; releases by witnesses: " << run.witness_releases;
+  std::cout << "\nDead nodes  " << spread_of(gaps_after_dead_nodes(run));
   std::cout << "\nRecoveries  " << spread_of(judged.recoveries);
   std::cout << "\nPaddings    "
             << tally(run.paddings, [](const padding& one) { return std::to_string(one.size) + " bytes"; }) << '\n';
@@ -75,6 +87,7 @@ void report_findings(const verdict& judged) {
 
 bool passes(moment length, std::uint64_t seed, const std::string& svg_file) {
   std::cout << "Seed " << seed << '\n';
+  support::enter_own_network();
   support::control_plane cluster;
   const auto home = install_operator(cluster);
   fleet competing{cluster, set_up_fenced_writers(cluster)};

@@ -51,7 +51,7 @@ class timeline {
   static constexpr std::string_view lingering = "#a9cdea";
   static constexpr std::string_view alarm = "#e00000";
   static constexpr std::array<std::string_view, fault_names.size()> fault_colours{
-      "#1a9850", "#222222", "#c9b3e6", "#fbbf8a", "#f5e27a", "#f4a6c0", "#cccccc", "#a6dba0", "#9edae5"};
+      "#1a9850", "#222222", "#c9b3e6", "#fbbf8a", "#f5e27a", "#f4a6c0", "#cccccc", "#a6dba0", "#9edae5", "#c49c94"};
 
   static double pixels(moment span) { return std::chrono::duration<double>{span}.count() * per_second; }
   static double x_of(moment at) { return left + pixels(at % panel_span); }

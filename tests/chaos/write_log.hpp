@@ -20,7 +20,7 @@ namespace chaos {
 inline std::string set_up_fenced_writers(const support::control_plane& cluster) {
   auto token = cluster.service_account("default", "writer", {support::rbac_rule{}, {"", {"configmaps"}, {"patch"}}});
   cluster.apply(tenure::kubernetes::fence_manifests({"writer", "default"}));
-  cluster.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: chaos}}");
+  cluster.apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: chaos}");
   return token;
 }
 

@@ -28,7 +28,7 @@ install_build_packages() {
     # Debian 12's default Boost is older than the one that the project is tested with.
     if grep -qs VERSION_CODENAME=bookworm /etc/os-release; then boost=(libboost1.81-dev); fi
   fi
-  install_packages g++ cmake ninja-build git curl openssl "${boost[@]}" librange-v3-dev nlohmann-json3-dev catch2 \
+  install_packages g++ cmake ninja-build git curl iproute2 openssl "${boost[@]}" librange-v3-dev nlohmann-json3-dev catch2 \
     libcurl4-openssl-dev libssl-dev libyaml-cpp-dev libsimdjson-dev libcli11-dev libbenchmark-dev
 }
 

@@ -167,3 +167,20 @@ TEST_CASE_METHOD(host, "on etcd, the keeper releases as the same user, and a sch
   REQUIRE(on_etcd("acquire", {"--holder=dead", "--lease-duration=1s"}).wait() == 0);
   CHECK(eventually([&] { return on_etcd("run", {"--wait=0s", "--", "true"}).wait() == 0; }));
 }
+
+TEST_CASE_METHOD(host, "on etcd, a deputy takes over from a frozen leader, whose command has ended by then") {
+  const support::etcd_cluster etcd;
+  const auto beating = [&](const std::string& identity, const words& command) {
+    return process{words{path, "run", "/app/job", "--etcd", etcd.url(), "--identity", identity,
+                         "--heartbeat-address=127.0.0.1:0", "--heartbeat-timeout=6s"} +
+                   long_lease + words{"--"} + command};
+  };
+  const auto leader = beating("leader", {"sh", "-c", marked(idle)});
+  REQUIRE(leader.wait_for_text(stream::out, "up"));
+  const auto deputy = beating("deputy", {"flock", "-n", folder / "work", "true"});
+  REQUIRE(leader.wait_for_text(stream::err, R"("deputy" is the deputy)"));
+  leader.freeze();
+  CHECK(deputy.wait() == 0);
+  leader.thaw();
+  CHECK(leader.wait().value() != 0);
+}

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include <chrono>
 #include <list>
 #include <string>
 #include <vector>
@@ -32,9 +33,10 @@ class replicas {
 
   void share_a_resume_file() { flags_.insert(flags_.end(), {"--resume-file", folder_ / "resume"}); }
 
-  const support::process& start(const char* program) {
+  const support::process& start(const char* program, const flags& more = {}) {
     flags command{program, "--name=x", "--ticks", "--lease-duration=1h", "--renew-deadline=1m", "--retry-period=1s"};
     command.insert(command.end(), flags_.begin(), flags_.end());
+    command.insert(command.end(), more.begin(), more.end());
     return all_.emplace_back(command);
   }
 
@@ -82,4 +84,32 @@ TEST_CASE("a released replica and today's resume each other's terms") {
     leader.stop(SIGKILL);
   }
   restarts.check_history();
+}
+
+TEST_CASE("a released replica waits beside a deputy, and is waited for by replicas that have heartbeats") {
+  const std::string store = GENERATE("a lock file", "a Lease");
+  CAPTURE(store);
+  const auto beating = [](const std::string& identity) {
+    return flags{"--identity", identity, "--heartbeat-address=127.0.0.1:0", "--heartbeat-timeout=4s"};
+  };
+  replicas rollout{store};
+  const auto& leader = rollout.start(present, beating("leader"));
+  support::expect_event(leader, "started");
+  const auto& old = rollout.start(released);
+  REQUIRE(old.wait_for_text(support::stream::err, "new_leader"));
+  const auto& deputy = rollout.start(present, beating("deputy"));
+  REQUIRE(leader.wait_for_text(support::stream::err, R"("deputy" is the deputy)"));
+  leader.stop(SIGKILL);
+  support::expect_event(deputy, "started");
+  CHECK(old.out().empty());
+
+  // The released replica keeps the annotation that it finds, though it sends no beats.
+  CHECK(deputy.stop(SIGTERM) == 0);
+  support::expect_event(old, "started");
+  const auto& late = rollout.start(present, beating("late"));
+  REQUIRE(late.wait_for_text(support::stream::err, "new_leader"));
+  CHECK_FALSE(support::wait_for_event(late, "started", {.limit = std::chrono::seconds{5}}));
+  CHECK(old.stop(SIGTERM) == 0);
+  support::expect_event(late, "started");
+  rollout.check_history();
 }
