@@ -2,18 +2,23 @@
 """Shows that the checks can fail: breaks the library, one mutant at a time, in a copy of the tree.
 
 Exits with 0 only if each mutant in mutants/*.toml applies, compiles, and is caught by the check that it names.
-Needs Python 3.11, and whatever the tests need to build. CXX chooses the compiler. A mutant has
+Needs Python 3.11, Ninja, and whatever the tests need to build. CXX chooses the compiler. A mutant has
   file:  a header under include/tenure/, or a path from the root that starts with examples/
   edits: pairs of old and new text, applied in order; each old text must occur exactly once
   check: the program that must fail, and its arguments
 """
 
 import argparse
+import contextlib
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,18 +58,19 @@ class Tree:
     def __init__(self, folder: Path) -> None:
         self.source = folder / "source"
         self.build = self.source / "build"
-        self.source.mkdir()
+        self.passing: set[tuple[str, ...]] = set()
+        self.source.mkdir(parents=True)
         shutil.copy(ROOT / "CMakeLists.txt", self.source)
         for part in ROOT.iterdir():
             if part.is_dir() and not part.name.startswith(".") and not (part / "CMakeCache.txt").exists():
                 shutil.copytree(part, self.source / part.name)
         options = ["-DTENURE_BUILD_BENCHMARKS=OFF", "-DCMAKE_UNITY_BUILD=OFF"]  # A mutant then recompiles little.
-        cmake("-S", str(self.source), "-B", str(self.build), *options)
+        cmake("-S", str(self.source), "-B", str(self.build), "-G", "Ninja", *options)
 
     def failure(self, check: list[str]) -> str | None:
         """Builds and runs a check. Returns what it reports as failed, or None if it passes."""
         program, *arguments = check
-        cmake("--build", str(self.build), "--target", program)
+        cmake("--build", str(self.build), "--parallel", "1", "--target", program)
         if not program.startswith("simulate"):  # A Catch2 program, to which a comma would separate two names.
             arguments = [name.replace(",", "\\,") for name in arguments]
             if "starvation" not in program:  # Cut short, those tests would wait for ever for a thread to end on.
@@ -80,7 +86,15 @@ class Tree:
             return "the work overran, which ended the program"
         raise MutationError(f"{' '.join(check)} neither passed nor reported a failure:\n{done.stdout[-2000:]}")
 
+    def try_sound(self, check: list[str]) -> None:
+        """Notes whether a check passes without any mutant."""
+        with contextlib.suppress(MutationError, subprocess.TimeoutExpired):
+            if tuple(check) not in self.passing and self.failure(check) is None:
+                self.passing.add(tuple(check))
+
     def catch(self, mutant: Mutant) -> str | None:
+        if tuple(mutant.check) not in self.passing:
+            raise MutationError(f"{' '.join(mutant.check)} does not pass without the mutant")
         header = self.source / mutant.path
         sound = header.read_text()
         header.write_text(mutant.apply(sound))
@@ -111,25 +125,44 @@ def select(words: list[str]) -> list[Mutant]:
     return [mutant for mutant in mutants if not words or any(word in mutant.name for word in words)]
 
 
-def count_survivors(mutants: list[Mutant]) -> int:
-    with tempfile.TemporaryDirectory(prefix="tenure-mutation-") as folder:
-        tree = Tree(Path(folder))
-        for check in sorted({tuple(mutant.check) for mutant in mutants}):
-            if (failure := tree.failure(list(check))) is not None:
-                raise MutationError(f"{' '.join(check)} fails without any mutant: {failure}")
-        survivors = 0
-        for mutant in mutants:
-            failure = tree.catch(mutant)
-            survivors += failure is None
-            verdict = "SURVIVED" if failure is None else "caught"
-            print(f"{verdict:9}{mutant.name:51}{failure or ' '.join(mutant.check)}", flush=True)
-        return survivors
+def judge(tree: Tree, mutant: Mutant) -> bool:
+    """Whether its check passes without it and fails with it. Prints which."""
+    began = time.monotonic()
+    try:
+        failure = tree.catch(mutant)
+        verdict, detail = ("SURVIVED", " ".join(mutant.check)) if failure is None else ("caught", failure)
+    except (MutationError, subprocess.TimeoutExpired) as error:
+        verdict, detail = "ERROR", str(error)
+    print(f"{verdict:9}{mutant.name:51}{time.monotonic() - began:4.0f} s  {detail}", flush=True)
+    return verdict == "caught"
+
+
+def count_caught(mutants: list[Mutant], jobs: int) -> int:
+    """Each job has a tree, and takes all mutants of one program at a time, so that few trees must build it."""
+    by_program: dict[str, list[Mutant]] = {}
+    for mutant in sorted(mutants, key=lambda mutant: mutant.file):
+        by_program.setdefault(mutant.check[0], []).append(mutant)
+    with tempfile.TemporaryDirectory(prefix="tenure-mutation-") as folder, ThreadPoolExecutor(jobs) as pool:
+        trees: dict[int, Tree] = {}
+
+        def count(group: list[Mutant]) -> int:
+            job = threading.get_ident()
+            if job not in trees:
+                trees[job] = Tree(Path(folder) / str(job))
+            for mutant in group:
+                trees[job].try_sound(mutant.check)
+            return sum(judge(trees[job], mutant) for mutant in group)
+
+        return sum(pool.map(count, sorted(by_program.values(), key=len, reverse=True)))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("words", nargs="*", metavar="WORD", help="only the mutants whose names contain one of these")
     parser.add_argument("--list", action="store_true", help="name the mutants and see that they apply; build nothing")
+    parser.add_argument(
+        "--jobs", type=int, default=(os.cpu_count() or 1) + 1, help="how many at once; many checks wait for timers"
+    )
     options = parser.parse_args()
     try:
         mutants = select(options.words)
@@ -138,12 +171,12 @@ def main() -> int:
         if options.list:
             print("\n".join(f"{mutant.name:51}{' '.join(mutant.check)}" for mutant in mutants))
             return 0
-        survivors = count_survivors(mutants)
+        caught = count_caught(mutants, options.jobs)
     except (MutationError, OSError, subprocess.TimeoutExpired) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    print(f"{len(mutants) - survivors} of {len(mutants)} mutants caught")
-    return 1 if survivors else 0
+    print(f"{caught} of {len(mutants)} mutants caught")
+    return 0 if caught == len(mutants) else 1
 
 
 if __name__ == "__main__":
