@@ -17,7 +17,7 @@ inline void world::enable_heartbeats(std::size_t slot, duration timeout, std::ui
   note(slot, [&] { return "has heartbeats within " + format_duration(timeout) + ", on node " + std::to_string(node); });
   self.heartbeat = {address_of(slot), timeout, node, [drawn = mix(self.life)]() mutable { return ++drawn; }};
   self.rules.on_heartbeats(timeout);
-  std::get<machine>(self.elector).enable_heartbeats(*self.heartbeat);
+  if (self.settings.campaign) std::get<machine>(self.elector).enable_heartbeats(*self.heartbeat);
 }
 
 inline void world::send_datagram(std::size_t slot, const addressed_message& outgoing) {

@@ -6,9 +6,7 @@
 
 #include <atomic>
 #include <cerrno>
-#include <cstdlib>
 #include <mutex>
-#include <stop_token>
 
 #include <tenure/detail/async/retry.hpp>
 #include <tenure/detail/config.hpp>

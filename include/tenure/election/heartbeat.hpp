@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include <tenure/election/record.hpp>
 #include <tenure/election/timings.hpp>
@@ -58,10 +59,24 @@ struct heartbeat_notice {
 };
 
 /// The stored form: `v1 nonce=81 turn=3 address=10.1.2.3:7946 deputy=<the rest>`.
-[[nodiscard]] std::string to_string(const heartbeat_notice& notice);
+[[nodiscard]] inline std::string to_string(const heartbeat_notice& notice) {
+  return "v1 nonce=" + std::to_string(notice.term) + " turn=" + std::to_string(notice.turn) +
+         " address=" + notice.address + " deputy=" + notice.deputy;
+}
 
 /// Nothing unless it is of the term that the record shows.
-[[nodiscard]] std::optional<heartbeat_notice> notice_of(const record& seen);
+[[nodiscard]] inline std::optional<heartbeat_notice> notice_of(const record& seen) {
+  std::string_view text = seen.annotations.heartbeat;
+  heartbeat_notice notice;
+  if (take_word(text) != "v1" || !take_number(text, "nonce=", notice.term) || !take_number(text, "turn=", notice.turn))
+    return std::nullopt;
+  auto address = take_word(text);
+  if (!take_key(address, "address=") || !take_key(text, "deputy=")) return std::nullopt;
+  if (!shows_elector(seen) || notice.term != seen.mark->nonce) return std::nullopt;
+  notice.address = address;
+  notice.deputy = text;
+  return notice;
+}
 
 }  // namespace detail
 
@@ -79,10 +94,8 @@ inline constexpr duration constant_heartbeat_timeout = detail::checked_heartbeat
 }
 
 /// The identity of the deputy that the record names, or empty. The text is raw: escape it for wherever it goes.
-[[nodiscard]] std::string deputy_of(const record& seen);
+[[nodiscard]] inline std::string deputy_of(const record& seen) {
+  return detail::notice_of(seen).value_or(detail::heartbeat_notice{}).deputy;
+}
 
 }  // namespace tenure
-
-#ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/election/detail/heartbeat.ipp>
-#endif

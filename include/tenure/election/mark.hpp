@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -44,26 +46,57 @@ namespace detail {
 inline constexpr std::array<std::string_view, 4> mark_state_names{"held", "step", "reserved", "released"};
 
 /// Removes a word and the space after it from `text`. The word is empty if no space follows it.
-std::string_view take_word(std::string_view& text);
+inline std::string_view take_word(std::string_view& text) {
+  const auto space = text.find(' ');
+  if (space == std::string_view::npos) return {};
+  const auto word = text.substr(0, space);
+  text.remove_prefix(space + 1);
+  return word;
+}
+
+/// Removes `key` from the start of `text`. False if it is not there.
+constexpr bool take_key(std::string_view& text, std::string_view key) {
+  if (!text.starts_with(key)) return false;
+  text.remove_prefix(key.size());
+  return true;
+}
 
 /// Removes `<key><number> ` from `text`.
-template <class Number>
+template <std::integral Number>
 bool take_number(std::string_view& text, std::string_view key, Number& number) {
-  const auto word = take_word(text);
-  if (!word.starts_with(key) || word.substr(key.size()).starts_with('-')) return false;
-  return parse_number(word.substr(key.size()), number);
+  auto word = take_word(text);
+  return take_key(word, key) && !word.starts_with('-') && parse_number(word, number);
 }
 
 }  // namespace detail
 
 /// The stored form: `v1 held nonce=81 transitions=3 duration=15 holder=<the rest>`.
-[[nodiscard]] std::string to_string(const term_mark& mark);
+[[nodiscard]] inline std::string to_string(const term_mark& mark) {
+  std::string text = "v1 ";
+  text += detail::mark_state_names.at(static_cast<std::size_t>(mark.state));
+  text += " nonce=" + std::to_string(mark.nonce);
+  text += " transitions=" + std::to_string(mark.transitions);
+  text += " duration=" + std::to_string(mark.lease_duration.count());
+  text += " holder=" + mark.holder;
+  return text;
+}
 
 /// Reads the stored form. Any other text is no mark.
-[[nodiscard]] std::optional<term_mark> parse_mark(std::string_view text);
+[[nodiscard]] inline std::optional<term_mark> parse_mark(std::string_view text) {
+  if (detail::take_word(text) != "v1") return std::nullopt;
+  const auto& names = detail::mark_state_names;
+  const auto* const name = std::find(names.begin(), names.end(), detail::take_word(text));
+  term_mark mark;
+  std::int32_t seconds = 0;
+  if (name == names.end() || !detail::take_number(text, "nonce=", mark.nonce) ||
+      !detail::take_number(text, "transitions=", mark.transitions) ||
+      !detail::take_number(text, "duration=", seconds) || !detail::take_key(text, "holder=")) {
+    return std::nullopt;
+  }
+  mark.state = static_cast<mark_state>(name - names.begin());
+  mark.lease_duration = std::chrono::seconds{seconds};
+  mark.holder = text;
+  return mark;
+}
 
 }  // namespace tenure
-
-#ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/election/detail/mark.ipp>
-#endif

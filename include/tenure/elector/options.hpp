@@ -79,13 +79,12 @@ struct handover_options {
 
 namespace detail {
 
+// Each throws `settings_error`.
 void validate_identity(const std::string& identity, const std::string& setting = "identity");
-
 void validate_skew(std::optional<duration> skew);
-
 void validate_grace_period(duration grace);
-
 void validate_handover(const handover_options& asked);
+void validate_heartbeat(const heartbeat_options& options);
 
 }  // namespace detail
 

@@ -1,13 +1,21 @@
 #pragma once
 
+#include <sys/timerfd.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <concepts>
 #include <condition_variable>
+#include <cstdint>
+#include <ctime>
 #include <mutex>
+#include <system_error>
+#include <utility>
 
 #include <tenure/detail/async/deadline.hpp>
-#include <tenure/detail/os/boot_time.hpp>
+#include <tenure/detail/os/descriptor.hpp>
 #include <tenure/election/time.hpp>
 
 namespace tenure {
@@ -92,15 +100,59 @@ struct boot_clock {
   static constexpr bool is_steady = true;  ///< `now` never steps.
 
   /// `CLOCK_BOOTTIME`, by which terms are judged.
-  [[nodiscard]] static instant now() noexcept { return detail::boot_time(); }
+  [[nodiscard]] static instant now() noexcept {
+    timespec reading{};
+    ::clock_gettime(CLOCK_BOOTTIME, &reading);
+    return instant{std::chrono::seconds{reading.tv_sec} + duration{reading.tv_nsec}};
+  }
 
   /// The system's calendar time.
   [[nodiscard]] static wall_time wall_now() noexcept { return detail::system_time(); }
 
-  /// Has `wait_until` and `ring`, as `clock_policy` asks.
-  struct alarm : detail::boot_timer {
+  /// Unlike a condition variable, it goes off at once when a suspend has passed its deadline.
+  class alarm {
+   public:
     /// Throws `std::system_error` if it can get no descriptor.
-    explicit alarm(const boot_clock& /*clock*/) {}
+    explicit alarm(const boot_clock& /*clock*/) : timer_{::timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC)} {
+      if (!timer_) throw std::system_error{errno, std::generic_category(), "tenure cannot create a timer"};
+    }
+
+    /// Returns at `deadline`, or on a ring.
+    void wait_until(instant deadline) {
+      std::unique_lock lock{mutex_};
+      if (std::exchange(rung_, false)) return;
+      arm(deadline);
+      waiting_ = true;
+      lock.unlock();
+      std::uint64_t expirations = 0;
+      [[maybe_unused]] const auto woken = ::read(timer_.get(), &expirations, sizeof expirations);
+      lock.lock();
+      waiting_ = rung_ = false;
+    }
+
+    /// Ends the present wait, or else the next. Thread-safe.
+    void ring() {
+      std::unique_lock lock{mutex_};
+      if (std::exchange(rung_, true) || !waiting_) return;
+      // Unlocked, or the waiter would wake only to wait for the mutex. If it has moved on, its next wait ends early.
+      lock.unlock();
+      arm(instant{});
+    }
+
+   private:
+    void arm(instant deadline) {
+      // Zero would disarm it, and `time_t` may have 32 bits.
+      const auto since_boot = std::clamp<duration>(deadline.time_since_epoch(), duration{1}, std::chrono::years{30});
+      const auto seconds = std::chrono::floor<std::chrono::seconds>(since_boot);
+      itimerspec setting{};
+      setting.it_value = {static_cast<std::time_t>(seconds.count()), static_cast<long>((since_boot - seconds).count())};
+      ::timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
+    }
+
+    detail::descriptor timer_;
+    std::mutex mutex_;  // Guards the two below.
+    bool waiting_ = false;
+    bool rung_ = false;
   };
 };
 

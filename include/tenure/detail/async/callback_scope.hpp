@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <csignal>
+#include <optional>
 #include <utility>
 
 #include <tenure/detail/os/process_wide.hpp>
@@ -16,13 +18,20 @@ class callback_scope;
 TENURE_PROCESS_WIDE thread_local const callback_scope* innermost_scope_v1 = nullptr;
 
 /// Marks this thread as running a user's code for its owners, which therefore must not wait on this thread.
+/// Meanwhile a library thread has the program's signal mask, since a child process inherits the mask.
 class callback_scope {
  public:
-  explicit callback_scope(const callback_owners& owners) noexcept
-      : owners_{owners}, outer_{std::exchange(innermost_scope_v1, this)} {}
+  explicit callback_scope(const callback_owners& owners = {}) noexcept
+      : owners_{owners}, outer_{std::exchange(innermost_scope_v1, this)} {
+    if (program_mask_) pthread_sigmask(SIG_SETMASK, &*program_mask_, &library_mask_);
+  }
   callback_scope(const callback_scope&) = delete;
   callback_scope& operator=(const callback_scope&) = delete;
-  ~callback_scope() { innermost_scope_v1 = outer_; }
+  ~callback_scope() {
+    innermost_scope_v1 = outer_;
+    if (program_mask_) pthread_sigmask(SIG_SETMASK, &library_mask_, nullptr);
+    program_signal_mask_v1 = program_mask_;
+  }
 
   [[nodiscard]] static bool inside(const void* owner) noexcept {
     for (const auto* scope = innermost_scope_v1; scope != nullptr; scope = scope->outer_) {
@@ -36,7 +45,9 @@ class callback_scope {
  private:
   callback_owners owners_;
   const callback_scope* outer_;
-  signals_as_in_program signals_;
+  // Taken, so that the thread counts as the program's own.
+  std::optional<sigset_t> program_mask_ = std::exchange(program_signal_mask_v1, std::nullopt);
+  sigset_t library_mask_{};
 };
 
 }  // namespace tenure::detail

@@ -49,12 +49,6 @@ class strand : public std::enable_shared_from_this<strand> {
     }
   }
 
-  /// Never drops `job`, and so sleeps while there is no memory to queue it.
-  template <class Job>
-  void post(const Job& job) {
-    enqueue(retry_for_memory([&] { return prepare(job); }));
-  }
-
   /// Waits until all jobs have run, or until `deadline`. A job does not wait for itself. If no worker can be had,
   /// the jobs run on this thread.
   void flush(std::chrono::steady_clock::time_point deadline) {

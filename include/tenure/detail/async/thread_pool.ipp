@@ -1,13 +1,8 @@
 #pragma once
 
-#include <chrono>
-#include <cstdint>
 #include <exception>
-#include <functional>
-#include <memory>
-#include <mutex>
-#include <utility>
 
+#include <tenure/detail/async/callback_scope.hpp>
 #include <tenure/detail/async/thread_pool.hpp>
 #include <tenure/detail/config.hpp>
 #include <tenure/detail/os/thread.hpp>
@@ -107,7 +102,7 @@ TENURE_INLINE void thread_pool::serve() {
     --free_;
     dispatch(lock);
     {
-      const signals_as_in_program signals;
+      const callback_scope scope;
       std::exchange(job, nullptr)();
     }
     lock.lock();

@@ -9,7 +9,6 @@
 #include <system_error>
 
 #include <tenure/detail/os/home_process.hpp>
-#include <tenure/detail/os/stderr.hpp>
 
 namespace tenure::detail {
 

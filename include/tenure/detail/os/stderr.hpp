@@ -22,6 +22,7 @@ TENURE_PROCESS_WIDE std::atomic<bool> stderr_is_json_v1{false};
 /// Writes to stderr past stdio, whose lock another thread may hold, and never waits long for a reader. Thread-safe.
 class stderr_writer {
  public:
+  /// Waits at most a second for stderr to take `text`, and otherwise drops it. A later line says how many were dropped.
   void write(std::string_view text) noexcept {
     // Once stderr has been found stuck, nothing waits for it until it has taken a line again.
     const auto deadline = clock::now() + (dropped_.load() == 0 ? patience : clock::duration::zero());
@@ -68,8 +69,8 @@ class stderr_writer {
       const int ready = ::poll(&room, 1, left > 0 ? static_cast<int>(left) : 0);
       if (ready == 0) return false;
       if (ready < 0 && errno == EINTR) continue;
-      if ((room.revents & (POLLERR | POLLHUP)) != 0)
-        return false;                              // On a user's thread, SIGPIPE would end the process.
+      // On a user's thread, SIGPIPE would end the process.
+      if ((room.revents & (POLLERR | POLLHUP)) != 0) return false;
       const auto part = text.substr(0, PIPE_BUF);  // A pipe that has any room has this much.
       const auto count = ::write(STDERR_FILENO, part.data(), part.size());
       if (count > 0) {
@@ -86,8 +87,5 @@ class stderr_writer {
 };
 
 TENURE_PROCESS_WIDE stderr_writer stderr_writer_v1;
-
-/// Waits at most a second for stderr to take `text`, and otherwise drops it. A later line says how many were dropped.
-inline void write_stderr(std::string_view text) noexcept { stderr_writer_v1.write(text); }
 
 }  // namespace tenure::detail

@@ -33,25 +33,6 @@ class signals_blocked {
 /// On a library thread, the signal mask of the program's thread that it descends from.
 TENURE_PROCESS_WIDE thread_local std::optional<sigset_t> program_signal_mask_v1;
 
-/// Gives a library thread the program's signal mask while it lives, since a child process inherits the mask.
-class signals_as_in_program {
- public:
-  signals_as_in_program() noexcept {
-    if (program_mask_) pthread_sigmask(SIG_SETMASK, &*program_mask_, &before_);
-  }
-  signals_as_in_program(const signals_as_in_program&) = delete;
-  signals_as_in_program& operator=(const signals_as_in_program&) = delete;
-  ~signals_as_in_program() {
-    if (program_mask_) pthread_sigmask(SIG_SETMASK, &before_, nullptr);
-    program_signal_mask_v1 = program_mask_;
-  }
-
- private:
-  // Meanwhile the thread counts as the program's own.
-  std::optional<sigset_t> program_mask_ = std::exchange(program_signal_mask_v1, std::nullopt);
-  sigset_t before_{};
-};
-
 /// Starts a thread that takes no signals, SIGPIPE included. `name` is a literal of at most 15 characters.
 template <class Body>
 [[nodiscard]] std::thread start_thread(const char* name, Body body) {

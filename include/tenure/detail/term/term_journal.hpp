@@ -11,13 +11,13 @@ namespace tenure::detail {
 /// Where a process notes its terms for its successor. Thread-safe.
 class term_journal {
  public:
-  term_journal() = default;
-  term_journal(const term_journal&) = delete;
-  term_journal& operator=(const term_journal&) = delete;
   virtual ~term_journal() = default;
 
   /// The last term on `lease` of a process that is proved dead.
   [[nodiscard]] virtual std::optional<term_id> predecessor(const std::string& lease) const = 0;
+
+  /// Whether a witness releases the terms of a dead process, after a delay that nothing may cut short.
+  [[nodiscard]] virtual bool is_left_to_witness() const = 0;
 
   /// Called before the term's work starts. Throws if the note cannot be written.
   virtual void note(const std::string& lease, term_id began) = 0;

@@ -44,8 +44,6 @@ class term_state {
   /// `owners` are those that wait for the term's work, and so for its stop callbacks.
   term_state(std::string lease, fencing_token token, instant valid_until, std::shared_ptr<thread_pool> pool,
              const callback_owners& owners = {});
-  term_state(const term_state&) = delete;
-  term_state& operator=(const term_state&) = delete;
   virtual ~term_state();
 
   [[nodiscard]] virtual instant now() const noexcept = 0;
@@ -122,7 +120,7 @@ class term_state {
   void finish();
 
   /// For the election, before anyone else knows the term. `tell` hears why it was revoked, and must not block.
-  void on_revoked(std::function<void(const std::string&)> tell);
+  void on_revoked(std::function<void(const std::string&)> tell) { on_revoked_ = std::move(tell); }
 
   /// Ends the term as lost, since a store has shown a later one. It does nothing to a term that has ended.
   void revoke(const std::string& why);
@@ -144,7 +142,7 @@ class term_state {
   void wait_until_drained() const;
 
   /// Has a worker call `then` once no work runs, and takes no thread until then. Call it after *finish*.
-  void when_drained(std::function<void()> then) { when_drained(std::list{std::move(then)}); }
+  void when_drained(std::function<void()> then);
   /// The same, and it needs no memory.
   void when_drained(std::list<std::function<void()>> then);
 

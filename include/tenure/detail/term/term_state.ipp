@@ -1,18 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <chrono>
-#include <functional>
-#include <list>
-#include <memory>
-#include <mutex>
-#include <optional>
-#include <stop_token>
-#include <string>
-#include <thread>
-#include <utility>
-#include <vector>
-
 #include <tenure/detail/async/thread_pool.hpp>
 #include <tenure/detail/config.hpp>
 #include <tenure/detail/term/term_state.hpp>
@@ -95,10 +82,6 @@ TENURE_INLINE duration term_state::longest_wait() const {
   return std::max((last_wait_ends - now()) / 2, duration::zero());
 }
 
-TENURE_INLINE void term_state::on_revoked(std::function<void(const std::string&)> tell) {
-  on_revoked_ = std::move(tell);
-}
-
 TENURE_INLINE void term_state::revoke(const std::string& why) {
   if (on_revoked_ && valid_until_.exchange(long_ago) != long_ago) on_revoked_(why);
 }
@@ -129,6 +112,8 @@ TENURE_INLINE void term_state::wait_until_drained() const {
   std::unique_lock lock{mutex_};
   drained_.wait(lock, [this] { return finishing() && holds_.empty(); });
 }
+
+TENURE_INLINE void term_state::when_drained(std::function<void()> then) { when_drained(std::list{std::move(then)}); }
 
 TENURE_INLINE void term_state::when_drained(std::list<std::function<void()>> then) {
   std::unique_lock lock{mutex_};

@@ -1,10 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
-#include <memory>
-#include <mutex>
-#include <string>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/detail/term/term_writes.hpp>

@@ -1,10 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <string>
-#include <utility>
-#include <variant>
-
 #include <tenure/detail/config.hpp>
 #include <tenure/election/detail/bidder.hpp>
 

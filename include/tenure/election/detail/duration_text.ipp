@@ -1,16 +1,11 @@
 #pragma once
 
-#include <algorithm>
-#include <chrono>
-#include <cstdint>
-#include <string>
-
 #include <tenure/detail/config.hpp>
 #include <tenure/election/duration_text.hpp>
 
-namespace tenure::detail {
+namespace tenure {
 
-TENURE_INLINE std::string decimal_text(std::uint64_t count, std::uint64_t unit) {
+TENURE_INLINE std::string detail::decimal_text(std::uint64_t count, std::uint64_t unit) {
   std::string text = std::to_string(count / unit);
   if (count % unit != 0) text += '.';
   for (count %= unit; count != 0; count %= unit) {
@@ -19,10 +14,6 @@ TENURE_INLINE std::string decimal_text(std::uint64_t count, std::uint64_t unit) 
   }
   return text;
 }
-
-}  // namespace tenure::detail
-
-namespace tenure {
 
 TENURE_INLINE std::string format_duration(duration span) {
   constexpr std::uint64_t second = 1'000'000'000;

@@ -1,12 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <chrono>
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
-
 #include <tenure/detail/config.hpp>
 #include <tenure/election/detail/event_buffer.hpp>
 #include <tenure/election/duration_text.hpp>

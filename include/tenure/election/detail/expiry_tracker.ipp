@@ -1,10 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <chrono>
-#include <cstdint>
-#include <limits>
-
 #include <tenure/detail/config.hpp>
 #include <tenure/election/detail/expiry_tracker.hpp>
 

@@ -28,12 +28,11 @@ inline std::optional<layout_tag> layout_tag_of(const record& stored) {
   std::string_view text = stored.annotations.shards;
   std::uint64_t nonce = 0;
   std::int32_t seconds = 0;
-  constexpr std::string_view layout_key = "layout=";
   if (take_word(text) != "v1" || !take_number(text, "nonce=", nonce) || !take_number(text, "duration=", seconds) ||
-      !text.starts_with(layout_key) || !stored.mark || stored.mark->nonce != nonce) {
+      !take_key(text, "layout=") || !stored.mark || stored.mark->nonce != nonce) {
     return std::nullopt;
   }
-  return layout_tag{std::chrono::seconds{seconds}, std::string{text.substr(layout_key.size())}};
+  return layout_tag{std::chrono::seconds{seconds}, std::string{text}};
 }
 
 inline bool is_kept(const record& stored) {

@@ -38,8 +38,10 @@ class machine {
  public:
   explicit machine(machine_settings settings);
 
-  /// Before the first step.
+  /// Before the first step, and only if it campaigns.
   void enable_heartbeats(heartbeat_settings given);
+
+  [[nodiscard]] const machine_settings& settings() const { return settings_; }
 
   template <class Input>
   actions step(const Input& happened, moment now) {
@@ -162,6 +164,7 @@ class machine {
   void on(input::term_lapsed);
   void start_term(const sent_request& bid);
   void on_renewed(const sent_request& renewal, const store_version& version);
+  [[nodiscard]] bool buys_no_time(const sent_request& write) const;
   void extend_term(const sent_request& renewal);
   void count_from_send(const sent_request& write);
   void leader_read(const read_result& result);
@@ -172,8 +175,6 @@ class machine {
   void finish(const char* why);
   void lose(const std::string& why);
   void lose_by_deadline();
-
-  // machine_release.ipp
   void begin_release();
   void releaser_read(const read_result& result);
   void releaser_acknowledged(const sent_request& write, const store_version& version);
@@ -297,7 +298,6 @@ class machine {
 #ifndef TENURE_SEPARATE_COMPILATION
 #include <tenure/election/detail/machine_handover.ipp>
 #include <tenure/election/detail/machine_heartbeat.ipp>
-#include <tenure/election/detail/machine_release.ipp>
 #include <tenure/election/detail/machine_requests.ipp>
 #include <tenure/election/detail/machine_standby.ipp>
 #include <tenure/election/detail/machine_term.ipp>

@@ -3,15 +3,8 @@
 // The state machine's part in a planned handover, as the leader and as a standby; and the leader's note.
 // None of this bears on safety: it only chooses when to step down, and who tries first.
 
-#include <algorithm>
-#include <optional>
-#include <string>
-#include <utility>
-
 #include <tenure/detail/config.hpp>
 #include <tenure/election/detail/machine.hpp>
-#include <tenure/election/duration_text.hpp>
-#include <tenure/text.hpp>
 
 namespace tenure::detail {
 

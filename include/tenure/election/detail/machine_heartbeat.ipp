@@ -2,20 +2,14 @@
 
 // The state machine's heartbeats: what `beat_sender` and `beat_receiver` mean for a term and for a bid.
 
-#include <algorithm>
-#include <optional>
-#include <string>
-#include <utility>
-
 #include <tenure/detail/config.hpp>
 #include <tenure/election/detail/machine.hpp>
-#include <tenure/text.hpp>
 
 namespace tenure::detail {
 
 TENURE_INLINE void machine::enable_heartbeats(heartbeat_settings given) {
   heartbeat_ = std::move(given);
-  if (settings_.campaign) receiver_.emplace(settings_.identity, heartbeat_.timeout, heartbeat_.node, heartbeat_.draw);
+  receiver_.emplace(settings_.identity, heartbeat_.timeout, heartbeat_.node, heartbeat_.draw);
 }
 
 TENURE_INLINE beat_interest machine::interest() const {
@@ -66,7 +60,7 @@ TENURE_INLINE std::string machine::heartbeat_annotation(std::uint64_t nonce) con
   miss_deputy_at_ = never;
   const std::string why = sender_->is_prompt(write_pace_)
                               ? "no standby has answered at " + printable(heartbeat_.address) +
-                                    " (UDP), or too many Leases of this process have one"
+                                    " (UDP), or too many Leases on that port have one"
                               : "the store is too slow for the heartbeat timeout";
   events_.say(event_kind::warning, "there is no deputy, since " + why + "; a dead node would cost the lease duration",
               token_);

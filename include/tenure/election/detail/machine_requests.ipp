@@ -2,9 +2,6 @@
 
 // The state machine's requests: sending, sorting answers by phase, and backing off.
 
-#include <algorithm>
-#include <utility>
-
 #include <tenure/detail/config.hpp>
 #include <tenure/election/detail/machine.hpp>
 
@@ -118,12 +115,12 @@ TENURE_INLINE void machine::on_acknowledged(request_kind kind, const sent_reques
 }
 
 /// The store has moved on, which answers a read that is awaited. Any other write of ours expected an older version, so
-/// it was either applied earlier, and buys less time, or can no longer be applied. But it may buy more than an early
-/// write that repeats a whole second, which buys none.
+/// it was either applied earlier, and buys less time, or can no longer be applied. But it may buy more than a write
+/// that buys none.
 TENURE_INLINE void machine::note_acknowledgement(const sent_request& write) {
   learn_write_pace(write);
   request_.kind = request_kind::none;
-  if (phase_ != phase::leading || write.sent - write.stamp.second_began <= limits_.second_lag) open_writes_.clear();
+  if (phase_ != phase::leading || !buys_no_time(write)) open_writes_.clear();
   must_read_ = false;
   on_success();
 }

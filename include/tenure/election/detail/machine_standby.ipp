@@ -2,9 +2,6 @@
 
 // The state machine as a standby: following the record, and acquiring it.
 
-#include <algorithm>
-#include <utility>
-
 #include <tenure/detail/config.hpp>
 #include <tenure/election/detail/machine.hpp>
 

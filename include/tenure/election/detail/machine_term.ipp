@@ -1,13 +1,9 @@
 #pragma once
 
-// The state machine in a term: renewing it, finishing it, and losing it.
-
-#include <algorithm>
-#include <utility>
+// The state machine in a term: renewing it, finishing it, losing it, and handing the record back.
 
 #include <tenure/detail/config.hpp>
 #include <tenure/election/detail/machine.hpp>
-#include <tenure/text.hpp>
 
 namespace tenure::detail {
 
@@ -43,10 +39,13 @@ TENURE_INLINE void machine::on_renewed(const sent_request& renewal, const store_
   if ((asked_itself_ || annotations_.carried_wish()) && annotations_.wish_is_stored()) act_on_stored_wish();
 }
 
+/// An early write may repeat the last one's whole second, in which client-go sees no change.
+TENURE_INLINE bool machine::buys_no_time(const sent_request& write) const {
+  return write.sent - write.stamp.second_began > limits_.second_lag;
+}
+
 TENURE_INLINE void machine::extend_term(const sent_request& renewal) {
-  if (renewal.sent + settings_.timings.renew_deadline < lease_valid_until_) return;
-  // An early write may repeat the last one's whole second. client-go sees no change in that, so it buys no time.
-  if (renewal.sent - renewal.stamp.second_began > limits_.second_lag) return;
+  if (renewal.sent + settings_.timings.renew_deadline < lease_valid_until_ || buys_no_time(renewal)) return;
   count_from_send(renewal);
   out_.extend_term = true;
 }
@@ -180,6 +179,78 @@ TENURE_INLINE void machine::lose(const std::string& why) {
   events_.say(event_kind::lost, why, token_);
   events_.name_leader({});
   if (!settings_.waits_for_work) leave_term();
+}
+
+/// A write in flight is awaited only for as long as the store is expected to take. The release is conditional on the
+/// same version, so at most one of them is applied, and if it is the other, its acknowledgement or the conflict leads
+/// us to it. That also covers an acquiring write.
+TENURE_INLINE void machine::begin_release() {
+  phase_ = phase::releasing;
+  sender_.reset();
+  release_ = released_record(*bidder_.outgoing().mark, now_.wall);
+  if (handing_over_) release_.annotations.handover = bidder_.outgoing().annotations.handover;
+  release_began_ = now_.steady;
+  must_read_ = false;
+  on_success();
+  pace_ = std::max(pace_, write_pace_);  // A standby's quick reads say nothing of its writes.
+  if (request_.is_write()) retry_at_ = request_.sent + pace_ + pace_ / 8;
+  stop_awaiting();
+}
+
+TENURE_INLINE void machine::plan_release() {
+  constexpr unsigned most_failures = 5;
+  const auto& t = settings_.timings;
+  const auto give_up_at = release_began_ + std::clamp(3 * pace_, release_limit(t), t.renew_deadline);
+  if (now_.steady >= give_up_at || retry_at_ >= give_up_at || failures_ >= most_failures) {
+    return abandon_release("the store did not answer in time, so the lease is left to expire");
+  }
+  if (!awaiting() && now_.steady >= retry_at_) {
+    const auto patience = std::max(release_limit(t) / 2, least_patience());
+    const auto limit = give_up_at - now_.steady;
+    must_read_ ? send_read(std::min(patience, limit)) : send_write(patience, limit);
+  }
+  wake_at_ = std::min(next_chance(), give_up_at);
+}
+
+TENURE_INLINE void machine::releaser_acknowledged(const sent_request& write, const store_version& version) {
+  if (write.state == mark_state::released) {
+    bidder_.remember({release_, version}, now_);
+    return confirm_release();
+  }
+  bidder_.remember({bidder_.record_with(write.stamp), version}, now_);
+  bidder_.confirm_renewal(write.stamp, version);
+}
+
+TENURE_INLINE void machine::releaser_read(const read_result& result) {
+  const auto* seen = std::get_if<snapshot>(&result);
+  if (seen == nullptr) return abandon_release("the lease was deleted");
+  const bool may_release = bidder_.recognise(*seen) || seen->version == bidder_.version();
+  bidder_.remember(*seen, now_);
+  if (seen->value.mark == release_.mark) return confirm_release();
+  if (!may_release) abandon_release("the lease is not ours");
+}
+
+TENURE_INLINE void machine::confirm_release() {
+  released_ = true;
+  events_.say(event_kind::released, "released the lease", token_);
+  leave_term();
+}
+
+TENURE_INLINE void machine::abandon_release(const char* why) {
+  events_.say(event_kind::warning, std::string{"no release was confirmed: "} + why, token_);
+  leave_term();
+}
+
+TENURE_INLINE void machine::leave_term() {
+  phase_ = ending_ ? phase::done : phase::standby;
+  sender_.reset();
+  bidder_.drop_claim();
+  annotations_.set_wish(std::nullopt);
+  asked_itself_ = handing_over_ = false;
+  open_writes_.clear();
+  request_.kind = request_kind::none;
+  must_read_ = true;
+  if (events_.leader() == settings_.identity) events_.name_leader({});
 }
 
 }  // namespace tenure::detail

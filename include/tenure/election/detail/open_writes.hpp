@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include <tenure/election/detail/claim.hpp>
@@ -30,15 +32,30 @@ struct sent_request {
 /// Writes that are no longer awaited, and whose acknowledgement would still count.
 class open_writes {
  public:
-  void add(const sent_request& write);
+  void add(const sent_request& write) {
+    if (writes_.size() == most_remembered) writes_.erase(writes_.begin());
+    writes_.push_back(write);
+  }
 
   /// Removes the write with this id, if it is here.
-  std::optional<sent_request> take(std::uint64_t id);
+  std::optional<sent_request> take(std::uint64_t id) {
+    const auto found = std::find_if(writes_.begin(), writes_.end(), [&](const sent_request& w) { return w.id == id; });
+    if (found == writes_.end()) return std::nullopt;
+    std::optional write{std::move(*found)};
+    writes_.erase(found);
+    return write;
+  }
 
   /// When the last of the writes that expected another version than `current` was sent.
-  [[nodiscard]] instant last_sent_before(const store_version& current) const;
+  [[nodiscard]] instant last_sent_before(const store_version& current) const {
+    instant last = long_ago;
+    for (const auto& write : writes_) {
+      if (write.expected != current) last = write.sent;
+    }
+    return last;
+  }
 
-  void clear();
+  void clear() { writes_.clear(); }
 
  private:
   // Forgetting a write is safe: its acknowledgement then counts as lost.
@@ -48,7 +65,3 @@ class open_writes {
 };
 
 }  // namespace tenure::detail
-
-#ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/election/detail/open_writes.ipp>
-#endif

@@ -1,18 +1,13 @@
 #pragma once
 
-#include <algorithm>
-#include <chrono>
 #include <cstddef>
-#include <optional>
-#include <string>
-#include <string_view>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/election/timestamp.hpp>
 
-namespace tenure::detail {
+namespace tenure {
 
-TENURE_INLINE void append_timestamp(std::string& out, wall_time time) {
+TENURE_INLINE void detail::append_timestamp(std::string& out, wall_time time) {
   namespace chrono = std::chrono;
   constexpr wall_time first = chrono::sys_days{chrono::year{0} / 1 / 1};
   constexpr wall_time last = chrono::sys_days{chrono::year{10000} / 1 / 1} - chrono::microseconds{1};
@@ -33,10 +28,6 @@ TENURE_INLINE void append_timestamp(std::string& out, wall_time time) {
   put(clock.seconds().count(), 2, '.');
   put(clock.subseconds().count(), 6, 'Z');
 }
-
-}  // namespace tenure::detail
-
-namespace tenure {
 
 TENURE_INLINE std::string format_timestamp(wall_time time) {
   std::string text;

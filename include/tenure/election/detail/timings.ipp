@@ -1,9 +1,5 @@
 #pragma once
 
-#include <chrono>
-#include <cstdint>
-#include <string>
-
 #include <tenure/detail/config.hpp>
 #include <tenure/election/timings.hpp>
 

@@ -31,8 +31,8 @@ class any_elector {
   outcome join() const;
   [[nodiscard]] std::optional<term> current_term() const;
   [[nodiscard]] election_status status() const;
-  [[nodiscard]] const std::string& identity() const noexcept;
-  [[nodiscard]] duration retry_period() const noexcept;
+  [[nodiscard]] const std::string& identity() const noexcept { return settings().identity; }
+  [[nodiscard]] duration retry_period() const noexcept { return settings().timings.retry_period; }
 
   /// Ends a term whose work cannot be started, and leaves the lease to others for a while.
   void stand_back(std::string_view why) const;
@@ -49,7 +49,12 @@ class any_elector {
   [[nodiscard]] election& driven() const noexcept { return *election_; }
 
  private:
-  std::shared_ptr<election> election_;  // A call that runs callbacks keeps a copy, since one may destroy the elector.
+  [[nodiscard]] const machine_settings& settings() const noexcept;
+
+  /// A copy, since a callback that a call sets off may destroy the elector before the call returns.
+  [[nodiscard]] std::shared_ptr<election_parts> kept_parts() const noexcept { return election_->parts(); }
+
+  std::shared_ptr<election> election_;
   home_process home_;
 };
 

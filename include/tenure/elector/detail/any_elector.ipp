@@ -1,14 +1,5 @@
 #pragma once
 
-#include <exception>
-#include <memory>
-#include <optional>
-#include <stop_token>
-#include <string>
-#include <string_view>
-#include <utility>
-
-#include <tenure/detail/async/retry.hpp>
 #include <tenure/detail/config.hpp>
 #include <tenure/elector/detail/any_elector.hpp>
 #include <tenure/elector/detail/election_parts.hpp>
@@ -34,8 +25,8 @@ TENURE_INLINE any_elector::~any_elector() {
 
 TENURE_INLINE outcome any_elector::run(std::stop_token stop, work_function work) const {
   const auto kept = election_;
-  auto& parts = kept->parts();
-  if (!kept->start(std::move(stop), std::move(work), parts.waits)) parts.progress.serve_work();
+  auto& parts = *kept->parts();
+  if (!kept->start(std::move(stop), std::move(work), parts.settings.waits_for_work)) parts.progress.serve_work();
   return await_end(parts);
 }
 
@@ -43,72 +34,61 @@ TENURE_INLINE void any_elector::start(std::stop_token stop, work_function work) 
   const auto kept = election_;
   const auto error = kept->start(std::move(stop), std::move(work), false);
   if (!error) return;
-  kept->parts().reports->flush();
+  kept->parts()->reports->flush();
   std::rethrow_exception(error);
 }
 
 TENURE_INLINE void any_elector::request_stop() const {
-  if (!home_.is_current()) return;
-  const auto kept = election_;
-  kept->parts().commands.send(command_box::stop);
+  if (home_.is_current()) kept_parts()->commands.send(command_box::stop);
 }
 
 TENURE_INLINE void any_elector::step_down() const {
-  if (!home_.is_current()) return;
-  const auto kept = election_;
-  if (kept->parts().board.current_term()) kept->parts().commands.send(command_box::step_down);
+  const auto kept = kept_parts();
+  if (home_.is_current() && kept->board.current_term()) kept->commands.send(command_box::step_down);
 }
 
 TENURE_INLINE void any_elector::set_deference(duration wait) const {
-  if (!home_.is_current()) return;
-  const auto kept = election_;
-  kept->parts().commands.set_deference(wait);
+  if (home_.is_current()) kept_parts()->commands.set_deference(wait);
 }
 
 TENURE_INLINE void any_elector::set_note(std::string text) const {
-  const auto kept = election_;
   validate_note(text);
-  kept->parts().commands.set_note(std::move(text));
+  kept_parts()->commands.set_note(std::move(text));
 }
 
 TENURE_INLINE bool any_elector::hand_over(const handover_options& how) const {
-  const auto kept = election_;
-  auto& parts = kept->parts();
+  const auto kept = kept_parts();
   validate_handover(how);
-  if (!parts.allows_handover || !parts.waits || !parts.releases) {
+  if (!settings().allows_handover || !settings().waits_for_work || !settings().releases) {
     throw settings_error{"a handover needs allow_handover, and policies that wait for the work and then release"};
   }
-  if (how.to == parts.identity) throw settings_error{"a leader cannot hand over to its own identity"};
-  const auto current = parts.board.current_term();
+  if (how.to == settings().identity) throw settings_error{"a leader cannot hand over to its own identity"};
+  const auto current = kept->board.current_term();
   if (!current || !current->valid() || current->finishing()) return false;
-  parts.commands.ask_for_handover({current->token(), how.to, how.wait.value_or(parts.timings.lease_duration)});
+  kept->commands.ask_for_handover({current->token(), how.to, how.wait.value_or(settings().timings.lease_duration)});
   return true;
 }
 
-TENURE_INLINE outcome any_elector::join() const {
-  const auto kept = election_;
-  return await_end(kept->parts());
-}
-
 TENURE_INLINE std::optional<term> any_elector::current_term() const {
-  const auto current = election_->parts().board.current_term();
+  const auto current = election_->parts()->board.current_term();
   return current && current->valid() && !current->preparing() ? std::optional{term{current}} : std::nullopt;
 }
 
 TENURE_INLINE election_status any_elector::status() const {
-  return election_->parts().board.read(election_->parts().threads->now());
+  return election_->parts()->board.read(election_->parts()->threads->now());
 }
 
-TENURE_INLINE const std::string& any_elector::identity() const noexcept { return election_->parts().identity; }
-TENURE_INLINE duration any_elector::retry_period() const noexcept { return election_->parts().timings.retry_period; }
+TENURE_INLINE outcome any_elector::join() const { return await_end(*kept_parts()); }
+TENURE_INLINE const machine_settings& any_elector::settings() const noexcept { return election_->parts()->settings; }
+TENURE_INLINE bool any_elector::told_to_end() const { return election_->parts()->commands.told_to_end(); }
+TENURE_INLINE bool any_elector::left_held() const { return election_->parts()->board.left_held(); }
+
 TENURE_INLINE void any_elector::stand_back(std::string_view why) const {
-  retry_for_memory([&] { election_->parts().stand_back(why); });
+  retry_for_memory([&] { election_->parts()->stand_back(why); });
 }
-TENURE_INLINE bool any_elector::told_to_end() const { return election_->parts().commands.told_to_end(); }
-TENURE_INLINE bool any_elector::left_held() const { return election_->parts().board.left_held(); }
 
 TENURE_INLINE void any_elector::dismiss() const {
-  auto& parts = election_->parts();
+  auto& parts = *election_->parts();
   parts.commands.send(command_box::stop);
   const bool from_term = callback_scope::inside(&parts);
   if (!from_term) parts.progress.await_last_term();

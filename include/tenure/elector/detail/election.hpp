@@ -7,7 +7,6 @@
 #include <string>
 
 #include <tenure/election/detail/machine.hpp>
-#include <tenure/elector/detail/beat_link.hpp>
 #include <tenure/elector/detail/election_setup.hpp>
 #include <tenure/elector/detail/release_queue.hpp>
 #include <tenure/elector/detail/timer_thread.hpp>
@@ -15,6 +14,7 @@
 
 namespace tenure::detail {
 
+class beat_link;
 struct election_parts;
 class term_run;
 class watchdog;
@@ -26,7 +26,7 @@ class election : public timed_job, public std::enable_shared_from_this<election>
   ~election() override;
 
   /// On any thread.
-  [[nodiscard]] election_parts& parts() const noexcept { return *parts_; }
+  [[nodiscard]] const std::shared_ptr<election_parts>& parts() const noexcept { return parts_; }
 
   /// On the starting thread. Gives why the driver's threads could not be had, in which case the election has ended.
   /// Throws `std::logic_error` the second time.
@@ -57,7 +57,7 @@ class election : public timed_job, public std::enable_shared_from_this<election>
   [[nodiscard]] std::optional<instant> give_up();
 
   machine machine_;
-  const std::shared_ptr<inbox> inbox_ = std::make_shared<inbox>();
+  const std::shared_ptr<inbox> inbox_;
   bool out_of_memory_ = false;
 
  private:
@@ -71,10 +71,8 @@ class election : public timed_job, public std::enable_shared_from_this<election>
   void publish_changes();
   void report_changes();
   void report_or_defer();
-  void obey_handover_commands(unsigned commands);
   void check_fitness();
   void open_term();
-  [[nodiscard]] bool extend_term();
   void lose_revoked_term();
   void alert_watchdog();
   [[nodiscard]] instant latest_release() const;

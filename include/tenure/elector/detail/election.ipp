@@ -1,28 +1,12 @@
 #pragma once
 
-#include <algorithm>
-#include <chrono>
-#include <cstdint>
-#include <exception>
-#include <memory>
-#include <new>
-#include <optional>
-#include <stop_token>
-#include <string>
-#include <string_view>
-#include <system_error>
-#include <utility>
-#include <vector>
-
-#include <tenure/detail/async/retry.hpp>
 #include <tenure/detail/config.hpp>
 #include <tenure/detail/os/process.hpp>
-#include <tenure/detail/text/exception.hpp>
+#include <tenure/elector/detail/beat_link.hpp>
 #include <tenure/elector/detail/election.hpp>
 #include <tenure/elector/detail/election_parts.hpp>
 #include <tenure/elector/detail/term_run.hpp>
 #include <tenure/elector/detail/watchdog.hpp>
-#include <tenure/text.hpp>
 
 namespace tenure::detail {
 
@@ -48,6 +32,9 @@ TENURE_INLINE machine_settings settle_options(const std::string& lease, lock_abi
   if (!options.heartbeat.address.empty() && (!setup.policies.releases || setup.policies.conclude)) {
     throw settings_error{"heartbeats need release_on_cancel, since a deputy would not wait for a lease to expire"};
   }
+  if (!options.heartbeat.address.empty() && options.resume && options.resume->is_left_to_witness()) {
+    throw settings_error{"heartbeats rule out a witness's delay, since a deputy would not wait for it"};
+  }
   // A watch takes memory, which a process that is about to lead thousands of Leases would never use again.
   constexpr std::uint32_t most_early_watches = 32;
   const auto number = setup.threads->count_election();
@@ -71,11 +58,12 @@ TENURE_INLINE machine_settings settle_options(const std::string& lease, lock_abi
 
 TENURE_INLINE election::election(const std::string& lease, lock_abilities store, election_setup& setup)
     : machine_{settle_options(lease, store, setup)},
-      parts_{std::make_shared<election_parts>(lease, setup)},
-      release_margin_{(parts_->timings.renew_deadline - parts_->timings.retry_period) / 8},
+      inbox_{std::make_shared<inbox>()},
+      parts_{std::make_shared<election_parts>(lease, machine_.settings(), setup)},
+      release_margin_{(parts_->settings.timings.renew_deadline - parts_->settings.timings.retry_period) / 8},
       watchdog_{std::make_shared<watchdog>(
           setup.threads,
-          overrun_notice(parts_->timings, parts_->has_heartbeats() ? parts_->heartbeat.timeout : unbounded),
+          overrun_notice(parts_->settings.timings, parts_->has_heartbeats() ? parts_->heartbeat.timeout : unbounded),
           parts_->on_overrun.weak())} {}
 
 TENURE_INLINE election::~election() = default;
@@ -103,15 +91,16 @@ TENURE_INLINE std::exception_ptr election::start(std::stop_token stop, work_func
 TENURE_INLINE void election::join_driver() {
   auto& threads = *parts_->threads;
   threads_kept_ = retry_briefly([&] { return threads.keep_running(); });
-  auto introduction = parts_->campaigns ? "campaigning as " + in_quotes(parts_->identity) + "; a term " +
-                                              to_string(tolerances_of(parts_->timings, parts_->heartbeat))
+  const auto& settings = parts_->settings;
+  auto introduction = settings.campaign ? "campaigning as " + in_quotes(settings.identity) + "; a term " +
+                                              to_string(tolerances_of(settings.timings, parts_->heartbeat))
                                         : "following the leader";
   parts_->reports->report({.kind = event_kind::campaigning,
                            .message = std::move(introduction),
-                           .fields = {{"lease_duration", parts_->timings.lease_duration},
-                                      {"renew_deadline", parts_->timings.renew_deadline},
-                                      {"retry_period", parts_->timings.retry_period}}});
-  if (parts_->campaigns && parts_->has_heartbeats()) open_beat_link();
+                           .fields = {{"lease_duration", settings.timings.lease_duration},
+                                      {"renew_deadline", settings.timings.renew_deadline},
+                                      {"retry_period", settings.timings.retry_period}}});
+  if (settings.campaign && parts_->has_heartbeats()) open_beat_link();
   parts_->board.publish(machine_, nullptr);
   parts_->board.expect_turn(threads.now());
   threads.watchdog_thread().add(watchdog_);
@@ -160,19 +149,13 @@ TENURE_INLINE void election::obey_commands() {
   if (has(command_box::stand_back)) standing_back_ = true;
   if (has(command_box::step_down) || has(command_box::stand_back)) feed(input::step_down_requested{});
   if (has(command_box::work_done)) feed(input::work_returned{false});
-  obey_handover_commands(commands);
-}
-
-TENURE_INLINE void election::obey_handover_commands(unsigned commands) {
-  if (const auto text = (commands & command_box::publish_note) != 0 ? parts_->commands.take_note() : std::nullopt) {
+  if (const auto text = has(command_box::publish_note) ? parts_->commands.take_note() : std::nullopt) {
     feed(input::note_set{*text});
     publish_changes();
   }
-  const auto asked = (commands & command_box::hand_over) != 0 ? parts_->commands.take_wish() : std::nullopt;
+  const auto asked = has(command_box::hand_over) ? parts_->commands.take_wish() : std::nullopt;
   if (asked && asked->term == machine_.token()) feed(input::handover_asked{asked->to, asked->wait});
-  if ((commands & (command_box::fit | command_box::unfit)) != 0) {
-    feed(input::fitness_checked{(commands & command_box::fit) != 0});
-  }
+  if (has(command_box::fit) || has(command_box::unfit)) feed(input::fitness_checked{has(command_box::fit)});
 }
 
 TENURE_INLINE void election::check_fitness() {
@@ -213,7 +196,11 @@ TENURE_INLINE instant election::next_turn() {
 TENURE_INLINE bool election::update_term(const actions& todo, instant now) {
   parts_->board.expect_turn(now);
   if (todo.start_term) open_term();
-  const bool lapsed = (todo.extend_term && !extend_term()) || (todo.move_deadline && !move_deadline());
+  const bool lapsed = (todo.extend_term || todo.move_deadline) && !move_deadline();
+  if (todo.extend_term && !lapsed) {
+    parts_->board.count_renewal(machine_.last_round_trip());
+    term_->note_renewal();
+  }
   if (beats_) beats_->follow(machine_.interest());
   if (todo.send_message) beats_->post(machine_.outgoing_message());
   if (todo.lose && term_) term_->state()->lose();
@@ -266,7 +253,7 @@ TENURE_INLINE void election::open_term() {
   auto state =
       parts_->threads->open_term(parts_->reports->lease(), machine_.token(), machine_.valid_until(), parts_->owners);
   state->set_id(machine_.term());
-  state->set_grace_period(parts_->grace_period);
+  if (parts_->settings.waits_for_work) state->set_grace_period(parts_->settings.grace_period);
   state->on_revoked([weak = std::weak_ptr{parts_}](const std::string& why) {
     const auto parts = weak.lock();
     if (!parts) return;
@@ -295,13 +282,6 @@ TENURE_INLINE bool election::move_deadline() {
   return is_valid;
 }
 
-TENURE_INLINE bool election::extend_term() {
-  if (!move_deadline()) return false;
-  parts_->board.count_renewal(machine_.last_round_trip());
-  term_->note_renewal();
-  return true;
-}
-
 TENURE_INLINE void election::alert_watchdog() {
   if (term_) term_->state()->set_work_deadline(machine_.work_deadline());
   watchdog_->guard(term_ ? term_->state() : nullptr);
@@ -316,7 +296,7 @@ TENURE_INLINE instant election::latest_release() const {
 /// With no work left, the term need only last until its release. Renewals would slow the releases of the others, so
 /// they wait until half of it is gone.
 TENURE_INLINE instant election::next_turn_before_release() const {
-  const instant half_gone = machine_.valid_until() - parts_->timings.renew_deadline / 2;
+  const instant half_gone = machine_.valid_until() - parts_->settings.timings.renew_deadline / 2;
   return std::min(std::max(machine_.wake_at(), half_gone), latest_release());
 }
 
@@ -343,11 +323,11 @@ TENURE_INLINE void election::end_term() {
   if (!standing_back_) return feed(input::work_ended{release});
 
   // However short the user's deference, the others get the time in which even client-go looks.
-  const duration pause = std::max(parts_->commands.deference(), 3 * parts_->timings.retry_period);
+  const duration pause = std::max(parts_->commands.deference(), 3 * parts_->settings.timings.retry_period);
   feed(input::deference_set{pause});
   feed(input::work_ended{release});
   feed(input::deference_set{parts_->commands.deference()});
-  recheck_at_ = after(parts_->threads->now(), 3 * parts_->timings.retry_period);
+  recheck_at_ = after(parts_->threads->now(), 3 * parts_->settings.timings.retry_period);
 }
 
 /// A standby that could not start its work shows that in its status until it could.
@@ -356,7 +336,7 @@ TENURE_INLINE void election::recheck_threads() {
   if (now < recheck_at_) return;
   const bool recovered = parts_->threads->workers()->try_start({[] {}});
   if (recovered) parts_->board.set_work_fault({});
-  recheck_at_ = recovered ? never : now + parts_->timings.retry_period;
+  recheck_at_ = recovered ? never : now + parts_->settings.timings.retry_period;
 }
 
 /// The machine may have been left halfway through a step, so it is not asked again: the term is lost, and the election
@@ -368,7 +348,7 @@ TENURE_INLINE std::optional<instant> election::give_up() {
     term_->state()->lose();
     term_->finish();
     if ((parts_->commands.take() & (command_box::ended_holding | command_box::ended_releasing)) != 0) drained_ = false;
-    if (parts_->waits && !drained_) return parts_->threads->now() + shortage_pause;
+    if (parts_->settings.waits_for_work && !drained_) return parts_->threads->now() + shortage_pause;
   }
   if (!end_reason_) {
     parts_->threads->releases().leave(ticket_, parts_->threads->driver_thread());

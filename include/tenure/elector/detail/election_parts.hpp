@@ -8,6 +8,7 @@
 
 #include <tenure/detail/async/callback_scope.hpp>
 #include <tenure/detail/async/revocable.hpp>
+#include <tenure/election/detail/machine_io.hpp>
 #include <tenure/elector/detail/command_box.hpp>
 #include <tenure/elector/detail/election_progress.hpp>
 #include <tenure/elector/detail/election_setup.hpp>
@@ -20,28 +21,22 @@ namespace tenure::detail {
 /// The parts of one election through which the driver, the workers and users' threads meet. Each is thread-safe.
 struct election_parts {
   /// Takes the callbacks out of `setup`.
-  election_parts(const std::string& lease, election_setup& setup)
+  election_parts(const std::string& lease, machine_settings settled, election_setup& setup)
       : threads{setup.threads},
         owners{this, setup.owners[0], setup.owners[1]},
         start_is_brief{setup.start_is_brief},
         on_lost{setup.on_lost},
         on_drained{setup.on_drained},
-        identity{setup.options.identity},
-        timings{setup.options.timings},
+        settings{std::move(settled)},
         heartbeat{setup.options.heartbeat},
-        grace_period{setup.policies.waits ? setup.options.grace_period : unbounded},
-        campaigns{setup.options.campaign},
         journal{setup.options.resume},
-        releases{setup.policies.releases},
-        waits{setup.policies.waits},
-        allows_handover{setup.options.allow_handover},
         before_work{std::exchange(setup.options.before_work, nullptr)},
         on_started_leading{std::exchange(setup.options.on_started_leading, nullptr)},
         on_stopped_leading{std::exchange(setup.options.on_stopped_leading, nullptr)},
         on_overrun{std::exchange(setup.options.on_overrun, nullptr)},
         wind_down{std::exchange(setup.policies.wind_down, nullptr)},
         conclude{std::exchange(setup.policies.conclude, nullptr)},
-        board{lease, identity, setup.options.timings.renew_deadline, has_heartbeats()},
+        board{lease, settings.identity, settings.timings.renew_deadline, has_heartbeats()},
         reports{std::make_shared<reporter>(lease, std::move(setup.options), threads->workers(), setup.shared_log)} {}
 
   [[nodiscard]] bool has_heartbeats() const { return !heartbeat.address.empty(); }
@@ -51,7 +46,7 @@ struct election_parts {
     board.set_work_fault(std::string{why});
     reports->report(
         {.kind = event_kind::warning, .message = std::string{why} + ", so the lease is left to another replica"});
-    commands.send(waits ? command_box::stand_back : command_box::work_failed);
+    commands.send(settings.waits_for_work ? command_box::stand_back : command_box::work_failed);
   }
 
   const std::shared_ptr<runtime> threads;
@@ -59,15 +54,9 @@ struct election_parts {
   const bool start_is_brief;
   const std::function<void()> on_lost;
   const decltype(election_setup::on_drained) on_drained;
-  const std::string identity;
-  const tenure::timings timings;
+  const machine_settings settings;
   const heartbeat_options heartbeat;
-  const duration grace_period;
-  const bool campaigns;
   const resume_file journal;
-  const bool releases;
-  const bool waits;
-  const bool allows_handover;
 
   bool work_on_caller = false;  // Set as the election starts, as `work` is.
 

@@ -56,10 +56,10 @@ struct election_setup {
   /// `on_started_leading` returns at once, and finds threads for the work itself. So it is a job, and no work.
   bool start_is_brief = false;
 
-  // These two are called on workers, and do not throw.
+  // These two, if set, are called on workers, and do not throw.
   std::function<void()> on_lost{};  ///< The term was lost before anything told it to finish.
   /// The term's work has ended, and the argument will conclude the lease. To put that off, take it and leave it empty.
-  std::function<void(std::function<void()>&)> on_drained = [](std::function<void()>& /*conclude*/) {};
+  std::function<void(std::function<void()>&)> on_drained{};
 };
 
 }  // namespace tenure::detail

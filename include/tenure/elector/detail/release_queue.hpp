@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <list>
 #include <optional>
+#include <utility>
 
 #include <tenure/elector/detail/timer_thread.hpp>
 
@@ -30,10 +31,31 @@ class release_queue {
   };
 
   /// Whether the release may be sent. If not, the election is woken when it may.
-  [[nodiscard]] bool admit(ticket& asking);
+  [[nodiscard]] bool admit(ticket& asking) {
+    if (asking.admitted_ || asking.waiting_at_) return asking.admitted_;
+    if (under_way_ < most_under_way) {
+      ++under_way_;
+      asking.admitted_ = true;
+    } else {
+      asking.waiting_at_ = waiting_.insert(waiting_.end(), &asking);
+    }
+    return asking.admitted_;
+  }
 
   /// The release is over, or no longer waits for a turn.
-  void leave(ticket& leaving, timer& driver);
+  void leave(ticket& leaving, timer& driver) {
+    if (leaving.waiting_at_) waiting_.erase(*std::exchange(leaving.waiting_at_, std::nullopt));
+    if (!std::exchange(leaving.admitted_, false)) return;
+    if (waiting_.empty()) {
+      --under_way_;
+      return;
+    }
+    ticket& next = *waiting_.front();
+    waiting_.pop_front();
+    next.waiting_at_.reset();
+    next.admitted_ = true;
+    driver.wake(*next.election_);
+  }
 
  private:
   std::list<ticket*> waiting_;
@@ -41,7 +63,3 @@ class release_queue {
 };
 
 }  // namespace tenure::detail
-
-#ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/elector/detail/release_queue.ipp>
-#endif

@@ -22,8 +22,6 @@ namespace tenure::detail {
 class runtime : public std::enable_shared_from_this<runtime> {
  public:
   runtime();
-  runtime(const runtime&) = delete;
-  runtime& operator=(const runtime&) = delete;
   virtual ~runtime();
 
   [[nodiscard]] virtual instant now() const noexcept = 0;

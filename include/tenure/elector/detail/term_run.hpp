@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <concepts>
 #include <condition_variable>
 #include <exception>
 #include <functional>
@@ -54,7 +55,7 @@ class term_run : public std::enable_shared_from_this<term_run> {
     if (body_withdrawn_ || withdraw_body()) return end_without_workers();
     if (!body_launched_) end_body();
     body_ended_first_ = --before_stop_ == 0;
-    tells_of_loss_ = parts_->waits && parts_->on_lost && state_->lost();
+    tells_of_loss_ = parts_->settings.waits_for_work && parts_->on_lost && state_->lost();
     if (!body_ended_first_ && !tells_of_loss_ && !parts_->wind_down.given()) return await_drain();
     self_ = shared_from_this();
     parts_->threads->workers()->post_all(std::move(after_finish_));
@@ -91,7 +92,7 @@ class term_run : public std::enable_shared_from_this<term_run> {
 
   void stand_back() {
     constexpr auto why = "no thread can be had for the work";
-    if (!parts_->waits) parts_->progress.note_error(std::make_exception_ptr(std::runtime_error{why}));
+    if (!parts_->settings.waits_for_work) parts_->progress.note_error(std::make_exception_ptr(std::runtime_error{why}));
     parts_->stand_back(why);
   }
 
@@ -107,8 +108,8 @@ class term_run : public std::enable_shared_from_this<term_run> {
   void end_without_workers() {
     stop_work();
     body_guard_.reset();
-    if (!parts_->waits) return;
-    const bool release = parts_->releases && !parts_->conclude.given() && state_->valid();
+    if (!parts_->settings.waits_for_work) return;
+    const bool release = parts_->settings.releases && !parts_->conclude.given() && state_->valid();
     parts_->progress.end_term();
     parts_->commands.send(release ? command_box::ended_releasing : command_box::ended_holding);
   }
@@ -138,12 +139,9 @@ class term_run : public std::enable_shared_from_this<term_run> {
 
   /// False if `before_work` threw.
   bool prepare() {
-    bool is_prepared = false;
-    attempt([&] {
+    return attempt([this] {
       if (const auto before_work = parts_->before_work.borrow()) (*before_work)(term{state_});
-      is_prepared = true;
     });
-    return is_prepared;
   }
 
   void end_body() {
@@ -184,14 +182,17 @@ class term_run : public std::enable_shared_from_this<term_run> {
     stop_guard_.reset();
   }
 
-  template <class Work>
-  void attempt(const Work& work) {
+  /// False if `work` threw.
+  template <std::invocable Work>
+  bool attempt(const Work& work) {
     try {
       const callback_scope scope{parts_->owners};
       const work_scope working{term{state_}};
       work();
+      return true;
     } catch (...) {
       report_failure(std::current_exception());
+      return false;
     }
   }
 
@@ -212,7 +213,7 @@ class term_run : public std::enable_shared_from_this<term_run> {
   }
 
   /// A policy is the user's code, and may block or throw.
-  template <class Call>
+  template <std::invocable Call>
   void consult_policy(const Call& call) {
     try {
       const callback_scope for_election{parts_->owners};
@@ -235,7 +236,7 @@ class term_run : public std::enable_shared_from_this<term_run> {
 
   /// Whatever the shutdown policy did, nothing is concluded before the work has ended.
   void await_drain() {
-    if (!parts_->waits) return;
+    if (!parts_->settings.waits_for_work) return;
     self_ = shared_from_this();
     state_->when_drained(std::move(after_drain_));
   }
@@ -245,14 +246,14 @@ class term_run : public std::enable_shared_from_this<term_run> {
     state_->writes().close_and_wait();
     std::function<void()> next;
     retry_for_memory([&] { next = [self = shared_from_this()] { self->conclude(); }; });
-    parts_->on_drained(next);
+    if (parts_->on_drained) parts_->on_drained(next);
     if (next) next();
   }
 
   void conclude() {
     // With heartbeats a term can be lost while most of its lease is left.
     const bool may_hold_lease = state_->valid() || parts_->has_heartbeats();
-    const bool release = parts_->releases && !policy_threw_ && may_hold_lease && release_policy_agrees();
+    const bool release = parts_->settings.releases && !policy_threw_ && may_hold_lease && release_policy_agrees();
     parts_->progress.end_term();
     parts_->commands.send(release ? command_box::ended_releasing : command_box::ended_holding);
   }

@@ -19,9 +19,6 @@ namespace tenure::detail {
 /// Something that a `timer_thread` runs again and again.
 class timed_job {
  public:
-  timed_job() = default;
-  timed_job(const timed_job&) = delete;
-  timed_job& operator=(const timed_job&) = delete;
   virtual ~timed_job() = default;
 
   /// Never blocks. Gives the time of the next run, or nothing after the last. If it throws `std::bad_alloc`, it is
@@ -40,9 +37,6 @@ class timed_job {
 /// A `timer_thread`, whatever its clock. Thread-safe.
 class timer {
  public:
-  timer() = default;
-  timer(const timer&) = delete;
-  timer& operator=(const timer&) = delete;
   virtual ~timer() = default;
 
   /// Runs `job` soon. Throws `std::system_error` if this is the only job, and no thread or descriptor can be had.

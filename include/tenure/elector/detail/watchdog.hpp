@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -19,8 +18,6 @@
 #include <tenure/text.hpp>
 
 namespace tenure::detail {
-
-[[noreturn]] inline void exit_for_overrun() { exit_with_programs(exit_codes::overrun); }
 
 /// Keeps one term's deadlines even if the driver is stuck. It runs on the watchdog's thread, calls no user's code, and
 /// waits for nothing. It sleeps until the deadlines that it last saw, so renewals need not wake it.
@@ -45,7 +42,7 @@ class watchdog final : public timed_job {
   }
 
   std::optional<instant> run() override {
-    if (exit_at_ && runtime_->now() >= *exit_at_) exit_for_overrun();
+    if (exit_at_ && runtime_->now() >= *exit_at_) exit_with_programs(exit_codes::overrun);
     if (exit_at_) return exit_at_;
     const std::lock_guard lock{mutex_};
     if (dismissed_) return std::nullopt;
@@ -68,14 +65,6 @@ class watchdog final : public timed_job {
   }
 
  private:
-  /// Ends the process once the last job that shares it is over.
-  struct exit_when_dropped {
-    exit_when_dropped() = default;
-    exit_when_dropped(const exit_when_dropped&) = delete;
-    exit_when_dropped& operator=(const exit_when_dropped&) = delete;
-    ~exit_when_dropped() { exit_for_overrun(); }
-  };
-
   /// Unlike `thread_pool::post`, it throws where that would wait for memory.
   void post(std::function<void()> job) const { runtime_->workers()->post_all(thread_pool::prepare(std::move(job))); }
 
@@ -85,8 +74,8 @@ class watchdog final : public timed_job {
       term_.reset();
       return never;
     }
-    // The message and the handler each get a thread, since either may block.
-    const auto ending = std::make_shared<exit_when_dropped>();
+    // The message and the handler each get a thread, since either may block. The process ends once both are over.
+    const std::shared_ptr<void> ending{nullptr, [](void* /*nothing*/) { exit_with_programs(exit_codes::overrun); }};
     post([late, line = to_string(late) + "; exiting with code 70", ending] {
       log_directly(line, late.lease, {{"exit_code", exit_codes::overrun}});
     });
