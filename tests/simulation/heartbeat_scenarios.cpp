@@ -181,4 +181,17 @@ TEST_CASE_METHOD(deputised, "a record that is put back does not make a dropped d
   CHECK((w.leads(0) && !w.leads(1)));
 }
 
+TEST_CASE_METHOD(deputised, "a deputy still waits for a holder whose record was taken from it") {
+  const auto naming = *w.store.value;
+  w.tamper(edit::rename, {.holder = "stranger"});
+  pass(w);
+  w.tamper(edit::restore, naming);
+  pass(w);
+  pass(w, presets::tolerant.lease_duration - 1ns, cut_off_host{0});
+  INFO(trace);
+  CHECK(counts.terms == 1);
+  pass(w, 1ns, cut_off_host{0});
+  CHECK(w.leads(1));
+}
+
 }  // namespace simulation

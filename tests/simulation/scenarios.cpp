@@ -469,3 +469,18 @@ TEST_CASE_METHOD(led_by_a, "quick reads as a standby do not cut short a release 
   pass(w, 2s);
   CHECK(w.store.vacant());
 }
+
+TEST_CASE("a candidate does not ask the history about its own reservation") {
+  const moment now{};
+  bidder standby{15s, std::nullopt, true};
+  standby.observe({record{}, store_version{2}}, now);
+  REQUIRE(standby.doubt_until() > now.steady);
+  const auto displaced = first_record({mark_state::held, 1, 0, 15s, "A"}, now.wall);
+  standby.recall(snapshot{displaced, store_version{1}}, now);
+  standby.prepare({mark_state::held, 2, 0, 15s, "B"}, {}, now.wall);
+  const snapshot reservation{standby.outgoing(), store_version{3}};
+  REQUIRE(reservation.value.mark->state == mark_state::reserved);
+  REQUIRE_FALSE(standby.confirm(reservation, false, now));
+  standby.observe(reservation, now);
+  CHECK(standby.doubt_until() == long_ago);
+}

@@ -16,6 +16,7 @@
 #include <utility>
 #include <variant>
 
+#include <tenure/detail/async/callback_scope.hpp>
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/os/home_process.hpp>
 #include <tenure/detail/os/thread.hpp>
@@ -181,7 +182,7 @@ class blocking_lock {
       const auto next = take_first(from);
       guard.unlock();
       if (std::chrono::steady_clock::now() < next.deadline) {
-        const detail::signals_as_in_program signals;
+        const detail::callback_scope scope;
         next.perform(*store);
       } else {
         next.refuse(errc::timed_out, "the request's limit passed before the store was free for it");

@@ -7,6 +7,7 @@ foreach(which IN ITEMS first second)
 endforeach()
 
 tenure_add_program(awkward-process SOURCES awkward_process.cpp LIBRARIES first_signal_library second_signal_library)
+target_link_options(awkward-process PRIVATE LINKER:--wrap=getrusage)
 tenure_add_test(core_tests SOURCES values.cpp safety.cpp stopping.cpp campaigning.cpp destruction.cpp
                 manual_time.cpp own_policies.cpp pacing.cpp processes.cpp reentry.cpp slow_lock.cpp watchdog.cpp
                 LIBRARIES tenure_process PROGRAMS awkward-process LABELS threads)

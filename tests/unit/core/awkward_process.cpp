@@ -1,11 +1,13 @@
 // What only a whole process can show. `awkward-process MODE LOCK_FILE [RESUME_FILE]` leads on a file lock.
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <csignal>
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -36,6 +38,8 @@ void say(const std::string& line) {
 
 // It takes signals, and runs before the library is asked for anything.
 [[maybe_unused]] const bool thread_before_main = (std::thread{hang}.detach(), true);
+
+std::atomic<bool> signals_the_exit{false};
 
 using file_elector = tenure::elector<tenure::file_lock>;
 
@@ -96,6 +100,16 @@ int share_the_signal() {
 
 }  // namespace
 
+// The linker sends calls of `getrusage` here. An overrun's exit makes one after it has shut other threads out.
+extern "C" int __real_getrusage(int who, rusage* usage);
+extern "C" int __wrap_getrusage(int who, rusage* usage) {
+  if (signals_the_exit.exchange(false)) {
+    say("signalling the exit");
+    std::raise(SIGTERM);
+  }
+  return __real_getrusage(who, usage);
+}
+
 int main(int argc, char** argv) {
   const std::vector<std::string> arguments{argv + 1, argv + argc};
   const auto& mode = arguments.at(0);
@@ -116,6 +130,12 @@ int main(int argc, char** argv) {
       hang();
     };
   }
+  if (mode == "signalled-exit") {
+    options.grace_period = 100ms;
+    signals_the_exit = true;
+    // So that a worker exits, which takes signals, and not the watchdog.
+    options.on_overrun = [](const tenure::overrun& /*late*/) { std::this_thread::sleep_for(100ms); };
+  }
   options.on_new_leader = [](const std::string& leader) { say("leader " + leader); };
 
   std::optional<file_elector> elector;
@@ -125,7 +145,7 @@ int main(int argc, char** argv) {
     if (mode == "fork") return fork_children(elector, term);
     term.wait();
     say("stopping");
-    if (mode == "deaf" || mode == "overrun") hang();
+    if (mode == "deaf" || mode == "overrun" || mode == "signalled-exit") hang();
   };
   if (mode == "script") {
     elector->start(tenure::shutdown_signal(), [](const tenure::term& /*term*/) {

@@ -1,5 +1,7 @@
 // Signals, forks, overruns and resuming, in real processes. Their lease lasts an hour, so nothing here is a timeout.
 
+#include <sys/resource.h>
+
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -98,6 +100,24 @@ TEST_CASE("an overrun ends the programs that work has started, orphans and the n
   CHECK(support::run({"flock", "-w", "60", marker, "true"}).code == 0);
   CHECK(child.wait() == 70);
   CHECK(support::run({"flock", "-w", "60", marker, "true"}).code == 0);
+}
+
+TEST_CASE("an overrun spares a stranger, although the process's limit on locks has become the same as that one's") {
+  const support::scratch folder;
+  const support::process stranger{{"sleep", "600"}};
+  const auto child = leading({awkward, "overrun", folder / "lock"});
+  // No other process has this limit, so a fault here kills only the stranger.
+  const rlimit shared{1'000'000'000 + static_cast<rlim_t>(stranger.id()), RLIM_INFINITY};
+  for (const pid_t id : {stranger.id(), child.id()}) REQUIRE(::prlimit(id, RLIMIT_LOCKS, &shared, nullptr) == 0);
+  CHECK(child.stop(SIGTERM) == 70);
+  CHECK(stranger.stop(SIGTERM) == 128 + SIGTERM);
+}
+
+TEST_CASE("a second signal in the midst of an overrun's exit does not hold it up") {
+  const support::scratch folder;
+  const auto child = leading({awkward, "signalled-exit", folder / "lock"});
+  CHECK(child.stop(SIGTERM, std::chrono::seconds{30}) == 70);
+  CHECK_THAT(child.out(), support::contains("signalling the exit"));
 }
 
 TEST_CASE("nobody resumes a term while a program that its work started lives") {

@@ -12,8 +12,10 @@
 #include <tenure/kubernetes/detail/client/write_in_flight.hpp>
 #include <tenure/manager.hpp>
 #include <tenure/manager/metrics.hpp>
+#include <tenure/resume.hpp>
 #include <tenure/testing/fake_locks.hpp>
 
+#include "support/scratch.hpp"
 #include "unit/core/rig.hpp"
 
 namespace rig {
@@ -61,6 +63,13 @@ struct played_standby {
     return replies.size();
   }
 
+  /// Returns once `leader` knows that the store names this standby.
+  void become_deputy(const fake_lock& store, const replica& leader) const {
+    call(store.peek().value().value);
+    CHECK(promise() == 1);
+    REQUIRE(eventually([&] { return leader.elector.status().deputy == "played"; }));
+  }
+
   detail::udp_socket socket{detail::udp_address::parse("127.0.0.1:0").value()};
 };
 
@@ -100,9 +109,7 @@ TEST_CASE_METHOD(world, "a leader that loses its deputy and the store at once st
   replica leader{*this, "a", beating()};
   const auto term = leader.lead();
   const played_standby standby;
-  standby.call(store.peek().value().value);
-  CHECK(standby.promise() == 1);
-  REQUIRE(eventually([&] { return leader.elector.status().deputy == "played"; }));
+  standby.become_deputy(store, leader);
   auto work = term.hold();
   leader.lock.fail();
   clock.advance(800ms - 1ns);
@@ -153,9 +160,7 @@ TEST_CASE_METHOD(world, "a flood of wrong tickets does not crowd out the deputy"
   replica leader{*this, "a", beating()};
   const auto term = leader.lead();
   const played_standby standby;
-  standby.call(store.peek().value().value);
-  CHECK(standby.promise() == 1);
-  REQUIRE(eventually([&] { return leader.elector.status().deputy == "played"; }));
+  standby.become_deputy(store, leader);
   const auto notice = detail::notice_of(store.peek().value().value).value();
   for (int beat = 0; beat < 5; ++beat) {
     clock.jump(timeout / 5);
@@ -205,6 +210,17 @@ TEST_CASE_METHOD(world,
     CHECK_THROWS_WITH((replica{*this, "b", beating(address)}), contains("heartbeat address"));
   CHECK_THROWS_WITH((replica{*this, "b", {.heartbeat = {.timeout = 499ms}}}), contains("between 500ms and 1h"));
   CHECK_THROWS_WITH((basic_replica<tenure::let_expire>{*this, "b", beating()}), contains("release_on_cancel"));
+}
+
+TEST_CASE_METHOD(world, "heartbeats are refused beside a resume file that is left to a witness") {
+  const support::scratch folder;
+  auto options = beating();
+  options.resume = tenure::open_resume_file(folder / "resumed");
+  CHECK_NOTHROW((replica{*this, "a", options}));
+  options.resume = tenure::open_resume_file(folder / "witnessed", {.leave_to_witness = true});
+  CHECK_THROWS_WITH((replica{*this, "a", options}), contains("heartbeats rule out a witness's delay"));
+  options.heartbeat = {};
+  CHECK_NOTHROW((replica{*this, "a", options}));
 }
 
 }  // namespace rig

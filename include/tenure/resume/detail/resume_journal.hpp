@@ -40,6 +40,7 @@ class resume_journal final : public term_journal, public std::enable_shared_from
   }
 
   void leave_to_witness() { resumes_ = false; }
+  [[nodiscard]] bool is_left_to_witness() const override { return !resumes_; }
 
   [[nodiscard]] std::optional<term_id> predecessor(const std::string& lease) const override {
     const auto found = inherited_.find(printable(lease));
