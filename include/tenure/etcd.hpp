@@ -4,4 +4,3 @@
 
 #include <tenure/etcd/cluster.hpp>
 #include <tenure/etcd/connect_options.hpp>
-#include <tenure/etcd/key_lock.hpp>

@@ -12,8 +12,8 @@ namespace tenure::etcd {
 /// Which keys `list_keys` reads, and how.
 struct listing_options {
   std::string prefix{};  ///< What the keys begin with. Empty means every key.
-  std::size_t page_size =
-      500;  ///< Keys to a request; 0 for all in one. Fewer are asked for while their values are large.
+  /// Keys to a request; 0 for all in one. Fewer are asked for while their values are large.
+  std::size_t page_size = 500;
   duration request_limit = std::chrono::seconds{10};  ///< For each page.
 };
 

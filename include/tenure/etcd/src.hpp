@@ -11,5 +11,4 @@
 #include <tenure/detail/http/lane.ipp>
 #include <tenure/etcd/detail/cluster.ipp>
 #include <tenure/etcd/detail/electors.ipp>
-#include <tenure/etcd/detail/key_lock.ipp>
 #include <tenure/etcd/detail/listing.ipp>

@@ -4,6 +4,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <tenure/kubernetes/connect_options.hpp>
 #include <tenure/kubernetes/lease_lock.hpp>
@@ -27,7 +28,7 @@ class cluster;
 class cluster {
  public:
   /// The Lease `name` in the default namespace. Sends nothing. Throws `settings_error` if no Lease can have the name.
-  [[nodiscard]] lease_lock lease(std::string_view name) const;
+  [[nodiscard]] lease_lock lease(std::string_view name) const { return lease({}, name); }
 
   /// The same in `namespace_name`, or in the default namespace if that is empty.
   [[nodiscard]] lease_lock lease(std::string_view namespace_name, std::string_view name) const;
@@ -46,7 +47,7 @@ class cluster {
  private:
   friend client;
   friend cluster connect(const connect_options& options);
-  explicit cluster(std::shared_ptr<detail::kube::connection> connection) noexcept;
+  explicit cluster(std::shared_ptr<detail::kube::connection> link) noexcept : connection_{std::move(link)} {}
 
   std::shared_ptr<detail::kube::connection> connection_;
 };

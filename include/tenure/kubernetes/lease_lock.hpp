@@ -9,7 +9,6 @@
 
 namespace tenure::detail::kube {
 class lease_endpoint;
-class lease_stream;
 }  // namespace tenure::detail::kube
 
 namespace tenure::kubernetes {
@@ -23,24 +22,8 @@ class cluster;
 /// never sent, and gets a failure that did not commit.
 class lease_lock {
  public:
-  /// Ends its watch when destroyed. A report that is already under way may still arrive.
-  class watch_handle {
-   public:
-    watch_handle(watch_handle&&) noexcept = default;
-
-    /// Ends this handle's watch, and takes over the other's.
-    watch_handle& operator=(watch_handle other) noexcept {
-      stream_.swap(other.stream_);
-      return *this;
-    }
-    ~watch_handle();
-
-   private:
-    friend lease_lock;
-    explicit watch_handle(std::shared_ptr<detail::kube::lease_stream> stream) noexcept : stream_{std::move(stream)} {}
-
-    std::shared_ptr<detail::kube::lease_stream> stream_;
-  };
+  /// Ends its watch when the last copy is destroyed. A report that is already under way may still arrive.
+  using watch_handle = std::shared_ptr<void>;
 
   /// `namespace/name`.
   [[nodiscard]] std::string name() const;
@@ -52,8 +35,8 @@ class lease_lock {
   void create(const record& value, duration limit, const write_reply& reply) const;
 
   /// Needs the right to `update`. It is one request if this lock has just seen or written version `expected`, and
-  /// otherwise reads first. Writing what is already stored may
-  /// give `expected` again, and a Lease that was deleted may give `conflict`.
+  /// otherwise reads first. Writing what is already stored may give `expected` again, and a Lease that was deleted
+  /// may give `conflict`.
   void replace(const store_version& expected, const record& value, duration limit, const write_reply& reply) const;
 
   /// Needs the right to `watch`. Reports nothing at first if the Lease is absent.
@@ -63,7 +46,7 @@ class lease_lock {
 
  private:
   friend cluster;
-  explicit lease_lock(std::shared_ptr<detail::kube::lease_endpoint> lease) noexcept;
+  explicit lease_lock(std::shared_ptr<detail::kube::lease_endpoint> lease) noexcept : lease_{std::move(lease)} {}
 
   std::shared_ptr<detail::kube::lease_endpoint> lease_;
 };

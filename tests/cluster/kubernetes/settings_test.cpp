@@ -1,7 +1,7 @@
 // What is refused before any request. These cases need no server.
 
 #include <tenure/detail/http/credential_source.hpp>
-#include <tenure/detail/http/proxy.hpp>
+#include <tenure/detail/http/route.hpp>
 #include <tenure/text.hpp>
 
 #include "setup.hpp"

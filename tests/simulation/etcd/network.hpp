@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include <tenure/etcd/detail/transport.hpp>
+#include <tenure/etcd/detail/member_client.hpp>
 
 #include "audit.hpp"
 #include "cluster.hpp"

@@ -32,6 +32,12 @@ struct worker_signals {
   }
 };
 
+class background_threads;
+
+// Not `TENURE_PROCESS_WIDE`: a shared library runs its exit handler when it is unloaded, and must then stop the threads
+// that run its own code, and no others. Nothing else depends on there being one list.
+inline constinit per_process<background_threads> running_threads;
+
 /// The threads that outlive their owners, because no destructor may wait for one. Thread-safe.
 ///
 /// The TLS library frees its globals at exit, and a thread that is using it then, or is just ending, would crash.
@@ -39,7 +45,16 @@ struct worker_signals {
 class background_threads {
  public:
   /// Initialises libcurl on first use. Throws `std::runtime_error` if that fails, and tries again on the next call.
-  static background_threads& of_this_process();
+  static background_threads& of_this_process() {
+    [[maybe_unused]] static const bool prepared = [] {
+      if (const auto result = curl_global_init(CURL_GLOBAL_DEFAULT); result != CURLE_OK) {
+        throw std::runtime_error{std::string{"cannot initialise libcurl: "} + curl_easy_strerror(result)};
+      }
+      if (std::atexit(stop_at_exit) != 0) throw std::runtime_error{"cannot register an exit handler"};
+      return true;
+    }();
+    return running_threads.get();
+  }
 
   /// Runs `body`, which ends soon after `signals` says so. Once the process is exiting, only stops `signals`.
   /// Throws `std::system_error` if there is no thread to be had.
@@ -68,7 +83,9 @@ class background_threads {
     bool finished = false;
   };
 
-  static void stop_at_exit();
+  static void stop_at_exit() {
+    if (auto* const threads = running_threads.find()) threads->stop_all();
+  }
 
   void stop_all() {
     const auto give_up = std::chrono::steady_clock::now() + std::chrono::seconds{1};
@@ -88,24 +105,5 @@ class background_threads {
   std::list<entry> threads_;
   bool exiting_ = false;
 };
-
-// Not `TENURE_PROCESS_WIDE`: a shared library runs its exit handler when it is unloaded, and must then stop the threads
-// that run its own code, and no others. Nothing else depends on there being one list.
-inline constinit per_process<background_threads> running_threads;
-
-inline background_threads& background_threads::of_this_process() {
-  [[maybe_unused]] static const bool prepared = [] {
-    if (const auto result = curl_global_init(CURL_GLOBAL_DEFAULT); result != CURLE_OK) {
-      throw std::runtime_error{std::string{"cannot initialise libcurl: "} + curl_easy_strerror(result)};
-    }
-    if (std::atexit(stop_at_exit) != 0) throw std::runtime_error{"cannot register an exit handler"};
-    return true;
-  }();
-  return running_threads.get();
-}
-
-inline void background_threads::stop_at_exit() {
-  if (auto* const threads = running_threads.find()) threads->stop_all();
-}
 
 }  // namespace tenure::detail::http

@@ -13,7 +13,6 @@
 #include <tenure/detail/http/exchange.hpp>
 #include <tenure/detail/http/pool_target.hpp>
 #include <tenure/detail/http/request_queue.hpp>
-#include <tenure/detail/http/round_trips.hpp>
 #include <tenure/detail/http/route.hpp>
 #include <tenure/election/failure.hpp>
 
@@ -41,13 +40,9 @@ concept request_wire = requires(Wire& wire, std::size_t number, const std::share
 template <class Wire>
 class dispatcher {
  public:
-  /// This many connections stay open.
-  static constexpr std::size_t base_connections = 16;
-
-  /// Up to `eager_connections` are opened as soon as they are wanted. More are opened only if that proves to help.
-  dispatcher(Wire& wire, std::size_t max_connections, std::size_t eager_connections = base_connections)
+  dispatcher(Wire& wire, std::size_t max_connections)
     requires request_wire<Wire>
-      : wire_{wire}, max_connections_{max_connections}, eager_connections_{eager_connections} {
+      : wire_{wire}, max_connections_{max_connections} {
     connections_.reserve(max_connections);
     idle_.reserve(max_connections);
   }
@@ -79,7 +74,7 @@ class dispatcher {
     if (const auto& most = target_.saturation()) {
       queue_.balance(most->connections, most->pace * static_cast<duration::rep>(most->connections));
     } else {
-      queue_.balance(max_connections_, round_trips_.typical());
+      queue_.balance(max_connections_, typical_round_trip_);
     }
     while (!idle_.empty() && target_.is_too_many(census_.working + idle_.size())) close_longest_idle();
     while (!queue_.empty() && !route_->obstacle && start_next(now)) fail_hopeless(now);
@@ -105,7 +100,8 @@ class dispatcher {
 
   /// When the next turn is due, unless something happens first.
   [[nodiscard]] clock::time_point next_turn(clock::time_point now) const noexcept {
-    auto due = is_idle() ? clock::time_point::max() : next_review_;
+    const bool is_idle = queue_.empty() && idle_.size() == open_;
+    auto due = is_idle ? clock::time_point::max() : next_review_;
     if (!queue_.empty()) due = std::min(due, now + waiting_tick);
     if (open_ > base_connections && !idle_.empty()) due = std::min(due, end_of_longest_idle());
     return due;
@@ -117,10 +113,9 @@ class dispatcher {
   /// Puts the connections in doubt that have answered no request since then.
   void suspect(clock::time_point since) noexcept { last_lost_ = std::max(last_lost_, since); }
 
-  /// No request waits or is under way.
-  [[nodiscard]] bool is_idle() const noexcept { return queue_.empty() && idle_.size() == open_; }
-
  private:
+  /// This many connections are opened as soon as they are wanted, and stay open. More are opened if that helps.
+  static constexpr std::size_t base_connections = 16;
   /// While requests wait, many things fall due that no event announces.
   static constexpr duration waiting_tick = std::chrono::milliseconds{20};
   /// How long a connection beyond the base stays open unused.
@@ -150,7 +145,7 @@ class dispatcher {
   /// the older ones in doubt, and they would be replaced for ever.
   [[nodiscard]] clock::time_point late_at(const connection& busy,
                                           std::optional<clock::time_point> sent) const noexcept {
-    const auto longest = round_trips_.longest();
+    const auto longest = longest_round_trip_;
     const auto wait = std::max(busy.request.retry_time(), sent ? longest + longest / 4 : 3 * longest);
     return sent.value_or(busy.started) + wait;
   }
@@ -185,7 +180,7 @@ class dispatcher {
     if (now >= deadline) {
       if (!sent || late) return give_up(number);
       // The request spent its time in the queue. The server is not at fault, and the connection is worth waiting for.
-      if (!std::exchange(busy.timed_out, true)) fail(busy.request, no_answer());
+      if (!std::exchange(busy.timed_out, true)) fail(busy.request, route_->timeout(true));
     }
     next_review_ = std::min(next_review_, busy.timed_out ? late_from : deadline);
 
@@ -196,7 +191,7 @@ class dispatcher {
       } else if (has_better_connection_for(busy)) {
         const auto request = busy.request;
         close(number);
-        return put_back(request, no_connection(), now);
+        return put_back(request, route_->timeout(false), now);
       }
     }
 
@@ -214,12 +209,14 @@ class dispatcher {
     const bool sent = wire_.sent_at(number).has_value();
     if (sent) last_lost_ = std::max(last_lost_, silent.started);
     close(number);
-    if (!silent.timed_out) fail(silent.request, sent ? no_answer() : no_connection());
+    if (!silent.timed_out) fail(silent.request, route_->timeout(sent));
   }
 
   void note_answer(connection& used, const queued_request& request, int status, duration took,
                    clock::time_point now) noexcept {
-    round_trips_.add(took);
+    if (typical_round_trip_ == duration::zero()) typical_round_trip_ = took;
+    typical_round_trip_ += (took - typical_round_trip_) / 8;
+    longest_round_trip_ = std::max(took, longest_round_trip_ - (longest_round_trip_ - took) / 4);
     target_.note_answer(took);
     if (!used.proven) opening_fault_.reset();
     if (!used.outdated && used.proven) last_reuse_ = {used.opened, used.started};
@@ -275,16 +272,16 @@ class dispatcher {
   [[nodiscard]] bool may_open(clock::time_point now) noexcept {
     if (opening_fault_) return census_.handshakes == 0 && now >= retry_opening_at_ && wants_more(now);
     // The pool at most doubles in the time of one handshake.
-    return census_.handshakes < std::max(eager_connections_, census_.working) && wants_more(now);
+    return census_.handshakes < std::max(base_connections, census_.working) && wants_more(now);
   }
 
   [[nodiscard]] bool wants_more(clock::time_point now) noexcept {
     const auto in_use = census_.working + census_.handshakes;
-    if (in_use < (target_.saturation() ? base_connections : eager_connections_)) return true;
+    if (in_use < base_connections) return true;
     const auto patience = queue_.first().patience();
     // No answer for a while: the server may have slowed down, so open another connection.
     if (!target_.saturation() && now - std::max(last_answer_, behind_since_) > patience / 16) return true;
-    const auto pace = round_trips_.typical() / static_cast<duration::rep>(in_use);
+    const auto pace = typical_round_trip_ / static_cast<duration::rep>(in_use);
     const bool at_risk = !queue_.first().can_wait() && pace * static_cast<duration::rep>(queue_.size()) > patience / 2;
     return target_.wants_more({in_use, census_.handshakes, at_risk}, now);
   }
@@ -385,7 +382,7 @@ class dispatcher {
 
   /// Those at the front of the queue. One that is behind a request that goes early is found when that has gone.
   void fail_hopeless(clock::time_point now) {
-    while (const auto hopeless = queue_.take_hopeless(now, round_trips_.typical())) {
+    while (const auto hopeless = queue_.take_hopeless(now, typical_round_trip_)) {
       if (const auto& sequence = hopeless->what->sequence) sequence->renewed.reset();
       fail(*hopeless, why_unsent());
     }
@@ -395,37 +392,26 @@ class dispatcher {
     while (!queue_.empty()) fail(queue_.take_first(), fault);
   }
 
-  [[nodiscard]] failure no_answer() const { return {errc::timed_out, "no answer in time from " + route_->describe()}; }
-
-  [[nodiscard]] failure no_connection() const {
-    return {errc::timed_out, "no connection in time to " + route_->describe(), false};
-  }
-
   [[nodiscard]] failure why_unsent() const {
     if (route_->obstacle) return *route_->obstacle;
     if (opening_fault_) return *opening_fault_;
-    if (target_.saturation()) {
-      return {errc::timed_out,
-              "the server " + route_->describe() +
-                  " is overloaded: the request was never sent, because it answers no faster on more connections; hold "
-                  "fewer locks, or lengthen the timings",
-              false};
-    }
-    if (open_ < max_connections_) return no_connection();
-    return {errc::timed_out,
-            "the link to " + route_->describe() + " is overloaded: the request was never sent, because all " +
-                std::to_string(max_connections_) +
-                " connections stayed busy; raise max_connections, hold fewer locks, or lengthen the timings",
-            false};
+    const auto overloaded = [this](const std::string& what, const std::string& why) -> failure {
+      const auto cause = what + route_->describe() + " is overloaded: the request was never sent, because " + why;
+      return {errc::timed_out, cause + " hold fewer locks, or lengthen the timings", false};
+    };
+    if (target_.saturation()) return overloaded("the server ", "it answers no faster on more connections;");
+    if (open_ < max_connections_) return route_->timeout(false);
+    return overloaded("the link to ",
+                      "all " + std::to_string(max_connections_) + " connections stayed busy; raise max_connections,");
   }
 
   Wire& wire_;
   std::size_t max_connections_;
-  std::size_t eager_connections_;
   std::shared_ptr<const route> route_;
   request_queue queue_;
-  round_trips round_trips_;
   pool_target target_;
+  duration typical_round_trip_{};  // A moving average of the time from sending to answer. Zero before the first.
+  duration longest_round_trip_{};  // Rises at once to a slow answer, and fades over the next few.
 
   std::vector<connection> connections_;
   std::vector<std::size_t> idle_;  // The one that answered last is at the back, and is used first.

@@ -18,8 +18,6 @@
 
 namespace tenure::detail::http {
 
-using clock = std::chrono::steady_clock;
-
 /// How an exchange ended. It is valid only during the call that gets it.
 struct response {
   std::optional<failure> fault{};  ///< Set unless a whole reply came.

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <string_view>
-
-#include <nlohmann/json.hpp>
-
 #include <tenure/detail/config.hpp>
 #include <tenure/detail/http/json.hpp>
 

@@ -24,8 +24,6 @@ enum class traffic {
   bulk_streams,
 };
 
-inline constexpr std::size_t default_max_connections = 256;
-
 /// Throws `settings_error`. A retry needs a second connection, beside the one that may be dead.
 inline void check_max_connections(std::size_t count) {
   if (count < 2 || count > 1024) {
@@ -40,8 +38,7 @@ struct lane_mailbox;
 class lane {
  public:
   /// `thread_name` is a literal of at most 15 characters. `max_connections` is for requests alone.
-  lane(const char* thread_name, traffic kind, std::shared_ptr<route_slot> routes,
-       std::size_t max_connections = default_max_connections)
+  lane(const char* thread_name, traffic kind, std::shared_ptr<route_slot> routes, std::size_t max_connections = 256)
       : thread_name_{thread_name}, kind_{kind}, max_connections_{max_connections}, routes_{std::move(routes)} {}
   lane(const lane&) = delete;
   lane& operator=(const lane&) = delete;
@@ -63,7 +60,6 @@ class lane {
 
  private:
   lane_mailbox& started();
-  lane_mailbox* mailbox_if_started() noexcept;
 
   const char* thread_name_;
   traffic kind_;

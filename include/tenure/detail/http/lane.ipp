@@ -1,14 +1,11 @@
 #pragma once
 
 #include <chrono>
+#include <concepts>
 #include <exception>
 #include <map>
-#include <memory>
-#include <mutex>
 #include <new>
-#include <string>
 #include <thread>
-#include <utility>
 #include <vector>
 
 #include <tenure/detail/config.hpp>
@@ -28,12 +25,13 @@ struct lane_mailbox : worker_signals {
 
 /// A lane's thread: it hands its mail and the present route to a `request_loop` or a `stream_loop`, and turns that.
 template <class Loop>
+  requires std::same_as<Loop, request_loop> || std::same_as<Loop, stream_loop>
 class lane_thread {
  public:
-  template <class... Settings>
+  /// `setting` is for the loop.
   lane_thread(traffic kind, std::shared_ptr<lane_mailbox> mailbox, std::shared_ptr<route_slot> routes,
-              Settings... settings)
-      : kind_{kind}, mailbox_{std::move(mailbox)}, routes_{std::move(routes)}, loop_{mailbox_->bell, settings...} {}
+              std::integral auto setting)
+      : kind_{kind}, mailbox_{std::move(mailbox)}, routes_{std::move(routes)}, loop_{mailbox_->bell, setting} {}
 
   void run() {
     while (!mailbox_->stopping) {
@@ -56,9 +54,12 @@ class lane_thread {
       submitted_.swap(mailbox_->submitted);
       changed_.swap(mailbox_->changed);
     }
-    follow_route();
+    if (auto present = routes_->get(); present != route_) {
+      loop_.follow(present);
+      route_ = std::move(present);
+    }
     const auto now = clock::now();
-    while (!held_.empty() && held_.begin()->first <= now) add(std::move(held_.extract(held_.begin()).mapped()));
+    while (!held_.empty() && held_.begin()->first <= now) accept(std::move(held_.extract(held_.begin()).mapped()), now);
     for (auto& each : submitted_) accept(std::move(each), now);
     for (const auto* each : changed_) loop_.revisit(each);
     follow_suspicion();  // Before new exchanges are started, which may be the retries after a dead connection.
@@ -72,23 +73,12 @@ class lane_thread {
       loop_.suspect(since);
   }
 
-  void follow_route() {
-    if (auto present = routes_->get(); present != route_) {
-      loop_.follow(present);
-      route_ = std::move(present);
-    }
-  }
-
   void accept(std::shared_ptr<exchange> next, clock::time_point now) {
     if (const auto due = next->not_before; due > now) {
       held_.emplace(due, std::move(next));
-    } else {
-      add(std::move(next));
+    } else if (!next->cancelled) {
+      loop_.add(std::move(next));
     }
-  }
-
-  void add(std::shared_ptr<exchange> next) {
-    if (!next->cancelled) loop_.add(std::move(next));
   }
 
   traffic kind_;
@@ -123,11 +113,6 @@ TENURE_INLINE void lane::submit(std::shared_ptr<exchange> next) {
   mailbox->bell.ring();
 }
 
-TENURE_INLINE lane_mailbox* lane::mailbox_if_started() noexcept {
-  const std::lock_guard lock{starting_};
-  return mailbox_.get();
-}
-
 TENURE_INLINE void lane::cancel(exchange& open) noexcept {
   open.cancelled = true;
   resume(open);
@@ -135,7 +120,9 @@ TENURE_INLINE void lane::cancel(exchange& open) noexcept {
 
 TENURE_INLINE void lane::resume(const exchange& open) noexcept {
   if (!home_.is_current()) return;
-  auto* const mailbox = mailbox_if_started();
+  std::unique_lock starting{starting_};
+  auto* const mailbox = mailbox_.get();
+  starting.unlock();
   if (mailbox == nullptr) return;
   try {
     const std::lock_guard lock{mailbox->mutex};
@@ -156,9 +143,7 @@ TENURE_INLINE lane_mailbox& lane::started() {
     threads.start(thread_name_, mailbox, [body = std::move(thread)] { body->run(); });
   };
   if (kind_ == traffic::requests || kind_ == traffic::lock_requests) {
-    // A renewal can wait its turn. Any other request holds up a thread, of which a program has only so many.
-    const std::size_t eager = kind_ == traffic::requests ? 64 : 16;
-    start(std::make_shared<lane_thread<request_loop>>(kind_, mailbox, routes_, max_connections_, eager));
+    start(std::make_shared<lane_thread<request_loop>>(kind_, mailbox, routes_, max_connections_));
   } else {
     start(std::make_shared<lane_thread<stream_loop>>(kind_, mailbox, routes_, kind_ == traffic::streams));
   }

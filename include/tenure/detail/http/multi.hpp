@@ -1,7 +1,9 @@
 #pragma once
 
 #include <curl/curl.h>
+#include <fcntl.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <array>
@@ -9,8 +11,10 @@
 #include <chrono>
 #include <concepts>
 #include <cstddef>
+#include <filesystem>
 #include <iterator>
 #include <list>
+#include <map>
 #include <memory>
 #include <new>
 #include <optional>
@@ -21,14 +25,49 @@
 #include <utility>
 #include <vector>
 
-#include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/http/exchange.hpp>
-#include <tenure/detail/http/private_sockets.hpp>
 #include <tenure/detail/http/transfer.hpp>
 #include <tenure/detail/os/descriptor.hpp>
 #include <tenure/detail/os/doorbell.hpp>
+#include <tenure/detail/text/split.hpp>
 
 namespace tenure::detail::http {
+
+/// How many bytes wait in a pipe or a socket that programs would inherit. Negative for any other descriptor.
+inline int backlog_if_inheritable(int number) noexcept {
+  // Not fstat, for which ThreadSanitizer would report a race with whichever thread has just opened the descriptor.
+  if (::fcntl(number, F_GETFD) != 0) return -1;
+  int unread = 0;
+  int unsent = 0;
+  const bool is_socket = ::ioctl(number, TIOCOUTQ, &unsent) == 0;
+  if ((!is_socket && ::fcntl(number, F_GETPIPE_SZ) < 0) || ::ioctl(number, FIONREAD, &unread) != 0) return -1;
+  return unread + unsent;
+}
+
+/// Marks close-on-exec the two ends of a library's new wake-up channel, which it neither marks nor reveals. A
+/// descriptor is changed only once it has shown itself to be one: it starts empty, and fills with each call of `wake`,
+/// and only then.
+template <std::invocable Wake>
+void hide_wakeup_channel(Wake wake) {
+  std::map<int, int> backlogs;
+  std::error_code no_proc;
+  for (const auto& entry : std::filesystem::directory_iterator{"/proc/self/fd", no_proc}) {
+    int number = 0;
+    if (parse_number(entry.path().filename().native(), number) && backlog_if_inheritable(number) == 0) {
+      backlogs[number] = 0;
+    }
+  }
+  for (int round = 0; round < 16 && !backlogs.empty(); ++round) {
+    const bool wakes = round % 2 == 0;
+    if (wakes) wake();
+    for (auto next = backlogs.begin(); next != backlogs.end();) {
+      const int before = std::exchange(next->second, backlog_if_inheritable(next->first));
+      const bool keeps_step = wakes ? next->second > before : next->second == before;
+      next = keeps_step ? std::next(next) : backlogs.erase(next);
+    }
+  }
+  for (const auto& [number, backlog] : backlogs) ::fcntl(number, F_SETFD, FD_CLOEXEC);
+}
 
 /// Runs transfers side by side, with libcurl's multi interface and epoll. For one thread at a time.
 class multi {

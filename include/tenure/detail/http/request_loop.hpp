@@ -19,53 +19,19 @@
 
 namespace tenure::detail::http {
 
-/// The dispatcher's connections. Each has a cache of its own, so that libcurl has no choice of where a request goes.
-class curl_wire {
- public:
-  explicit curl_wire(multi& runner) noexcept : runner_{runner} {}
-  curl_wire(const curl_wire&) = delete;
-  curl_wire& operator=(const curl_wire&) = delete;
-  ~curl_wire() {
-    for (auto& each : transfers_) runner_.discard(std::move(each));
-  }
-
-  void follow(std::shared_ptr<const route> next) noexcept { route_ = std::move(next); }
-
-  std::optional<failure> start(std::size_t number, const std::shared_ptr<exchange>& request) {
-    try {
-      if (number >= transfers_.size()) transfers_.resize(number + 1);
-      auto& carrier = transfers_[number];
-      if (!carrier || carrier->via() != route_) {  // A new token needs no new connection.
-        carrier = std::make_unique<transfer>(carrier ? carrier->cache() : make_connection_cache(), route_, number);
-      }
-      return runner_.start(*carrier, request);
-    } catch (const std::bad_alloc&) {
-      return out_of_memory();
-    }
-  }
-
-  [[nodiscard]] std::optional<clock::time_point> sent_at(std::size_t number) const noexcept {
-    return transfers_[number]->sent_at();
-  }
-
-  void close(std::size_t number) {
-    if (number < transfers_.size()) runner_.discard(std::move(transfers_[number]));
-  }
-
- private:
-  multi& runner_;
-  std::shared_ptr<const route> route_;
-  std::vector<std::unique_ptr<transfer>> transfers_;
-};
-
 /// The loop of a lane for requests: it carries out the dispatcher's decisions with libcurl.
 class request_loop {
  public:
-  request_loop(const doorbell& bell, std::size_t max_connections, std::size_t eager_connections)
-      : runner_{bell}, dispatcher_{wire_, max_connections, eager_connections} {}
+  request_loop(const doorbell& bell, std::size_t max_connections)
+      : runner_{bell}, dispatcher_{*this, max_connections} {}
+  request_loop(const request_loop&) = delete;
+  request_loop& operator=(const request_loop&) = delete;
+  ~request_loop() {
+    for (auto& each : transfers_) runner_.discard(std::move(each));
+  }
 
   void follow(const std::shared_ptr<const route>& next) {
-    wire_.follow(next);
+    route_ = next;
     dispatcher_.follow(next);
   }
 
@@ -93,6 +59,29 @@ class request_loop {
 
   void suspect(clock::time_point since) noexcept { dispatcher_.suspect(since); }
 
+  // ---- As a `request_wire`. Each connection has a cache of its own, so libcurl cannot choose where a request goes.
+
+  std::optional<failure> start(std::size_t number, const std::shared_ptr<exchange>& request) {
+    try {
+      if (number >= transfers_.size()) transfers_.resize(number + 1);
+      auto& carrier = transfers_[number];
+      if (!carrier || carrier->via() != route_) {  // A new token needs no new connection.
+        carrier = std::make_unique<transfer>(carrier ? carrier->cache() : make_connection_cache(), route_, number);
+      }
+      return runner_.start(*carrier, request);
+    } catch (const std::bad_alloc&) {
+      return out_of_memory();
+    }
+  }
+
+  [[nodiscard]] std::optional<clock::time_point> sent_at(std::size_t number) const noexcept {
+    return transfers_[number]->sent_at();
+  }
+
+  void close(std::size_t number) {
+    if (number < transfers_.size()) runner_.discard(std::move(transfers_[number]));
+  }
+
  private:
   void drive(curl_socket_t socket = CURL_SOCKET_TIMEOUT, int events = 0) {
     runner_.drive([this](transfer& done, CURLcode result) { finish(done, result); }, socket, events);
@@ -105,8 +94,9 @@ class request_loop {
   }
 
   multi runner_;
-  curl_wire wire_{runner_};
-  dispatcher<curl_wire> dispatcher_;
+  std::shared_ptr<const route> route_;
+  std::vector<std::unique_ptr<transfer>> transfers_;
+  dispatcher<request_loop> dispatcher_;
   std::string body_;        // Of the reply that is being delivered.
   bool any_ended_ = false;  // Since the dispatcher's last turn.
 };

@@ -37,7 +37,8 @@ class stream_loop {
 
   void follow(const std::shared_ptr<const route>& next) {
     if (!route_ || !next->has_same_tls(*route_)) cache_.reset();
-    multiplexed_ = asks_for_http2_ = shares_ && can_multiplex(*next);
+    multiplexed_ = asks_for_http2_ =
+        shares_ && next->is_secure() && !has_huge_token(*next) && has_feature(CURL_VERSION_HTTP2);
     route_ = next;
   }
 
@@ -142,7 +143,7 @@ class stream_loop {
     } catch (const std::bad_alloc&) {
       fault = out_of_memory();
     }
-    if (fault) return fail(started, *fault);
+    if (fault) return end(started, {.fault = fault});
     unanswered_.push_back(carrier.get());
   }
 
@@ -158,8 +159,7 @@ class stream_loop {
     const bool blocked = route_->obstacle && !route_->passing;
     if (blocked && !waiting_.empty() && route_->on_refused) route_->on_refused(false);
     while (!waiting_.empty() && (blocked || end_of_wait() <= now)) {
-      const failure unsent{errc::timed_out, "no connection in time to " + route_->describe(), false};
-      fail(waiting_.begin(), route_->obstacle.value_or(unsent));
+      end(waiting_.begin(), {.fault = route_->obstacle.value_or(route_->timeout(false))});
     }
     while (!running_.empty()) {
       const auto nearest = running_.begin();
@@ -198,7 +198,7 @@ class stream_loop {
 
   void end_in_doubt(position which) {
     const failure doubt{errc::timed_out, "the connection to " + route_->describe() + " may have died", false};
-    if (const auto what = remove(which); !what->cancelled) what->on_done({.fault = doubt, .in_doubt = true});
+    end(which, {.fault = doubt, .in_doubt = true});
   }
 
   void drive(curl_socket_t socket = CURL_SOCKET_TIMEOUT, int events = 0) {
@@ -227,14 +227,12 @@ class stream_loop {
   }
 
   void finish(position ended, CURLcode result) {
-    auto& carrier = *ended->second.carrier;
     std::string body;
-    const auto reply = carrier.take_response(result, body);
-    if (const auto what = remove(ended); !what->cancelled) what->on_done(reply);
+    end(ended, ended->second.carrier->take_response(result, body));
   }
 
-  void fail(position which, const failure& fault) {
-    if (const auto what = remove(which); !what->cancelled) what->on_done({.fault = fault});
+  void end(position which, const response& reply) {
+    if (const auto what = remove(which); !what->cancelled) what->on_done(reply);
   }
 
   std::shared_ptr<exchange> remove(position which) {

@@ -15,6 +15,8 @@
 
 namespace tenure::detail::http {
 
+inline bool has_feature(int feature) noexcept { return (curl_version_info(CURLVERSION_NOW)->features & feature) != 0; }
+
 using easy_handle = std::unique_ptr<CURL, void (*)(CURL*)>;
 
 inline easy_handle make_easy_handle() {
@@ -103,16 +105,15 @@ inline bool can_use_key_in_memory(CURL* easy) noexcept {
 
 /// `via` must outlive the handle.
 inline void set_tls(option_setter& on, const route& via) {
-  const auto features = curl_version_info(CURLVERSION_NOW)->features;
   if (via.proxy && via.proxy->scheme == "https") {
-    if ((features & CURL_VERSION_HTTPS_PROXY) == 0) on.refuse("use an HTTPS proxy", CURLE_NOT_BUILT_IN);
+    if (!has_feature(CURL_VERSION_HTTPS_PROXY)) on.refuse("use an HTTPS proxy", CURLE_NOT_BUILT_IN);
     set_trust(on,
               {CURLOPT_PROXY_SSLVERSION, CURLOPT_PROXY_CAINFO_BLOB, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH,
                "check a proxy against a given certificate authority"},
               via);
   }
   if (!via.is_secure()) return;
-  if ((features & CURL_VERSION_SSL) == 0) on.refuse("use HTTPS", CURLE_NOT_BUILT_IN);
+  if (!has_feature(CURL_VERSION_SSL)) on.refuse("use HTTPS", CURLE_NOT_BUILT_IN);
 
   on.set(CURLOPT_SSL_VERIFYPEER, via.verify ? 1L : 0L, "verify the server");
   on.set(CURLOPT_SSL_VERIFYHOST, via.verify ? 2L : 0L, "verify the server's name");

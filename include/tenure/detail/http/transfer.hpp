@@ -1,6 +1,7 @@
 #pragma once
 
 #include <curl/curl.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
@@ -18,7 +19,6 @@
 #include <vector>
 
 #include <tenure/detail/http/exchange.hpp>
-#include <tenure/detail/http/private_sockets.hpp>
 #include <tenure/detail/http/route.hpp>
 #include <tenure/detail/http/tls_support.hpp>
 #include <tenure/detail/os/descriptor.hpp>
@@ -41,13 +41,6 @@ inline failure out_of_memory() { return {errc::unavailable, "out of memory", fal
 
 /// nghttp2 refuses more than 64 KiB of headers.
 inline bool has_huge_token(const route& via) noexcept { return via.identity.bearer_token.size() > 48'000; }
-
-inline bool has_feature(int feature) noexcept { return (curl_version_info(CURLVERSION_NOW)->features & feature) != 0; }
-
-/// Whether streams on this route can ask for HTTP/2.
-inline bool can_multiplex(const route& via) noexcept {
-  return via.is_secure() && !has_huge_token(via) && has_feature(CURL_VERSION_HTTP2);
-}
 
 /// What all the streams of a lane have received.
 struct stream_progress {
@@ -108,7 +101,6 @@ class transfer {
 
   transfer(const transfer&) = delete;
   transfer& operator=(const transfer&) = delete;
-  ~transfer() = default;
 
   /// The transfer that owns `easy`.
   static transfer& of(CURL* easy) noexcept {
@@ -158,9 +150,7 @@ class transfer {
       method_ = exchange_->method;
     }
     const bool wants_gzip = exchange_->accepts_gzip && route_->compresses && has_feature(CURL_VERSION_LIBZ);
-    if (std::exchange(asks_for_gzip_, wants_gzip) != wants_gzip) {
-      options_.set(CURLOPT_ACCEPT_ENCODING, wants_gzip ? "gzip" : nullptr);
-    }
+    options_.set(CURLOPT_ACCEPT_ENCODING, wants_gzip ? "gzip" : nullptr);
     if (!fits_header(exchange_->authorization) || !std::ranges::all_of(exchange_->headers, fits_header)) {
       return failure{errc::rejected, "a header of the request holds a control character", false};
     }
@@ -326,9 +316,7 @@ class transfer {
       return fault(errc::corrupt, std::string{is_streaming() ? "a line" : "the reply"} + " from " + where +
                                       " is past the limit of " + std::to_string(exchange_->max_bytes) + " bytes");
     }
-    if (result == CURLE_OPERATION_TIMEDOUT) {
-      return fault(errc::timed_out, (sent ? "no answer in time from " : "no connection in time to ") + where);
-    }
+    if (result == CURLE_OPERATION_TIMEDOUT) return route_->timeout(sent);
     std::string cause = curl_easy_strerror(result);
     const auto tunnel = info<long>(CURLINFO_HTTP_CONNECTCODE);
     const auto os_error = static_cast<int>(info<long>(CURLINFO_OS_ERRNO));
@@ -385,7 +373,8 @@ class transfer {
     auto& self = *static_cast<transfer*>(owner);
     self.resolving_ = false;
     if (self.is_abandoned()) return CURL_SOCKET_BAD;
-    const int socket = open_private_socket(to->family, to->socktype, to->protocol);
+    // No program of ours may inherit it, and it must not take the number of a standard stream.
+    const int socket = descriptor{::socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol)}.release();
     self.socket_error_ = socket < 0 && errno != EAFNOSUPPORT ? errno : 0;
     return socket;
   }
@@ -396,7 +385,7 @@ class transfer {
   stream_progress* progress_ = nullptr;
   std::shared_ptr<clock::time_point> heard_at_;  // Of a stream that has been sent.
   std::shared_ptr<exchange> exchange_;
-  std::string base_ = route_->server.origin() + route_->server.path;
+  std::string base_ = route_->server.address();
   std::string address_;
   std::string received_;
   std::vector<std::string> warnings_;
@@ -414,7 +403,6 @@ class transfer {
   bool resent_ = false;
   bool withheld_ = false;
   bool too_long_ = false;
-  bool asks_for_gzip_ = false;
   bool is_paused_ = false;
   easy_handle easy_ = make_easy_handle();  // After all that it points at.
   option_setter options_{easy_.get()};

@@ -20,8 +20,9 @@ struct url {
 
   [[nodiscard]] std::string authority() const { return host + ':' + port; }
 
-  /// Safe to show.
+  /// These two are safe to show.
   [[nodiscard]] std::string origin() const { return scheme + "://" + authority(); }
+  [[nodiscard]] std::string address() const { return origin() + path; }
 };
 
 /// Text without a scheme is taken as `http`.

@@ -2,10 +2,8 @@
 
 // Only separate compilation includes this. `tenure/elector/detail/precompiled.hpp` says why.
 
-#include <memory>
-
 #include <tenure/elector/detail/bound_election.hpp>
-#include <tenure/etcd/key_lock.hpp>
+#include <tenure/etcd/cluster.hpp>
 
 namespace tenure::detail {
 

@@ -14,12 +14,11 @@
 #include <tenure/etcd/detail/stored_key.hpp>
 #include <tenure/etcd/detail/wire.hpp>
 #include <tenure/lock/reply.hpp>
-#include <tenure/text.hpp>
 
 namespace tenure::detail::etcd {
 
-/// One watch: a read, then etcd's events from the revision after it. Only its handle keeps it alive. Its steps run
-/// one after another, on the transport's threads.
+/// One watch: a read, then etcd's events from the revision after it. Only its handle keeps it alive. Or else one replay
+/// of the key's past. Its steps run one after another, on the transport's threads.
 ///
 /// etcd checks the token only when a watch opens, so an open one outlives it.
 class key_stream : public std::enable_shared_from_this<key_stream> {
@@ -31,22 +30,24 @@ class key_stream : public std::enable_shared_from_this<key_stream> {
     if (exchange_) key_->members().carrier().cancel(member_, *exchange_);
   }
 
-  /// The past that a stream reports in place of the present state, as far as it has not been compacted away. If all of
-  /// it has, the stream fails as `rejected`.
-  struct replay {
-    std::uint64_t first_revision;
-    std::uint64_t last_revision;
-    time_point deadline;
-  };
-
-  [[nodiscard]] static std::shared_ptr<key_stream> open(const std::shared_ptr<stored_key>& key, const watch_sink& sink,
-                                                        std::optional<replay> past = std::nullopt) {
+  [[nodiscard]] static std::shared_ptr<key_stream> open(const std::shared_ptr<stored_key>& key,
+                                                        const watch_sink& sink) {
     auto stream = std::make_shared<key_stream>(key, sink);
-    stream->past_ = past;
-    key->read(stream->deadline_in(opening_limit), [weak = std::weak_ptr{stream}](const key_state& present) {
-      if (const auto self = weak.lock()) self->follow(present);
-    });
+    stream->start();
     return stream;
+  }
+
+  /// Replays the key's past up to `before`, as far as it has not been compacted away. If all of it has, that is
+  /// `rejected`.
+  static void read_history(const std::shared_ptr<stored_key>& key, const store_version& before, duration limit,
+                           const read_reply& reply) {
+    // etcd reads every revision of every key in the span, and by default it compacts nothing.
+    constexpr std::uint64_t most_revisions = 50'000;
+    const auto last = before.to_integer().value_or(0);
+    const auto stream = std::make_shared<key_stream>(key, watch_sink{reply});
+    stream->first_revision_ = last > most_revisions ? last - most_revisions : 1;
+    stream->past_ = {before, key->deadline_in(limit), stream};
+    stream->start();
   }
 
  private:
@@ -54,28 +55,42 @@ class key_stream : public std::enable_shared_from_this<key_stream> {
   /// For a watch that has been quiet: its member may have died, and then another must be found.
   static constexpr std::chrono::seconds reopening_limit{4};
 
+  struct replay {
+    store_version before;
+    time_point deadline;
+    std::shared_ptr<key_stream> unanswered;  // A replay has no handle, and keeps itself alive until it has answered.
+    std::optional<snapshot> earlier{};
+  };
+
   [[nodiscard]] time_point deadline_in(duration limit) const {
     return past_ ? past_->deadline : key_->deadline_in(limit);
   }
 
-  void follow(const key_state& present) {
-    const bool failed = std::holds_alternative<failure>(present.result);
-    if (failed || !past_) sink_(present.result);
-    if (failed) return;
-    member_ = present.from;
-    first_revision_ = past_ ? past_->first_revision : present.store_revision.to_integer().value_or(0) + 1;
-    subscribe();
+  void start() {
+    key_->read(deadline_in(opening_limit), [weak = weak_from_this()](const key_state& present) {
+      if (const auto self = weak.lock()) self->follow(present);
+    });
   }
 
-  void subscribe(duration limit = opening_limit) {
+  void follow(const key_state& present) {
+    if (std::holds_alternative<failure>(present.result)) return report(present.result);
+    member_ = present.from;
+    if (!past_) {
+      report(present.result);
+      first_revision_ = present.store_revision.to_integer().value_or(0) + 1;
+    }
+    subscribe(opening_limit);
+  }
+
+  void subscribe(duration limit) {
     const auto deadline = deadline_in(limit);
-    key_->members().tokens().get(member_, deadline,
-                                 [weak = weak_from_this(), deadline](const token_keeper::grant& given) {
-                                   const auto self = weak.lock();
-                                   if (!self) return;
-                                   if (given.fault) return self->sink_(*given.fault);
-                                   self->submit(given.token, deadline);
-                                 });
+    auto take = [weak = weak_from_this(), deadline](const token_keeper::grant& given) {
+      const auto self = weak.lock();
+      if (!self) return;
+      if (given.fault) return self->report(*given.fault);
+      self->submit(given.token, deadline);
+    };
+    key_->members().tokens().get(member_, deadline, std::move(take));
   }
 
   void submit(const std::string& token, time_point deadline) {
@@ -96,35 +111,50 @@ class key_stream : public std::enable_shared_from_this<key_stream> {
 
   /// False ends the stream.
   bool take_line(std::string_view line) {
-    fault_ =
-        decode_reply<std::optional<failure>>(parse_reply(line), [&](const json& message) -> std::optional<failure> {
-          if (message.contains("error")) return ended(error_words(message, line));
-          const auto& result = message.at("result");
-          if (result.value("canceled", false)) return cancelled(result);
-          for (const auto& event : member(result, "events")) {
-            std::string ignored;
-            if (event.contains("prev_kv")) report_past(key_->decode_pair(event.at("prev_kv"), ignored));
-            auto state = event.value("type", "PUT") == "DELETE" ? absent{} : key_->decode_pair(event.at("kv"), ignored);
-            if (auto* fault = std::get_if<failure>(&state); fault != nullptr && !past_) return std::move(*fault);
-            if (const auto seen = store_version::parse(event.at("kv").value("mod_revision", ""))) {
-              first_revision_ = seen->to_integer().value_or(0) + 1;
-            }
-            past_ ? report_past(std::move(state)) : sink_(std::move(state));
-          }
-          return std::nullopt;
-        });
+    const auto take = [&](const json& message) { return take_message(message, line); };
+    fault_ = decode_reply<std::optional<failure>>(parse_reply(line), take);
     return !fault_;
   }
 
+  std::optional<failure> take_message(const json& message, std::string_view line) {
+    if (message.contains("error")) return ended(error_words(message, line));
+    const auto& result = message.at("result");
+    if (result.value("canceled", false)) return cancelled(result);
+    for (const auto& event : member(result, "events")) {
+      std::string ignored;
+      if (event.contains("prev_kv")) report_if_record(key_->decode_pair(event.at("prev_kv"), ignored));
+      auto state = event.value("type", "PUT") == "DELETE" ? absent{} : key_->decode_pair(event.at("kv"), ignored);
+      if (auto* fault = std::get_if<failure>(&state); fault != nullptr && !past_) return std::move(*fault);
+      if (const auto seen = store_version::parse(event.at("kv").value("mod_revision", ""))) {
+        first_revision_ = seen->to_integer().value_or(0) + 1;
+      }
+      past_ ? report_if_record(std::move(state)) : report(std::move(state));
+    }
+    return std::nullopt;
+  }
+
   /// A value that could not be decoded had no holder.
-  void report_past(read_result state) {
-    if (std::holds_alternative<snapshot>(state)) sink_(std::move(state));
+  void report_if_record(read_result state) {
+    if (std::holds_alternative<snapshot>(state)) report(std::move(state));
+  }
+
+  /// A replay answers once: when it fails, or when it reaches a record that the caller has seen.
+  void report(read_result state) {
+    if (!past_) return sink_(std::move(state));
+    auto& earlier = past_->earlier;
+    auto* const found = std::get_if<snapshot>(&state);
+    if (found != nullptr && found->version < past_->before) {
+      if (!earlier || supersedes(found->value, earlier->value)) earlier = std::move(*found);
+    } else if (std::exchange(past_->unanswered, nullptr)) {
+      if (found != nullptr) state = earlier ? read_result{*earlier} : absent{};
+      sink_(std::move(state));
+    }
   }
 
   failure cancelled(const json& result) {
     if (past_ && result.contains("compact_revision")) {
       const auto oldest = revision_at(result, "compact_revision").to_integer().value_or(0);
-      was_compacted_ = oldest > first_revision_ && oldest <= past_->last_revision;
+      was_compacted_ = oldest > first_revision_ && oldest <= past_->before.to_integer().value_or(0);
       first_revision_ = oldest;
       return {errc::rejected, "etcd has compacted the key's history", false};
     }
@@ -145,12 +175,12 @@ class key_stream : public std::enable_shared_from_this<key_stream> {
       --new_tokens_left_;
       tokens.forget(token_);
       fault_.reset();
-      return subscribe();
+      return subscribe(opening_limit);
     }
     key_->members().distrust(member_);
-    if (fault_) return sink_(*fault_);
-    if (reply.fault || reply.status != 200) return sink_(read_answer(reply, {token_}).fault.value());
-    sink_(ended(reply.body.empty() ? "it closed the stream" : error_words(parse_reply(reply.body), reply.body)));
+    if (fault_) return report(*fault_);
+    if (reply.fault || reply.status != 200) return report(read_answer(reply, token_).fault.value());
+    report(ended(reply.body.empty() ? "it closed the stream" : error_words(parse_reply(reply.body), reply.body)));
   }
 
   [[nodiscard]] failure ended(const std::string& reason) const {

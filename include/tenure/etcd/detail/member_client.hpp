@@ -12,12 +12,31 @@
 #include <vector>
 
 #include <tenure/detail/http/exchange.hpp>
-#include <tenure/etcd/detail/answer.hpp>
-#include <tenure/etcd/detail/transport.hpp>
+#include <tenure/etcd/detail/wire.hpp>
 
 namespace tenure::detail::etcd {
 
 using time_point = http::clock::time_point;
+
+/// All that the lock needs from outside itself: the time, and a way to each member of a cluster. It decides nothing,
+/// so a simulation can take its place. Members are numbered from zero. Thread-safe; nothing blocks.
+class transport {
+ public:
+  transport() = default;
+  transport(const transport&) = delete;
+  transport& operator=(const transport&) = delete;
+  virtual ~transport() = default;
+
+  [[nodiscard]] virtual std::size_t member_count() const noexcept = 0;
+
+  /// `limit` from now, saturating.
+  [[nodiscard]] virtual time_point deadline_in(duration limit) const noexcept = 0;
+
+  virtual void submit(std::size_t member, std::shared_ptr<http::exchange> next) = 0;
+
+  /// Ends a submitted stream without a call.
+  virtual void cancel(std::size_t member, http::exchange& stream) noexcept = 0;
+};
 
 inline constexpr std::string_view range_path = "/v3/kv/range";
 inline constexpr std::string_view transaction_path = "/v3/kv/txn";
@@ -67,7 +86,7 @@ class member_client : public std::enable_shared_from_this<member_client> {
     post->max_bytes = max_reply_bytes;
     post->on_done = [self = shared_from_this(), member, token = post->authorization,
                      is_login = post->path == login_path, done = std::move(done)](const http::response& reply) {
-      auto read = read_answer(reply, {token, is_login});
+      auto read = read_answer(reply, token, is_login);
       read.from = member;
       if (reply.status != 0) self->has_answered_[member] = true;
       if (read.fault && !self->has_answered_[member] && hung_up(*read.fault)) read.fault->message += only_grpc_advice;

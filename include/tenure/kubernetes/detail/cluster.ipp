@@ -1,11 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <stop_token>
-#include <string>
-#include <string_view>
-#include <utility>
-
 #include <tenure/detail/config.hpp>
 #include <tenure/kubernetes/cluster.hpp>
 #include <tenure/kubernetes/detail/api/names.hpp>
@@ -13,8 +7,6 @@
 #include <tenure/kubernetes/detail/lease/lease_endpoint.hpp>
 
 namespace tenure::kubernetes {
-
-TENURE_INLINE lease_lock cluster::lease(std::string_view name) const { return lease({}, name); }
 
 TENURE_INLINE lease_lock cluster::lease(std::string_view namespace_name, std::string_view name) const {
   if (namespace_name.empty()) namespace_name = connection_->default_namespace;
@@ -31,9 +23,6 @@ TENURE_INLINE std::string cluster::server() const { return connection_->server; 
 TENURE_INLINE void cluster::wait_for_credentials(const std::stop_token& stop) const {
   connection_->wait_for_credentials(stop);
 }
-
-TENURE_INLINE cluster::cluster(std::shared_ptr<detail::kube::connection> connection) noexcept
-    : connection_{std::move(connection)} {}
 
 TENURE_INLINE cluster connect(const connect_options& options) {
   return cluster{std::make_shared<detail::kube::connection>(options)};

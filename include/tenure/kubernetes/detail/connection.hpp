@@ -22,7 +22,7 @@ namespace tenure::detail::kube {
 
 /// What the copies of one `cluster`, their locks and their clients share.
 class connection {
-  std::shared_ptr<http::route_slot> routes_ = std::make_shared<http::route_slot>(http::route{});
+  std::shared_ptr<http::route_slot> routes_ = std::make_shared<http::route_slot>();
 
  public:
   explicit connection(const kubernetes::connect_options& options)
@@ -35,7 +35,7 @@ class connection {
     auto found = find_cluster(options);
     found.route.headers.emplace_back("User-Agent: tenure");
     default_namespace = choose_namespace(options, found);
-    server = found.route.server.origin() + found.route.server.path;
+    server = found.route.server.address();
     for (const auto& warning : found.warnings) warn_at_once(options.on_event, warning);
     http::require_tls_support(found.present_route());
     refresher_ = refresher::start(std::move(found), options, routes_);

@@ -1,20 +1,70 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <tenure/detail/http/proxy.hpp>
+#include <tenure/detail/http/credential_source.hpp>
+#include <tenure/detail/http/route.hpp>
 #include <tenure/detail/http/url.hpp>
 #include <tenure/kubernetes/detail/config/kubeconfig.hpp>
-#include <tenure/kubernetes/detail/config/profile.hpp>
+#include <tenure/kubernetes/detail/config/plugin.hpp>
 #include <tenure/text.hpp>
 
-// What the keys of a kubeconfig's context, cluster and user mean. Every function throws `settings_error`.
-
 namespace tenure::detail::kube {
+
+/// Who we are to the API server: a kubeconfig's user, or a pod's service account.
+struct user_profile {
+  credential_source token{credential_source::kind::token};
+  key_pair_source client{};
+  std::string name{};  ///< For basic authentication.
+  std::string password{};
+  std::optional<plugin> exec{};
+  std::vector<std::string> impersonation{};  ///< Headers, each as `Name: value`.
+  std::string source{};                      ///< Where all this comes from, for the text of an error.
+};
+
+/// What is needed to read a kubeconfig again, on a thread that must not look at the environment.
+struct kubeconfig_origin {
+  std::vector<std::string> paths{};  ///< Absolute.
+  std::string context{};
+  bool is_current_context = false;  ///< It was not named by the caller.
+  std::uint64_t fingerprint = 0;
+  std::vector<std::string> environment{};
+};
+
+/// All that a kubeconfig's context, or a pod, says about reaching a cluster.
+struct profile {
+  http::route route{};  ///< Without the authorities and the user.
+  credential_source authorities{credential_source::kind::certificates};
+  user_profile user{};
+  std::string namespace_name{};  ///< Empty if none is stated.
+  std::string namespace_source{};
+  std::optional<kubeconfig_origin> origin{};  ///< None for a service account.
+  std::vector<std::string> warnings{};        ///< Not yet reported.
+
+  /// Whether something may change without a request being refused first.
+  [[nodiscard]] bool has_files_or_plugin() const noexcept {
+    return user.exec || !authorities.file.empty() || !user.token.file.empty() ||
+           !user.client.certificate.file.empty() || !user.client.key.file.empty();
+  }
+
+  /// The route with the last good value of each credential, but none from the plugin.
+  [[nodiscard]] http::route present_route() const {
+    auto present = route;
+    present.authorities = authorities.value;
+    present.identity = {user.token.value, user.name, user.password, user.client.certificate.value,
+                        user.client.key.value};
+    present.identity_note = user.source;
+    present.headers.insert(present.headers.end(), user.impersonation.begin(), user.impersonation.end());
+    return present;
+  }
+};
+
+// ---- What the keys of a kubeconfig's context, cluster and user mean. Every function throws `settings_error`.
 
 inline http::url read_server(const config_entry& cluster) {
   if (cluster.text("server").empty()) cluster.refuse("server", "is not set; give the API server's URL");
@@ -26,12 +76,6 @@ inline http::url read_server(const config_entry& cluster) {
     cluster.refuse("server", "holds a user name, which is not supported; set it on the user");
   }
   return *server;
-}
-
-inline std::optional<http::url> read_proxy(const config_entry& cluster, const http::url& server) {
-  const auto proxy = cluster.text("proxy-url");
-  if (proxy.empty()) return http::proxy_from_environment(server);
-  return http::parse_proxy(proxy, cluster.place("proxy-url"));
 }
 
 inline void read_trust(const config_entry& cluster, profile& into) {
@@ -72,7 +116,7 @@ inline std::vector<std::string> read_impersonation(const config_entry& user) {
 
 /// What a plugin that sets `provideClusterInfo` is told.
 inline json cluster_info(const config_entry& cluster, const std::string& authorities) {
-  json info;
+  json info{{"config", nullptr}};
   for (const std::string key : {"server", "tls-server-name", "proxy-url"}) {
     if (!cluster.text(key).empty()) info[key] = cluster.text(key);
   }
@@ -80,7 +124,6 @@ inline json cluster_info(const config_entry& cluster, const std::string& authori
     if (cluster.flag(key)) info[key] = true;
   }
   if (!authorities.empty()) info["certificate-authority-data"] = to_base64(authorities);
-  info["config"] = nullptr;
   for (const auto& extension : cluster.maps("extensions")) {
     if (extension.text("name") == "client.authentication.k8s.io/exec") info["config"] = extension.raw("extension");
   }
@@ -109,10 +152,7 @@ inline plugin read_plugin(const config_entry& exec, const config_entry& cluster,
     if (variable.text("name").empty()) variable.refuse("name", "is not set");
     program.set_variable(variable.text("name"), variable.text("value"));
   }
-  json request;
-  request["kind"] = "ExecCredential";
-  request["apiVersion"] = program.api_version;
-  request["spec"]["interactive"] = false;
+  json request{{"kind", "ExecCredential"}, {"apiVersion", program.api_version}, {"spec", {{"interactive", false}}}};
   if (exec.flag("provideClusterInfo")) request["spec"]["cluster"] = cluster_info(cluster, of.authorities.value);
   program.set_variable("KUBERNETES_EXEC_INFO", to_text(request));
   return program;
@@ -173,7 +213,7 @@ inline config_entry cluster_of(const kubeconfig& config, const config_entry& con
 /// Replaces `into.user`. The server is known already.
 inline void read_user(const kubeconfig& config, const config_entry& context, profile& into) {
   const auto cluster = cluster_of(config, context);
-  const bool is_secure = into.route.server.scheme == "https";
+  const bool is_secure = into.route.is_secure();
   into.user = {.source = is_secure ? context.place() + ", which names no user"
                                    : "nowhere, since none are sent over plain HTTP"};
   if (context.text("user").empty()) return;
@@ -198,8 +238,10 @@ inline profile read_context(const std::vector<kubeconfig_file>& files, const kub
   found.namespace_name = context.text("namespace");
   found.namespace_source = context.place();
   found.route.server = read_server(cluster);
-  found.route.proxy = read_proxy(cluster, found.route.server);
-  if (found.route.server.scheme == "https") read_trust(cluster, found);
+  const auto proxy = cluster.text("proxy-url");
+  found.route.proxy = proxy.empty() ? http::proxy_from_environment(found.route.server)
+                                    : http::parse_proxy(proxy, cluster.place("proxy-url"));
+  if (found.route.is_secure()) read_trust(cluster, found);
   read_user(config, context, found);
   return found;
 }
@@ -229,11 +271,10 @@ inline std::optional<profile> reread_context(const profile& old) {
   next.origin = std::move(origin);
 
   const auto cluster = cluster_of(config, context);
-  const auto address_of = [](const http::url& server) { return server.origin() + server.path; };
-  const auto address = address_of(read_server(cluster));
-  warn_of(cluster.place("server"), address, address_of(old.route.server));
+  const auto address = read_server(cluster).address();
+  warn_of(cluster.place("server"), address, old.route.server.address());
   warn_of(context.place("namespace"), context.text("namespace"), old.namespace_name);
-  if (address == address_of(old.route.server) && old.route.server.scheme == "https" && old.route.verify) {
+  if (address == old.route.server.address() && old.route.is_secure() && old.route.verify) {
     credential_source authorities{credential_source::kind::certificates};
     cluster.load_pem("certificate-authority", authorities);
     if (authorities.is_given()) next.authorities = std::move(authorities);

@@ -8,12 +8,11 @@
 #include <string_view>
 #include <vector>
 
-#include <tenure/detail/http/proxy.hpp>
+#include <tenure/detail/http/route.hpp>
 #include <tenure/detail/text/split.hpp>
 #include <tenure/kubernetes/connect_options.hpp>
 #include <tenure/kubernetes/detail/api/names.hpp>
 #include <tenure/kubernetes/detail/config/context.hpp>
-#include <tenure/kubernetes/detail/config/profile.hpp>
 #include <tenure/text.hpp>
 
 // Finds the cluster that `connect` is asked for. Every function throws `settings_error`.

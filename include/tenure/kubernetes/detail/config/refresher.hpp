@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -15,13 +14,11 @@
 
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/http/background_threads.hpp>
-#include <tenure/detail/http/exchange.hpp>
 #include <tenure/detail/http/route.hpp>
 #include <tenure/detail/log/event_log.hpp>
 #include <tenure/election/detail/jitter.hpp>
 #include <tenure/kubernetes/connect_options.hpp>
 #include <tenure/kubernetes/detail/config/context.hpp>
-#include <tenure/kubernetes/detail/config/profile.hpp>
 
 namespace tenure::detail::kube {
 
@@ -102,8 +99,7 @@ class refresher : public http::worker_signals, public std::enable_shared_from_th
         wake_at = std::min(files_due_, plugin_due_);
       } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): memory ran out, so try again after the pause.
       }
-      std::array bell_only{bell.interest()};
-      poll_until(bell_only, wake_at);
+      bell.wait_until(wake_at);
       bell.clear();
     }
   }

@@ -146,8 +146,7 @@ class yaml_builder final : public YAML::EventHandler {
 };
 
 /// Fills `document` from JSON, or from the first document of a YAML text, and `rest`, if given, from the others.
-/// On failure gives the reason, which
-/// continues a sentence that starts with the text's name, and quotes none of it.
+/// On failure gives the reason, which continues a sentence that starts with the text's name, and quotes none of it.
 inline std::optional<std::string> parse_yaml(std::string text, json& document, std::vector<json>* rest = nullptr) {
   try {
     if (json_builder{document, max_values}.read(text)) return std::nullopt;

@@ -2,8 +2,6 @@
 
 // Only separate compilation includes this. `tenure/elector/detail/precompiled.hpp` says why.
 
-#include <memory>
-
 #include <tenure/elector/detail/bound_election.hpp>
 #include <tenure/kubernetes/lease_lock.hpp>
 

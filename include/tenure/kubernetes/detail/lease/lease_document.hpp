@@ -1,14 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include <tenure/detail/text/json_string.hpp>
 #include <tenure/election/record.hpp>
@@ -20,10 +22,20 @@
 namespace tenure::detail::kube {
 
 inline constexpr std::string_view mark_annotation = "tenure/mark";
-inline constexpr std::string_view note_annotation = "tenure/note";
-inline constexpr std::string_view handover_annotation = "tenure/handover";
-inline constexpr std::string_view shards_annotation = "tenure/shards";
-inline constexpr std::string_view heartbeat_annotation = "tenure/heartbeat";
+
+/// The annotations that hold a record's `term_annotations`, where it has any.
+inline constexpr std::array<std::pair<std::string_view, std::string term_annotations::*>, 4> lease_annotations{
+    {{"tenure/note", &term_annotations::note},
+     {"tenure/handover", &term_annotations::handover},
+     {"tenure/shards", &term_annotations::shards},
+     {"tenure/heartbeat", &term_annotations::heartbeat}}};
+
+/// Appends a JSON member, and a comma.
+inline void append_member(std::string& out, std::string_view name, std::string_view text) {
+  append_string(out, name);
+  append_string(out += ':', text);
+  out += ',';
+}
 
 /// All of a Lease that is not the record or the version, ready to be sent back: a write erases what it leaves out.
 /// Each text is some JSON members, each followed by a comma.
@@ -40,10 +52,7 @@ struct lease_envelope {
     if (next == mark) return;
     mark = next;
     mark_member.clear();
-    if (!mark) return;
-    append_string(mark_member, mark_annotation);
-    append_string(mark_member += ':', to_string(*mark));
-    mark_member += ',';
+    if (mark) append_member(mark_member, mark_annotation, to_string(*mark));
   }
 };
 
@@ -53,32 +62,20 @@ inline std::string encode_lease(const lease_envelope& around, const store_versio
   out.reserve(384 + around.top.size() + around.metadata.size() + around.annotations.size() + around.spec.size() +
               around.mark_member.size() + value.holder.size() + value.annotations.note.size() +
               value.annotations.handover.size());
-  const auto close = [&out] {
-    if (out.back() == ',') out.pop_back();
-    out += '}';
-  };
   const auto add_time = [&out](std::string_view opening, const std::optional<wall_time>& time) {
     if (!time) return;
     append_timestamp(out += opening, *time);
     out += "\",";
   };
-  const auto add_annotation = [&out](std::string_view name, const std::string& text) {
-    if (text.empty()) return;
-    append_string(out, name);
-    append_string(out += ':', text);
-    out += ',';
-  };
   out.append("{").append(around.top).append(R"("metadata":{)").append(around.metadata);
   if (expected != nullptr) out.append(R"("resourceVersion":")").append(expected->to_string()).append("\",");
   out.append(R"("annotations":{)").append(around.annotations).append(around.mark_member);
-  add_annotation(note_annotation, value.annotations.note);
-  add_annotation(handover_annotation, value.annotations.handover);
-  add_annotation(shards_annotation, value.annotations.shards);
-  add_annotation(heartbeat_annotation, value.annotations.heartbeat);
-  close();
+  for (const auto& [name, field] : lease_annotations) {
+    if (const auto& text = value.annotations.*field; !text.empty()) append_member(out, name, text);
+  }
+  if (out.back() == ',') out.pop_back();
   // Never left out: a Lease without a holder can crash an API server that runs coordinated elections.
-  append_string(out.append(R"(},"spec":{)").append(around.spec).append(R"("holderIdentity":)"), value.holder);
-  out += ',';
+  append_member(out.append(R"(}},"spec":{)").append(around.spec), "holderIdentity", value.holder);
   if (value.lease_duration.count() != 0) {
     out.append(R"("leaseDurationSeconds":)").append(std::to_string(value.lease_duration.count())).append(",");
   }
@@ -88,7 +85,7 @@ inline std::string encode_lease(const lease_envelope& around, const store_versio
   return out;
 }
 
-inline std::string members_except(const json& object, std::initializer_list<std::string_view> left_out) {
+inline std::string members_except(const json& object, const std::vector<std::string_view>& left_out) {
   std::string out;
   if (!object.is_object()) return out;
   for (const auto& [name, value] : object.get_ref<const json::object_t&>()) {
@@ -125,28 +122,27 @@ inline std::optional<std::string> decode_lease(const json& lease, snapshot& foun
   if (!spec.is_object() && !spec.is_null()) return "spec";
   if (!holder.is_string() && !holder.is_null()) return "spec.holderIdentity";
 
-  const std::string mark_key{mark_annotation};
   found = {{.holder = text_member(spec, "holderIdentity"),
             .lease_duration = std::chrono::seconds{count("leaseDurationSeconds")},
             .acquire_time = time("acquireTime"),
             .renew_time = time("renewTime"),
             .transitions = count("leaseTransitions"),
-            .mark = parse_mark(text_member(annotations, mark_key)),
-            .annotations = {text_member(annotations, std::string{note_annotation}),
-                            text_member(annotations, std::string{handover_annotation}),
-                            text_member(annotations, std::string{shards_annotation}),
-                            text_member(annotations, std::string{heartbeat_annotation})}},
+            .mark = parse_mark(text_member(annotations, mark_annotation))},
            *version};
+  std::vector ours{mark_annotation};
+  for (const auto& [name, field] : lease_annotations) {
+    found.value.annotations.*field = text_member(annotations, name);
+    ours.push_back(name);
+  }
   around.top = members_except(lease, {"metadata", "spec"});
   // The server keeps managedFields when a write leaves them out.
   around.metadata = members_except(metadata, {"annotations", "resourceVersion", "managedFields"});
-  around.annotations = members_except(
-      annotations, {mark_annotation, note_annotation, handover_annotation, shards_annotation, heartbeat_annotation});
+  around.annotations = members_except(annotations, ours);
   around.spec =
       members_except(spec, {"holderIdentity", "leaseDurationSeconds", "acquireTime", "renewTime", "leaseTransitions"});
   around.mark = found.value.mark;
-  if (const json& mark = member(annotations, mark_key); !mark.is_null()) {
-    around.mark_member = '"' + mark_key + "\":" + to_text(mark) + ',';
+  if (const json& mark = member(annotations, mark_annotation); !mark.is_null()) {
+    around.mark_member = '"' + std::string{mark_annotation} + "\":" + to_text(mark) + ',';
   }
   return wrong;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -32,8 +33,18 @@ class lease_endpoint : public std::enable_shared_from_this<lease_endpoint> {
     return {verb, "leases.coordination.k8s.io", namespace_name, name};
   }
 
-  [[nodiscard]] std::string watch_path(const std::string& from_version) const {
-    return collection + "?resourceVersion=" + from_version + "&fieldSelector=metadata.name%3D" + name;
+  /// A watch that starts at `version`, for the caller to complete and submit.
+  [[nodiscard]] std::shared_ptr<http::exchange> make_watch(std::uint64_t version) const {
+    auto watch = std::make_shared<http::exchange>();
+    watch->path = collection + "?resourceVersion=" + std::to_string(version) + "&fieldSelector=metadata.name%3D" + name;
+    link->limit_lease_watch(*watch);
+    return watch;
+  }
+
+  /// The failure for a watch that should have gone on.
+  [[nodiscard]] failure explain_end_of_watch(const http::response& answer) const {
+    if (answer.fault || answer.status != 200) return explain(doing("watch"), answer);
+    return doing("watch").failed(errc::unavailable, answer.via->describe() + " ended the watch early", false);
   }
 
   void read(http::clock::time_point deadline, const read_reply& reply) {
@@ -114,9 +125,9 @@ class lease_endpoint : public std::enable_shared_from_this<lease_endpoint> {
 
   /// The server would store replacement characters, and the record would no longer be the one that we sent.
   static bool can_encode(const record& value) noexcept {
-    return is_utf8(value.holder) && (!value.mark || is_utf8(value.mark->holder)) && is_utf8(value.annotations.note) &&
-           is_utf8(value.annotations.handover) && is_utf8(value.annotations.shards) &&
-           is_utf8(value.annotations.heartbeat);
+    const auto is_text = [&](const auto& annotation) { return is_utf8(value.annotations.*annotation.second); };
+    return is_utf8(value.holder) && (!value.mark || is_utf8(value.mark->holder)) &&
+           std::ranges::all_of(lease_annotations, is_text);
   }
 
   static failure not_text(const action& asked) {
