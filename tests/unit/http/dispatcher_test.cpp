@@ -78,6 +78,25 @@ TEST_CASE("a burst on a near server opens no more than the base, and a surplus i
   CHECK(link.opened - link.closed == 16);
 }
 
+TEST_CASE("threads that wait for a far server soon get more connections, and those of a near one do not") {
+  const auto [round_trip, least, most] =
+      GENERATE(table<duration, std::size_t, std::size_t>({{50ms, 48, 64}, {10ms, 16, 16}}));
+  CAPTURE(round_trip.count());
+  simulated_link link;
+  link.round_trip = round_trip;
+  const std::function<void()> send_next = [&] {
+    auto request = std::make_shared<http::exchange>();
+    request->deadline = link.now() + 10s;
+    request->on_done = [&](const http::response& /*reply*/) { send_next(); };
+    link.submit(std::move(request));
+  };
+  for (int thread = 0; thread < 64; ++thread) send_next();
+  link.run_for(8 * round_trip);
+  CHECK(link.opened >= least);
+  link.run_for(5s);
+  CHECK(link.opened <= most);
+}
+
 TEST_CASE("a busy server is not taken for a far one") {
   const auto [service_time, most] = GENERATE(table<duration, std::size_t>({{1500us, 16}, {4ms, 64}}));
   CAPTURE(service_time.count());

@@ -283,7 +283,7 @@ class dispatcher {
     if (!target_.saturation() && now - std::max(last_answer_, behind_since_) > patience / 16) return true;
     const auto pace = typical_round_trip_ / static_cast<duration::rep>(in_use);
     const bool at_risk = !queue_.first().can_wait() && pace * static_cast<duration::rep>(queue_.size()) > patience / 2;
-    return target_.wants_more({in_use, census_.handshakes, at_risk}, now);
+    return target_.wants_more({in_use, census_.handshakes, at_risk, queue_.first().is_awaited()}, now);
   }
 
   /// Closes a connection that is of no use, if the pool is full or would only collect them. False if it stays full.

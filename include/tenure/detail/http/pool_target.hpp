@@ -24,6 +24,7 @@ class pool_target {
     std::size_t in_use = 0;      ///< At least one.
     std::size_t handshakes = 0;  ///< Of those in use.
     bool at_risk = false;        ///< At this pace, requests will miss their deadlines.
+    bool is_awaited = false;     ///< Any wait is a loss, so the pace is judged at the first chance.
   };
 
   /// All that a saturated server can do. More connections would only move the queue into it, where none goes first.
@@ -97,7 +98,8 @@ class pool_target {
   std::optional<duration> time_answers(const backlog& pool, clock::time_point now) noexcept {
     std::optional<duration> mean;
     if (timed_since_ && pool.handshakes == 0 && !is_too_many(pool.in_use)) {
-      if (answers_ < pool.in_use || now - *timed_since_ < least_timing) return std::nullopt;
+      const bool hurries = pool.is_awaited && now >= busy_until_;
+      if (answers_ < pool.in_use || (!hurries && now - *timed_since_ < least_timing)) return std::nullopt;
       mean = round_trips_ / static_cast<duration::rep>(answers_);
     }
     timed_since_ = now;
