@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include <tenure/detail/http/proxy.hpp>
+#include <tenure/detail/http/route.hpp>
 #include <tenure/kubernetes/detail/config/context.hpp>
 
 #include "support/scratch.hpp"

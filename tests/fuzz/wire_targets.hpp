@@ -48,8 +48,7 @@ inline bool renews(const json& object) {
   const json& metadata = kube::member(object, "metadata");
   keeps(object, sent, {"metadata", "spec"});
   keeps(metadata, sent["metadata"], {"annotations", "managedFields"});
-  keeps(kube::member(metadata, "annotations"), sent["metadata"]["annotations"],
-        {kube::note_annotation, kube::handover_annotation});
+  keeps(kube::member(metadata, "annotations"), sent["metadata"]["annotations"], {"tenure/note", "tenure/handover"});
   keeps(kube::member(object, "spec"), sent["spec"],
         {"holderIdentity", "leaseDurationSeconds", "acquireTime", "renewTime", "leaseTransitions"});
   return true;
@@ -98,7 +97,7 @@ inline bool error_reply(std::string_view input) {
   const auto fault = kube::explain({"update", "leases", "default", "x"}, reply);
   require(is_printable(fault.message) && fault.message.size() < 5000);
   require(fault.message.find(token) == std::string::npos);
-  const auto etcd_fault = detail::etcd::read_answer(reply, {token}).fault;
+  const auto etcd_fault = detail::etcd::read_answer(reply, token).fault;
   require(etcd_fault && is_printable(etcd_fault->message) && etcd_fault->message.size() < 1500);
   require(etcd_fault->message.find(token) == std::string::npos);
   require(reply.status < 500 || fault.may_have_committed);

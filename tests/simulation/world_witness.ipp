@@ -59,7 +59,7 @@ inline void world::witness_looks(std::size_t slot) {
   const term_id noted = hosts[slot].journal.back();
   if (terms.empty() || terms.back().releaser.term() != noted) {
     std::erase_if(terms, [](const followed_term& term) { return !term.told_of_death || term.releaser.done(); });
-    terms.push_back({{noted, can_watch, noted.nonce}, ++lives_});
+    terms.push_back({{noted, can_watch, noted.nonce, std::chrono::seconds{16}}, ++lives_});
     witness_lives_.push_back(lives_);
   }
   auto& term = terms.back();

@@ -163,6 +163,27 @@ TEST_CASE("a write that may have been applied is not repeated, and the next one 
   CHECK(run.pending() == "0/range 1/range ");
 }
 
+TEST_CASE("a restored cluster is not taken for two, but a member that the restore left out is") {
+  const auto from_cluster = [](const std::string& id) {
+    return http_reply{200, R"({"header":{"revision":"7","cluster_id":")" + id + R"("},"succeeded":true})"};
+  };
+  script run{2};
+  const auto key = run.key();
+  run.write(key);
+  run.answer(0, from_cluster("1"));
+  run.answer(0, from_cluster("1"));
+  REQUIRE(run.pending() == "0/range 0/txn ");
+  run.answer(1, from_cluster("2"));
+  CHECK(run.results.at(0) == "written");
+
+  run.write(key);
+  run.write(key);
+  REQUIRE(run.pending() == "0/range 0/txn 0/range 1/range ");
+  run.answer(3, from_cluster("1"));
+  run.answer(2, from_cluster("2"));
+  CHECK_THAT(run.results.at(1), contains("different values of cluster_id"));
+}
+
 TEST_CASE("many keys share one login, but not one that has been open for long") {
   script run{1, app()};
   for (int i = 0; i < 3; ++i) run.write(run.key());

@@ -9,7 +9,7 @@
 #include <set>
 #include <thread>
 
-#include <tenure/detail/http/private_sockets.hpp>
+#include <tenure/detail/http/multi.hpp>
 #include <tenure/etcd.hpp>
 #include <tenure/etcd/detail/wire.hpp>
 #include <tenure/kubernetes/cache.hpp>
@@ -272,7 +272,7 @@ TEST_CASE("a program inherits none of libcurl's descriptors, and no other descri
   REQUIRE(::socketpair(AF_UNIX, SOCK_STREAM, 0, theirs.data()) == 0);
   REQUIRE(::socketpair(AF_UNIX, SOCK_STREAM, 0, channel.data()) == 0);
   int wakes = 0;
-  tenure::detail::hide_wakeup_channel([&] {
+  tenure::detail::http::hide_wakeup_channel([&] {
     CHECK(::write(channel[1], "x", 1) == 1);
     if (++wakes < 4) CHECK(::write(theirs[1], "x", 1) == 1);  // Another thread's traffic.
   });

@@ -34,7 +34,7 @@ tenure::snapshot at_version(std::uint64_t version, tenure::record value = held_r
 
 /// A releaser, and the time and the answers that a test gives it. Each call gives the request that followed.
 struct stepped_releaser {
-  tenure::detail::term_releaser releaser{{dead_term.nonce, dead_term.began}, true, 1};
+  tenure::detail::term_releaser releaser{{dead_term.nonce, dead_term.began}, true, 1, std::chrono::seconds{16}};
   tenure::detail::moment now{tenure::instant{1h}, term_began + 1h};
   tenure::detail::actions last{};
 

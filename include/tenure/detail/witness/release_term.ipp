@@ -10,6 +10,7 @@
 #include <tenure/detail/witness/release_driver.hpp>
 #include <tenure/policy/clock.hpp>
 #include <tenure/resume/release_term.hpp>
+#include <tenure/resume/witness_options.hpp>
 #include <tenure/text.hpp>
 
 namespace tenure::detail {
@@ -25,7 +26,7 @@ TENURE_INLINE release_result release_through(const any_lock& store, term_id term
     result = {releaser.released() ? release_outcome::released : release_outcome::moved_on, releaser.ending()};
   };
   release_driver driver{{ring, how.on_event ? how.on_event : [](const event& /*unheard*/) {}, keep_result}};
-  driver.holder_died(driver.follow(store.name(), term, store, std::chrono::seconds{16}), duration::zero());
+  driver.holder_died(driver.follow(store.name(), term, store, witness_options{}.request_limit), duration::zero());
   while (!result && !how.stop.stop_requested() && steady_clock::now() < deadline) {
     alarm->wait_until(std::min(driver.wake_at(), deadline));
     driver.advance();

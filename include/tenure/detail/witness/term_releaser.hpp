@@ -30,7 +30,7 @@ struct holder_died {
 class term_releaser {
  public:
   /// The write that began `term` must have been acknowledged.
-  term_releaser(term_id term, bool can_watch, std::uint64_t seed, duration longest_request = std::chrono::seconds{16})
+  term_releaser(term_id term, bool can_watch, std::uint64_t seed, duration longest_request)
       : term_{term}, longest_request_{longest_request}, random_{seed}, watch_{can_watch} {}
 
   /// Takes a `tick`, an answer, a watch's report or `holder_died`. Asks only for reads, replaces and watches.
