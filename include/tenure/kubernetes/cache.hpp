@@ -167,6 +167,7 @@ class cache {
     return all;
   }
 
+  [[nodiscard]] static std::vector<nlohmann::json> unpack_all(const std::vector<stored>& found);
   [[nodiscard]] static std::string misfit(const resource& kind, const stored& object, const std::string& flaw);
   void warn_now_and_then(const std::string& message) const;
 

@@ -8,7 +8,6 @@
 #endif
 
 #include <tenure/kubernetes/detail/cache/cache.ipp>
-#include <tenure/kubernetes/detail/cache/packed_value.ipp>
 #include <tenure/kubernetes/detail/cache/stored_object.ipp>
 #include <tenure/kubernetes/detail/controller/controller.ipp>
 #include <tenure/kubernetes/detail/controller/controller_options.ipp>

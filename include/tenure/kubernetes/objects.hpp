@@ -53,15 +53,14 @@ bool add_owner(nlohmann::json& child, const nlohmann::json& owner);
 class condition_status {
  public:
   /// Unknown.
-  constexpr condition_status(std::nullopt_t /*unknown*/ = std::nullopt) noexcept {
-  }  // NOLINT(google-explicit-constructor)
+  constexpr condition_status(std::nullopt_t /*unknown*/ = std::nullopt) noexcept {}
   /// From a `bool`, or from an optional one.
   template <class Truth>
     requires std::integral<Truth> || std::same_as<Truth, std::optional<bool>>
-  constexpr condition_status(Truth truth) noexcept : truth_{truth} {}  // NOLINT(google-explicit-constructor)
+  constexpr condition_status(Truth truth) noexcept : truth_{truth} {}
 
   /// As an optional.
-  constexpr operator std::optional<bool>() const noexcept { return truth_; }  // NOLINT(google-explicit-constructor)
+  constexpr operator std::optional<bool>() const noexcept { return truth_; }
   /// Whether it is known.
   [[nodiscard]] constexpr bool has_value() const noexcept { return truth_.has_value(); }
   /// The same.

@@ -49,9 +49,8 @@ struct resource {
 
 /// What an account may do with a kind, in its namespace or wherever the operator works.
 struct right {
-  resource kind{};  ///< With a subresource, if it is for one.
-  std::vector<std::string>
-      verbs{};  ///< As RBAC has them: `get`, `list`, `watch`, `create`, `update`, `patch`, `delete`.
+  resource kind{};                   ///< With a subresource, if it is for one.
+  std::vector<std::string> verbs{};  ///< As in RBAC: `get`, `list`, `watch`, `create`, `update`, `patch`, `delete`.
 };
 
 /// Which objects to list or watch. Selectors are written as for kubectl.

@@ -113,6 +113,15 @@ TEST_CASE_METHOD(filling, "after a restore from a backup, the watch cache is not
   CHECK(answer(list(R"("resourceVersion":"5")")) == "list limit=500");
 }
 
+TEST_CASE_METHOD(filling, "an event is taken however it is written, but not if it is cut off") {
+  answer(
+      event("BOOKMARK", R"({"metadata":{"resourceVersion":"2","annotations":{"k8s.io/initial-events-end":"true"}}})"));
+  answer(event("ADDED", pod("a")) + event("MODIFIED", pod("b") + R"(,"more":{})") + R"({"object": )" + pod("c") +
+         R"(, "type": "ADDED"})" + '\n' + R"({"type":"ADDED","object":)" + pod("d") + '\n');
+  CHECK(keys() == texts{"a", "b", "c"});
+  CHECK(log.has("a line of the watch is not a complete JSON object"));
+}
+
 TEST_CASE_METHOD(filling, "an outage does not drive a cache to the costly way of listing") {
   const auto first = answer("", GENERATE(401, 429));
   CHECK(answer("") == first);

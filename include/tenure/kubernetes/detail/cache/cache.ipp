@@ -1,19 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <memory>
-#include <optional>
-#include <stdexcept>
-#include <string>
-#include <tuple>
-#include <utility>
-#include <vector>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/kubernetes/cache.hpp>
 #include <tenure/kubernetes/detail/cache/cache_state.hpp>
 #include <tenure/kubernetes/detail/cache/call_reads.hpp>
-#include <tenure/kubernetes/detail/cache/lookup.hpp>
 #include <tenure/term.hpp>
 
 namespace tenure::kubernetes {
@@ -97,12 +89,19 @@ TENURE_INLINE std::optional<nlohmann::json> cache::get(const resource& kind, con
 }
 
 TENURE_INLINE std::vector<nlohmann::json> cache::list(const selection& which) const {
-  return detail::kube::unpack_all(select(which));
+  return unpack_all(select(which));
 }
 
 TENURE_INLINE std::vector<nlohmann::json> cache::by_index(const resource& kind, const std::string& index,
                                                           const std::string& value) const {
-  return detail::kube::unpack_all(look_up(kind, index, value));
+  return unpack_all(look_up(kind, index, value));
+}
+
+TENURE_INLINE std::vector<nlohmann::json> cache::unpack_all(const std::vector<stored>& found) {
+  std::vector<nlohmann::json> objects;
+  objects.reserve(found.size());
+  for (const auto& each : found) objects.push_back(each->unpack());
+  return objects;
 }
 
 TENURE_INLINE std::string cache::misfit(const resource& kind, const stored& object, const std::string& flaw) {

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
+#include <concepts>
 #include <condition_variable>
-#include <cstdint>
+#include <functional>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -12,6 +15,8 @@
 #include <stdexcept>
 #include <stop_token>
 #include <string>
+#include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -20,13 +25,27 @@
 #include <tenure/detail/log/event_log.hpp>
 #include <tenure/kubernetes/client.hpp>
 #include <tenure/kubernetes/detail/api/built_in_kinds.hpp>
-#include <tenure/kubernetes/detail/cache/informer_set.hpp>
+#include <tenure/kubernetes/detail/cache/informer.hpp>
 #include <tenure/kubernetes/detail/client/reflector_loop.hpp>
 #include <tenure/manager/runnable.hpp>
 
 namespace tenure::detail::kube {
 
 class controller_core;
+
+/// The informers of one selection: one for all namespaces, or one for each of its own.
+struct informer_set {
+  std::map<std::string, informer*, std::less<>> by_namespace{};
+
+  /// For what they have in common.
+  [[nodiscard]] const informer& any() const { return *by_namespace.begin()->second; }
+
+  /// Null if the selection leaves that namespace out.
+  [[nodiscard]] const informer* in(std::string_view namespace_name) const {
+    const auto found = by_namespace.find(by_namespace.contains("") ? "" : namespace_name);
+    return found != by_namespace.end() ? found->second : nullptr;
+  }
+};
 
 /// What the copies of a cache share: its informers, which live as long as it does, and its log. Thread-safe.
 class cache_state {
@@ -68,6 +87,7 @@ class cache_state {
     }
     const bool is_divided = kind.namespace_name.empty() && !namespaces_.empty() && !is_cluster_wide(kind);
     informer_set chosen;
+    const std::lock_guard lock{mutex_};  // So that none is started before it has its options.
     for (const auto& home : is_divided ? namespaces_ : std::set{kind.namespace_name}) {
       kind.namespace_name = home;
       informer& one = find_or_add(what);
@@ -75,8 +95,6 @@ class cache_state {
       if (how) one.configure(*how);
       chosen.by_namespace.emplace(home, &one);
     }
-    const std::lock_guard lock{mutex_};
-    wanted_ = informers_.size();
     if (const auto running = inbox_.lock()) running->wake();
     return chosen;
   }
@@ -84,10 +102,7 @@ class cache_state {
   /// In the order in which they were made.
   [[nodiscard]] std::vector<informer*> informers() const {
     const std::lock_guard lock{mutex_};
-    std::vector<informer*> all;
-    all.reserve(wanted_);
-    for (std::size_t i = 0; i < wanted_; ++i) all.push_back(informers_[i].get());
-    return all;
+    return informers_;
   }
 
   /// Those that can hold objects of `kind`, or their metadata.
@@ -97,7 +112,7 @@ class cache_state {
     const auto known = by_kind_.find({kind.api_version, kind.plural});
     if (known == by_kind_.end()) return found;
     const auto add = [&](auto range) {
-      for (; range.first != range.second; ++range.first) found.push_back(range.first->second);
+      for (; range.first != range.second; ++range.first) found.push_back(range.first->second.get());
     };
     const auto& all = known->second;
     add(kind.namespace_name.empty() ? std::pair{all.begin(), all.end()} : all.equal_range(""));
@@ -139,12 +154,10 @@ class cache_state {
     const running_mark mark{*this};
     const callback_scope scope{owners};  // For transforms and indexes.
     reflector_loop loop{*client_access::backend_of(api_), stop};
-    {
-      const std::lock_guard lock{mutex_};
-      inbox_ = loop.inbox();
-    }
+    std::unique_lock lock{mutex_};
+    inbox_ = loop.inbox();
+    lock.unlock();
     std::size_t started = 0;
-    std::uint64_t seen_progress = 0;
     bool is_ready = false;
     for (auto report_at = deadline_in({}); !stop.stop_requested(); loop.turn(report_at)) {
       while (informer* const next = informer_at(started)) {
@@ -152,9 +165,9 @@ class cache_state {
         loop.add(next->kind(), next->which(), *next, true);
         ++started;
       }
-      if (const auto made = progress() + 1; !is_ready && std::exchange(seen_progress, made) != made) {
-        is_ready = !waits_for_any(informers());
-        if (is_ready) ready();
+      if (!is_ready && !waits_for_any(informers())) {
+        is_ready = true;
+        ready();
       }
       if (std::chrono::steady_clock::now() < report_at) continue;
       report_at = deadline_in(std::chrono::seconds{1});
@@ -165,9 +178,8 @@ class cache_state {
   /// False after a stop. Throws if nobody runs the cache, or a leader would hold its Lease and do nothing.
   [[nodiscard]] bool wait_until_filled(const std::vector<informer*>& needed, const std::stop_token& stop) const {
     constexpr std::chrono::seconds time_to_start{5};
-    for (auto seen = progress(); waits_for_any(needed); seen = progress()) {
-      std::unique_lock lock{mutex_};
-      if (changed_.wait_until(lock, stop, deadline_in(time_to_start), [&] { return progress_ != seen; })) continue;
+    std::unique_lock lock{progress_mutex_};
+    while (!progress_.wait_until(lock, stop, deadline_in(time_to_start), [&] { return !waits_for_any(needed); })) {
       if (stop.stop_requested()) return false;
       if (!is_running_) {
         throw std::logic_error{R"(the controller's cache is not running; add it with manager.add("cache", cache))"};
@@ -192,14 +204,12 @@ class cache_state {
   class running_mark {
    public:
     explicit running_mark(cache_state& of) : of_{of} {
-      const std::lock_guard lock{of_.mutex_};
-      if (std::exchange(of_.is_running_, true)) throw std::logic_error{"the cache is running already"};
+      if (of_.is_running_.exchange(true)) throw std::logic_error{"the cache is running already"};
     }
     running_mark(const running_mark&) = delete;
     running_mark& operator=(const running_mark&) = delete;
     ~running_mark() {
       for (informer* each : of_.informers()) each->stop();
-      const std::lock_guard lock{of_.mutex_};
       of_.is_running_ = false;
     }
 
@@ -208,21 +218,23 @@ class cache_state {
   };
 
  private:
+  using by_namespace = std::multimap<std::string, std::unique_ptr<informer>>;
+
+  /// Under the lock.
   informer& find_or_add(const kubernetes::selection& what) {
-    auto made = std::make_unique<informer>(
-        what, informer::hooks{[this](const event& happened) { report(happened); }, [this] { note_progress(); }});
-    const std::lock_guard lock{mutex_};
     auto& of_kind = by_kind_[{what.kind.api_version, what.kind.plural}];
     for (auto [next, end] = of_kind.equal_range(what.kind.namespace_name); next != end; ++next) {
-      if (next->second->selects_as(*made)) return *next->second;
+      if (next->second->selects(what)) return *next->second;
     }
-    return *of_kind.emplace(what.kind.namespace_name, informers_.emplace_back(std::move(made)).get())->second;
+    const informer::hooks hooks{[this](const event& happened) { report(happened); }, [this] { note_progress(); }};
+    const auto added = of_kind.emplace(what.kind.namespace_name, std::make_unique<informer>(what, hooks));
+    return *informers_.emplace_back(added->second.get());
   }
 
   /// Null past the last.
   [[nodiscard]] informer* informer_at(std::size_t index) const {
     const std::lock_guard lock{mutex_};
-    return index < wanted_ ? informers_[index].get() : nullptr;
+    return index < informers_.size() ? informers_[index] : nullptr;
   }
 
   [[nodiscard]] bool waits_for_any(const std::vector<informer*>& some) const {
@@ -238,32 +250,83 @@ class cache_state {
     return {};
   }
 
-  [[nodiscard]] std::uint64_t progress() const {
-    const std::lock_guard lock{mutex_};
-    return progress_;
-  }
-
   void note_progress() {
-    const std::lock_guard lock{mutex_};
-    ++progress_;
-    changed_.notify_all();
+    const std::lock_guard lock{progress_mutex_};
+    progress_.notify_all();
   }
 
   const kubernetes::client api_;
   const std::optional<kubernetes::cluster> cluster_;
   const std::set<std::string> namespaces_;
   event_log log_;
+  std::atomic<bool> is_running_ = false;
+
+  mutable std::mutex progress_mutex_;             // It is taken before the next.
+  mutable std::condition_variable_any progress_;  // An informer has been filled, or refused.
 
   mutable std::mutex mutex_;  // Guards the rest. It is taken before an informer's.
-  mutable std::condition_variable_any changed_;
-  std::vector<std::unique_ptr<informer>> informers_;
-  std::size_t wanted_ = 0;  // So many of them have their options, and may be started.
-  std::map<std::pair<std::string, std::string>, std::multimap<std::string, informer*>> by_kind_;  // And by namespace.
-  std::uint64_t progress_ = 0;         // Counts the times that one was filled or refused.
+  std::map<std::pair<std::string, std::string>, by_namespace> by_kind_;
+  std::vector<informer*> informers_;   // The same, in the order in which they were made.
   std::weak_ptr<stream_inbox> inbox_;  // Of the loop that runs.
   std::vector<std::weak_ptr<controller_core>> controllers_;
   once_a_minute<bool> warnings_;
-  bool is_running_ = false;
 };
+
+// These find objects in all the selections of a kind.
+
+/// A read of all namespaces leaves out those that could never be listed for want of rights.
+inline std::vector<informer*> watching(const cache_state& state, const kubernetes::resource& kind) {
+  auto found = state.informers_of(kind);
+  const bool has_other_form =
+      std::erase_if(found, [&](const informer* it) { return it->kind().metadata_only != kind.metadata_only; }) > 0;
+  const auto is_unseen = [](const informer* it) { return it->is_refused() && !it->was_listed(); };
+  if (kind.namespace_name.empty() && !std::ranges::all_of(found, is_unseen)) std::erase_if(found, is_unseen);
+  if (!found.empty()) return found;
+  const std::string form = !has_other_form ? "" : kind.metadata_only ? " as metadata_of" : " whole, but as metadata_of";
+  throw std::logic_error{"the cache does not watch " + printable(api_request{.target = kind}.rbac_name()) + form +
+                         action{.namespace_name = kind.namespace_name}.scope() +
+                         "; call cache.watch for it, or read it with the client"};
+}
+
+/// What `look` finds in each informer, by key. Where selections overlap, it takes the newest version.
+template <std::invocable<const object_store&> Look>
+std::vector<stored_ptr> gather(const std::vector<informer*>& informers, Look look) {
+  std::vector<stored_ptr> all;
+  for (const informer* each : informers) {
+    std::vector<stored_ptr> found = each->read(look);
+    all.insert(all.end(), std::make_move_iterator(found.begin()), std::make_move_iterator(found.end()));
+  }
+  std::erase(all, nullptr);
+  if (informers.size() == 1) return all;
+  std::ranges::sort(all, [](const stored_ptr& a, const stored_ptr& b) {
+    return std::tie(a->key, b->version) < std::tie(b->key, a->version);
+  });
+  all.erase(std::ranges::unique(all, {}, &stored_object::key).begin(), all.end());
+  return all;
+}
+
+/// Where selections overlap, one of them may have a later version of an object that another has found.
+inline std::vector<stored_ptr> newest_of(const std::vector<informer*>& informers, std::vector<stored_ptr> found) {
+  const auto overlap = [](const informer* a, const informer* b) {
+    return a->kind().namespace_name.empty() || a->kind().namespace_name == b->kind().namespace_name;
+  };
+  if (std::ranges::adjacent_find(informers, overlap) == informers.end()) return found;
+  for (const informer* each : informers) {
+    each->read([&](const object_store& store) {
+      for (auto& object : found) {
+        if (auto other = store.find(object->key); other && other->version > object->version) object = std::move(other);
+      }
+    });
+  }
+  return found;
+}
+
+/// Null if there is none.
+inline stored_ptr find_in(const std::vector<informer*>& informers, const std::string& key) {
+  const auto found = gather(informers, [&](const object_store& store) { return std::vector{store.find(key)}; });
+  if (found.empty()) return nullptr;
+  if (!found.front()->why_unreadable.empty()) throw std::runtime_error{found.front()->why_unreadable};
+  return found.front();
+}
 
 }  // namespace tenure::detail::kube

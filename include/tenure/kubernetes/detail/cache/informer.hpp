@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
+#include <concepts>
 #include <exception>
 #include <functional>
 #include <map>
@@ -32,11 +34,6 @@ inline std::string key_prefix(const std::string& namespace_name) {
 
 inline std::string key_text(const json& object) { return to_string(kubernetes::key_of(object)); }
 
-inline std::string index_term(const std::string& index, const std::string& value) { return index + '\0' + value; }
-
-/// Finds the children that `ensure` has made for an owner. No user's index has such a name.
-inline std::string ensured_term(const std::string& owner_uid) { return index_term(std::string(1, '\0'), owner_uid); }
-
 /// One selection of a cache: the objects that its watch brings, and who wants to hear of them.
 /// The sink's members run on the cache's thread, and the others on any.
 class informer final : public reflector_sink {
@@ -57,9 +54,8 @@ class informer final : public reflector_sink {
   /// Says how one more user needs it. It may be missing only if it is optional for all, and be refused only if it is
   /// one namespace of a list for all.
   void want(bool is_optional, bool is_one_of_many) {
-    const std::lock_guard lock{mutex_};
-    is_optional_ = is_optional_ && is_optional;
-    is_one_of_many_ = is_one_of_many_ && is_one_of_many;
+    if (!is_optional) is_optional_ = false;
+    if (!is_one_of_many) is_one_of_many_ = false;
   }
 
   [[nodiscard]] const kubernetes::resource& kind() const noexcept { return what_.kind; }
@@ -68,9 +64,10 @@ class informer final : public reflector_sink {
   /// For messages.
   [[nodiscard]] std::string name() const { return printable(api_request{.target = kind()}.rbac_name()); }
 
-  /// Of two informers of one kind and namespace.
-  [[nodiscard]] bool selects_as(const informer& other) const {
-    return kind().metadata_only == other.kind().metadata_only && labels_ == other.labels_ && fields_ == other.fields_;
+  /// For a selection of its kind and namespace. Throws `settings_error`.
+  [[nodiscard]] bool selects(const kubernetes::selection& other) const {
+    return kind().metadata_only == other.kind.metadata_only && labels_ == label_selector{other.label_selector} &&
+           fields_ == field_selector{other.field_selector};
   }
 
   /// Throws `settings_error` if it has options already, or has started.
@@ -79,24 +76,20 @@ class informer final : public reflector_sink {
       if (!values_of) throw settings_error{"the index " + in_quotes(index) + " has no function"};
     }
     const std::lock_guard lock{mutex_};
-    if (is_configured_) {
+    if (is_started_ || std::exchange(is_configured_, true)) {
       throw settings_error{"the watch of " + name() + " has been given its options already, or has started"};
     }
-    is_configured_ = true;
     options_ = std::move(how);
   }
 
   /// Fixes the options.
   void start() {
     const std::lock_guard lock{mutex_};
-    is_configured_ = is_started_ = true;
+    is_started_ = true;
   }
 
   /// What it holds can still be read, but no longer counts as filled.
-  void stop() {
-    const std::lock_guard lock{mutex_};
-    is_filled_ = false;
-  }
+  void stop() noexcept { is_filled_ = false; }
 
   void subscribe(std::weak_ptr<const listener> to) {
     const std::lock_guard lock{mutex_};
@@ -104,33 +97,18 @@ class informer final : public reflector_sink {
     listeners_.push_back(std::move(to));
   }
 
-  [[nodiscard]] bool is_filled() const {
-    const std::lock_guard lock{mutex_};
-    return is_filled_;
-  }
+  /// Whether it has ever been listed, and whether by the watch that runs now.
+  [[nodiscard]] bool was_listed() const noexcept { return was_listed_; }
+  [[nodiscard]] bool is_filled() const noexcept { return is_filled_; }
 
   /// Whether it is one namespace of a list, and the account has no rights there.
-  [[nodiscard]] bool is_refused() const {
-    const std::lock_guard lock{mutex_};
-    return is_refused_;
-  }
+  [[nodiscard]] bool is_refused() const noexcept { return is_refused_; }
 
   /// Whether its kind is optional, and is not installed.
-  [[nodiscard]] bool is_missing() const {
-    const std::lock_guard lock{mutex_};
-    return is_missing_;
-  }
-
-  [[nodiscard]] bool was_listed() const {
-    const std::lock_guard lock{mutex_};
-    return was_listed_;
-  }
+  [[nodiscard]] bool is_missing() const noexcept { return is_missing_; }
 
   /// How long ago it last knew itself current, or else was made.
-  [[nodiscard]] duration staleness() const {
-    const std::lock_guard lock{mutex_};
-    return std::chrono::steady_clock::now() - current_at_;
-  }
+  [[nodiscard]] duration staleness() const { return std::chrono::steady_clock::now() - current_at_.load(); }
 
   /// Why it may be missing changes. Empty while its watches end on time.
   [[nodiscard]] std::string fault() const {
@@ -158,7 +136,7 @@ class informer final : public reflector_sink {
   }
 
   /// Calls `look` with the store, under the lock, so it should only copy pointers. Throws before the first list.
-  template <class Look>
+  template <std::invocable<const object_store&> Look>
   auto read(Look look) const {
     const std::lock_guard lock{mutex_};
     if (!was_listed_) {
@@ -211,36 +189,24 @@ class informer final : public reflector_sink {
     }
     const std::lock_guard lock{mutex_};
     for (const auto& object : newer) store_.assume(object->key, object, object->version);
-    std::vector<std::string> known{to_string(scope)};
-    if (scope.name.empty()) {
-      known.clear();
-      for (const auto& object : store_.range(key_prefix(scope.namespace_name))) known.push_back(object->key);
-    }
-    for (const auto& key : known) {
+    const auto note_if_absent = [&](const std::string& key) {
       if (!present.contains(key)) store_.assume(key, nullptr, version);
-    }
+    };
+    if (!scope.name.empty()) return note_if_absent(to_string(scope));
+    for (const auto& object : store_.range(key_prefix(scope.namespace_name))) note_if_absent(object->key);
   }
 
   void store_went_back() override { has_gone_back_ = true; }
   void list_began() override { listing_.emplace(); }
 
-  reading listed(std::string_view text) override {
-    stored_object object;
-    auto read = decode(text, object);
-    if (read.flaw) return read;
-    const auto stored = has_gone_back_ ? prepare(std::move(object)) : reuse_or_prepare(std::move(object));
-    listing_->insert_or_assign(stored->key, stored);
-    return read;
-  }
-
   void list_ended(const std::string& version) override {
     std::unique_lock lock{mutex_};
     auto changes = std::exchange(has_gone_back_, false) ? store_.forget_assumptions() : stored_changes{};
     for (auto& each : store_.confirm_list(*listing_, version_in(version))) changes.push_back(std::move(each));
-    const bool is_first = !std::exchange(was_listed_, true);
-    const bool is_late = is_missing_ || was_refused_;
+    const bool was_missing = is_missing_.exchange(false);
+    const bool is_late = std::exchange(was_refused_, false) || was_missing;
+    const bool is_first = !was_listed_.exchange(true);
     is_filled_ = true;
-    is_missing_ = was_refused_ = false;
     lock.unlock();
     listing_.reset();
     if (!is_first && !changes.empty()) tell(changes);
@@ -248,12 +214,12 @@ class informer final : public reflector_sink {
     hooks_.on_progress();
   }
 
-  reading changed(std::string_view text, bool is_deleted) override {
+  reading take(std::string_view text, bool is_deleted) override {
     stored_object object;
     auto read = decode(text, object);
     if (read.flaw) return read;
     if (is_deleted) update([&](object_store& store) { return store.confirm_absent(object.key, object.version); });
-    if (!is_deleted) confirm(reuse_or_prepare(std::move(object)));
+    if (!is_deleted) keep(reuse_or_prepare(std::move(object)));
     return read;
   }
 
@@ -265,15 +231,13 @@ class informer final : public reflector_sink {
     hooks_.report({.kind = event_kind::error, .message = why.message, .error = why});
     auto stub = decoded(object);
     stub.why_unreadable = why.message;
-    const auto stored = std::make_shared<const stored_object>(std::move(stub));
-    if (!listing_) return confirm(stored);
-    listing_->insert_or_assign(stored->key, stored);
+    keep(std::make_shared<const stored_object>(std::move(stub)));
   }
 
   void current() override {
-    std::unique_lock lock{mutex_};
     current_at_ = std::chrono::steady_clock::now();
     is_refused_ = false;
+    std::unique_lock lock{mutex_};
     if (std::exchange(last_failure_, {}).empty()) return;
     lock.unlock();
     hooks_.report({.kind = event_kind::info, .message = "the cache hears of " + name() + " again"});
@@ -282,16 +246,13 @@ class informer final : public reflector_sink {
   void failed(const kubernetes::response& reply) override {
     const failure& why = reply.error.value();
     listing_.reset();
+    if (reply.no_route() && is_optional_) return note_missing();
     std::unique_lock lock{mutex_};
-    if (reply.no_route() && is_optional_) {
-      lock.unlock();
-      return note_missing();
-    }
     if (std::exchange(last_failure_, why.message).empty()) failures_ = {};
-    const bool is_refused = is_refused_ = is_one_of_many_ && (is_refused_ || why.code == errc::forbidden);
-    was_refused_ = was_refused_ || is_refused;
     lock.unlock();
-    if (is_refused) hooks_.on_progress();
+    is_refused_ = is_one_of_many_ && (is_refused_ || why.code == errc::forbidden);
+    was_refused_ = was_refused_ || is_refused_;
+    if (is_refused_) hooks_.on_progress();
     if (!failures_.allows(steady_clock::now(), why.message)) return;
     hooks_.report({.kind = event_kind::error, .message = why.message + "; the cache will try again", .error = why});
   }
@@ -302,8 +263,8 @@ class informer final : public reflector_sink {
     current();
     std::unique_lock lock{mutex_};
     const auto changes = store_.confirm_list({}, {});
-    const bool is_news = !std::exchange(is_missing_, true);
-    was_listed_ = is_filled_ = true;
+    const bool is_news = !is_missing_.exchange(true);
+    is_filled_ = was_listed_ = true;
     lock.unlock();
     if (!changes.empty()) tell(changes);
     hooks_.on_progress();
@@ -313,7 +274,7 @@ class informer final : public reflector_sink {
 
   [[nodiscard]] reading decode(std::string_view text, stored_object& into) const {
     if (auto flaw = decode_object(text, into, options_.keep_managed_fields)) return {.flaw = std::move(flaw)};
-    return {std::string{into.metadata()["resourceVersion"].text().value_or("")}};
+    return {text_member(into.metadata(), "resourceVersion")};
   }
 
   /// Throws `std::runtime_error`.
@@ -331,8 +292,9 @@ class informer final : public reflector_sink {
 
   /// This very version may be stored already: from the last list, or from the reply to our own write.
   [[nodiscard]] stored_ptr reuse_or_prepare(stored_object object) {
+    if (has_gone_back_ || object.version == store_version{}) return prepare(std::move(object));
     std::unique_lock lock{mutex_};
-    auto known = object.version == store_version{} ? nullptr : store_.find_version(object.key, object.version);
+    auto known = store_.find_version(object.key, object.version);
     lock.unlock();
     return known && known->uid == object.uid ? known : prepare(std::move(object));
   }
@@ -340,8 +302,7 @@ class informer final : public reflector_sink {
   /// Runs the user's functions, so no lock may be held. Only they are given a tree.
   [[nodiscard]] stored_ptr prepare(stored_object stored) {
     note_shape(stored);
-    if (stored.meets)
-      stored.index_terms.push_back(ensured_term(std::string{stored.controller()["uid"].text().value_or("")}));
+    if (stored.meets) stored.index_terms.push_back(ensured_term(text_member(stored.controller(), "uid")));
     if (options_.transform) attempt("the transform", stored.key, [&] { transform(stored); });
     json object = options_.indexes.empty() ? json{} : stored.unpack();
     for (const auto& index : options_.indexes) {
@@ -371,7 +332,7 @@ class informer final : public reflector_sink {
     stored.packed = std::move(trimmed.packed);
   }
 
-  template <class Step>
+  template <std::invocable Step>
   void attempt(const std::string& what, const std::string& key, Step step) const {
     try {
       step();
@@ -385,14 +346,15 @@ class informer final : public reflector_sink {
   void note_shape(const stored_object& object) {
     const std::lock_guard lock{mutex_};
     if (!shape_.kind.empty()) return;
-    shape_ = {std::string{object.value()["kind"].text().value_or("")}, object.key.find('/') != std::string::npos};
+    shape_ = {text_member(object.value(), "kind"), object.key.find('/') != std::string::npos};
   }
 
-  void confirm(const stored_ptr& object) {
-    update([&](object_store& store) { return store.confirm(object); });
+  void keep(const stored_ptr& object) {
+    if (!listing_) return update([&](object_store& store) { return store.confirm(object); });
+    listing_->insert_or_assign(object->key, object);
   }
 
-  template <class Step>
+  template <std::invocable<object_store&> Step>
   void update(Step step) {
     std::unique_lock lock{mutex_};
     const auto changes = step(store_);
@@ -414,19 +376,19 @@ class informer final : public reflector_sink {
   const field_selector fields_;
   const hooks hooks_;
 
+  std::atomic<bool> is_optional_ = true;
+  std::atomic<bool> is_one_of_many_ = true;
+  std::atomic<bool> is_missing_ = false;
+  std::atomic<bool> is_refused_ = false;
+  std::atomic<bool> was_listed_ = false;
+  std::atomic<bool> is_filled_ = false;  // Set last, so that whoever finds it filled finds the others up to date.
+  std::atomic<std::chrono::steady_clock::time_point> current_at_ = std::chrono::steady_clock::now();
+
   mutable std::mutex mutex_;               // Guards this block.
   kubernetes::selection_options options_;  // Constant once it has started.
   bool is_configured_ = false;
   bool is_started_ = false;
-  bool is_optional_ = true;
-  bool is_one_of_many_ = true;
-  bool is_missing_ = false;
-  bool is_refused_ = false;
-  bool was_refused_ = false;  // Since the last list.
-  bool was_listed_ = false;
-  bool is_filled_ = false;  // Listed by the watch that runs now.
-  std::chrono::steady_clock::time_point current_at_ = std::chrono::steady_clock::now();
-  std::string last_failure_;  // Since then.
+  std::string last_failure_;  // Since it last knew itself current.
   shape shape_;
   object_store store_;
   std::vector<std::weak_ptr<const listener>> listeners_;
@@ -434,6 +396,7 @@ class informer final : public reflector_sink {
   // Only for the cache's thread.
   std::optional<std::map<std::string, stored_ptr>> listing_;
   bool has_gone_back_ = false;  // And no list has ended since.
+  bool was_refused_ = false;    // Since the last list.
   once_a_minute<std::string> failures_;
 };
 

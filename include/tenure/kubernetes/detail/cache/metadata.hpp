@@ -6,17 +6,12 @@
 #include <string>
 #include <string_view>
 
-#include <tenure/election/store_version.hpp>
 #include <tenure/election/timestamp.hpp>
 #include <tenure/kubernetes/detail/client/objects.hpp>
 
 // Lenient readers of an object's parts, for the cache, the controller and the fake API.
 
 namespace tenure::detail::kube {
-
-inline const json& meta(const json& object, std::string_view field) {
-  return member(member(object, "metadata"), field);
-}
 
 /// Nothing if it is no text.
 inline std::optional<std::string_view> text_in(const json& value) {
@@ -26,13 +21,6 @@ inline std::optional<std::string_view> text_in(const json& value) {
 
 // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it stands in for a conversion, within one expression.
 inline const json& as_json(const json& value) { return value; }
-
-/// Zero if it is not a number, as an aggregated API's may not be.
-inline store_version version_in(const std::string& resource_version) {
-  return store_version::parse(resource_version).value_or(store_version{});
-}
-
-inline store_version version_of(const json& object) { return version_in(metadata_text(object, "resourceVersion")); }
 
 /// The element of `list` whose `field` is `value`, or null.
 template <class Json>
@@ -59,12 +47,6 @@ inline json applied_annotations(const json& object) {
 
 inline bool is_empty_text(const json& value) {
   return value.is_string() && value.get_ref<const std::string&>().empty();
-}
-
-/// Empty for the core group.
-inline std::string group_of(const std::string& api_version) {
-  const auto slash = api_version.find('/');
-  return slash == std::string::npos ? std::string{} : api_version.substr(0, slash);
 }
 
 /// The present in whole seconds, which is all that the server keeps of most times.

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
-#include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -13,7 +15,8 @@
 #include <vector>
 
 #include <tenure/election/store_version.hpp>
-#include <tenure/kubernetes/detail/cache/label_index.hpp>
+#include <tenure/kubernetes/detail/cache/selectors.hpp>
+#include <tenure/kubernetes/detail/cache/stored_object.hpp>
 
 namespace tenure::detail::kube {
 
@@ -26,6 +29,11 @@ struct stored_change {
 };
 
 using stored_changes = std::vector<stored_change>;
+
+inline std::string index_term(const std::string& index, const std::string& value) { return index + '\0' + value; }
+
+/// Finds the children that `ensure` has made for an owner. No user's index has such a name.
+inline std::string ensured_term(const std::string& owner_uid) { return index_term(std::string(1, '\0'), owner_uid); }
 
 /// The objects of one watch. Pure, and not thread-safe.
 ///
@@ -121,22 +129,19 @@ class object_store {
 
   /// In order, the objects that have `term` among their index terms, and whose keys start with `prefix`.
   [[nodiscard]] std::vector<stored_ptr> indexed(std::string_view term, std::string_view prefix) const {
-    std::vector<stored_ptr> found;
-    for (auto place = index_.lower_bound({term, prefix});
-         place != index_.end() && place->first == term && place->second.starts_with(prefix); ++place) {
-      found.push_back(find(std::string{place->second}));
-    }
-    return found;
+    const auto found = index_.find(term);
+    return found != index_.end() ? objects_in({&found->second}, prefix) : std::vector<stored_ptr>{};
   }
 
-  /// In order, the objects whose keys start with `prefix`, less those that the index of labels shows not to match.
+  /// In order, the objects whose keys start with `prefix`, less those that lack the rarest label that a match needs.
   [[nodiscard]] std::vector<stored_ptr> candidates(const label_selector& wanted, const std::string& prefix) const {
-    wanted.for_each_needed_label([this](const std::string& label, const auto& /*values*/) {
-      if (!by_label_.include(label)) return;
-      for (const auto& each : range({})) by_label_.add(each);
+    std::optional<groups> fewest;
+    wanted.for_each_needed_label([&](const std::string& label, const std::set<std::string>& values) {
+      if (fewest && values.empty()) return;
+      auto found = groups_with(label, values);
+      if (!fewest || size_of(found) < size_of(*fewest)) fewest = std::move(found);
     });
-    auto found = by_label_.candidates(wanted, prefix);
-    return found ? std::move(*found) : range(prefix);
+    return fewest ? objects_in(*fewest, prefix) : range(prefix);
   }
 
   /// How many keys it remembers, absent ones included.
@@ -155,6 +160,8 @@ class object_store {
     }
   };
   using slot_iterator = std::map<std::string, slot>::iterator;
+  using group = std::map<std::string_view, stored_ptr>;  // The objects with one term, by the keys inside them.
+  using groups = std::vector<const group*>;
 
   stored_changes confirm(const std::string& key, const stored_ptr& object, const store_version& version) {
     stored_changes changes;
@@ -195,25 +202,79 @@ class object_store {
     stored_ptr shown = it.assumes() ? it.assumed : it.confirmed;
     if (shown && deleted_uids_.contains(shown->uid)) shown = nullptr;
     if (shown != it.visible) {
-      if (it.visible) {
-        for (const auto& term : it.visible->index_terms) index_.erase({term, it.visible->key});
-        by_label_.remove(*it.visible);
-      }
+      if (it.visible) remove_from_index(*it.visible);
       it.visible = std::move(shown);
-      if (it.visible) {
-        for (const auto& term : it.visible->index_terms) index_.emplace(term, it.visible->key);
-        by_label_.add(it.visible);
-      }
+      if (it.visible) add_to_index(it.visible);
     }
     if (replaced && !it.assumes() && !it.holds(replaced->uid)) deleted_uids_.erase(replaced->uid);
     if (!it.confirmed && !it.assumes()) slots_.erase(place);
   }
 
+  static std::string label_term(const std::string& label, std::string_view value) {
+    return index_term('\0' + label, std::string{value});
+  }
+
+  /// Calls `visit` with each of the object's own terms, and with one for each of its labels that is indexed.
+  template <std::invocable<const std::string&> Visit>
+  void for_each_term(const stored_object& object, Visit visit) const {
+    for (const auto& term : object.index_terms) visit(term);
+    for (const auto& label : indexed_labels_) {
+      if (const auto value = object.metadata()["labels"][label].text()) visit(label_term(label, *value));
+    }
+  }
+
+  void add_to_index(const stored_ptr& object) const {
+    for_each_term(*object, [&](const std::string& term) { index_[term].emplace(object->key, object); });
+  }
+
+  void remove_from_index(const stored_object& object) {
+    for_each_term(object, [&](const std::string& term) {
+      group& members = index_[term];
+      members.erase(object.key);
+      if (members.empty()) index_.erase(term);
+    });
+  }
+
+  /// Those of the objects whose `label` has one of `values`, or any value if there are none.
+  [[nodiscard]] groups groups_with(const std::string& label, const std::set<std::string>& values) const {
+    if (indexed_labels_.insert(label).second) {
+      for (const auto& each : range({})) add_to_index(each);
+    }
+    groups found;
+    for (const auto& value : values) {
+      if (const auto place = index_.find(label_term(label, value)); place != index_.end())
+        found.push_back(&place->second);
+    }
+    if (!values.empty()) return found;
+    const auto start = label_term(label, {});
+    for (auto next = index_.lower_bound(start); next != index_.end() && next->first.starts_with(start); ++next) {
+      found.push_back(&next->second);
+    }
+    return found;
+  }
+
+  static std::size_t size_of(const groups& some) {
+    std::size_t size = 0;
+    for (const group* each : some) size += each->size();
+    return size;
+  }
+
+  static std::vector<stored_ptr> objects_in(const groups& some, std::string_view prefix) {
+    std::vector<stored_ptr> found;
+    for (const group* each : some) {
+      for (auto next = each->lower_bound(prefix); next != each->end() && next->first.starts_with(prefix); ++next) {
+        found.push_back(next->second);
+      }
+    }
+    if (some.size() > 1) std::ranges::sort(found, {}, &stored_object::key);
+    return found;
+  }
+
   std::map<std::string, slot> slots_;
-  store_version version_;                                          // How far the watch has come.
-  std::set<std::pair<std::string_view, std::string_view>> index_;  // Terms and keys, inside the visible objects.
-  std::multimap<store_version, std::string> expiries_;             // The keys with an assumption, by its version.
-  mutable label_index by_label_;  // Of the visible objects. A label is indexed when it is first asked for.
+  store_version version_;                                    // How far the watch has come.
+  std::multimap<store_version, std::string> expiries_;       // The keys with an assumption, by its version.
+  mutable std::map<std::string, group, std::less<>> index_;  // The visible objects, by term.
+  mutable std::set<std::string> indexed_labels_;             // Each from when it is first asked for.
   std::set<std::string> deleted_uids_;
   std::deque<std::pair<std::string, std::string>> deletions_;  // The latest keys and uids, oldest first.
 };

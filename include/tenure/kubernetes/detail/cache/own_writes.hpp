@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -17,7 +18,6 @@
 #include <tenure/kubernetes/cache.hpp>
 #include <tenure/kubernetes/detail/cache/cache_state.hpp>
 #include <tenure/kubernetes/detail/cache/call_reads.hpp>
-#include <tenure/kubernetes/detail/cache/lookup.hpp>
 #include <tenure/kubernetes/detail/client/backend.hpp>
 
 namespace tenure::detail::kube {

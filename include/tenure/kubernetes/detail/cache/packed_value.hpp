@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include <tenure/kubernetes/detail/api/json.hpp>
@@ -77,7 +78,32 @@ class packed_value {
     return {};
   }
 
-  [[nodiscard]] json unpack() const;
+  [[nodiscard]] json unpack() const {
+    switch (type()) {
+      case tag::no: return false;
+      case tag::yes: return true;
+      case tag::negative: return number<std::int64_t>();
+      case tag::natural: return number<std::uint64_t>();
+      case tag::real: return number<double>();
+      case tag::text: return std::string{content()};
+      case tag::array: {
+        std::size_t count = 0;
+        for_each_element([&](packed_value /*element*/) { ++count; });
+        json::array_t elements;
+        elements.reserve(count);
+        for_each_element([&](packed_value element) { elements.push_back(element.unpack()); });
+        return elements;
+      }
+      case tag::object: {
+        json::object_t members;
+        for_each_member([&](std::string_view name, packed_value value) {
+          members.emplace_hint(members.end(), name, value.unpack());
+        });
+        return members;
+      }
+      default: return nullptr;
+    }
+  }
 
  private:
   [[nodiscard]] bool is_short() const noexcept { return static_cast<tag>(*start_) >= tag::short_text; }
@@ -101,10 +127,9 @@ class packed_value {
 
 inline packed_value member(packed_value object, std::string_view name) noexcept { return object[name]; }
 inline std::optional<std::string_view> text_in(packed_value value) noexcept { return value.text(); }
+inline std::string text_member(packed_value object, std::string_view name) {
+  return std::string{object[name].text().value_or("")};
+}
 inline json as_json(packed_value value) { return value.unpack(); }
 
 }  // namespace tenure::detail::kube
-
-#ifndef TENURE_SEPARATE_COMPILATION
-#include <tenure/kubernetes/detail/cache/packed_value.ipp>
-#endif

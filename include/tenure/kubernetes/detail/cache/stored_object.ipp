@@ -9,20 +9,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstddef>
-#include <cstdint>
-#include <cstring>
-#include <memory>
 #include <new>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/kubernetes/detail/cache/metadata.hpp>
 #include <tenure/kubernetes/detail/cache/stored_object.hpp>
-#include <tenure/kubernetes/detail/client/reflector_sink.hpp>
 
 namespace tenure::detail::kube {
 
@@ -125,11 +116,10 @@ class packer {
 
 inline void read_identity(stored_object& into) {
   const auto metadata = into.metadata();
-  const auto text = [&](std::string_view field) { return std::string{metadata[field].text().value_or("")}; };
-  const auto home = text("namespace");
-  into.key = home.empty() ? text("name") : home + '/' + text("name");
-  into.uid = text("uid");
-  into.version = version_in(text("resourceVersion"));
+  const auto home = text_member(metadata, "namespace");
+  into.key = (home.empty() ? "" : home + '/') + text_member(metadata, "name");
+  into.uid = text_member(metadata, "uid");
+  into.version = version_in(text_member(metadata, "resourceVersion"));
   if (const auto counted = metadata["generation"]; counted.type() == packed_value::tag::natural) {
     into.generation = counted.number<std::int64_t>();
   }
@@ -151,7 +141,7 @@ inline std::optional<std::string> decode_with(packer& tools, std::string_view te
   if (error != simdjson::SUCCESS || !root.is_object()) return std::string{not_json};
 
   into.packed = tools.pack(root, keeps_managed_fields);
-  if (into.metadata().type() != packed_value::tag::object) return std::string{reflector_sink::no_metadata};
+  if (into.metadata().type() != packed_value::tag::object) return std::string{no_metadata};
   read_identity(into);
   bool is_ensured = false;
   into.metadata()["annotations"].for_each_member([&](std::string_view name, packed_value /*value*/) {

@@ -2,10 +2,10 @@
 
 #include <chrono>
 #include <condition_variable>
-#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <stdexcept>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -21,6 +21,12 @@
 namespace tenure::detail::kube {
 
 class write_in_flight;
+
+/// Empty for the core group.
+inline std::string group_of(const std::string& api_version) {
+  const auto slash = api_version.find('/');
+  return slash == std::string::npos ? std::string{} : api_version.substr(0, slash);
+}
 
 /// One request of a client. By the time that a backend sees it, each part of its path is known to be valid.
 struct api_request {
@@ -46,8 +52,7 @@ struct api_request {
   /// The resource with its group and subresource, as in `deployments.apps/scale`.
   [[nodiscard]] std::string rbac_name() const {
     std::string text = target.plural;
-    const auto slash = target.api_version.find('/');
-    if (slash != std::string::npos) text += '.' + target.api_version.substr(0, slash);
+    if (const auto group = group_of(target.api_version); !group.empty()) text += '.' + group;
     if (!target.subresource.empty()) text += '/' + target.subresource;
     return text;
   }
@@ -56,6 +61,25 @@ struct api_request {
   [[nodiscard]] failure failed(errc code, const std::string& cause, bool may_have_committed = false) const {
     return action{verb, rbac_name(), target.namespace_name, name}.failed(code, cause, may_have_committed);
   }
+};
+
+/// A stop token that is stopped when either of two is, for as long as this lives.
+class either_stop {
+ public:
+  either_stop(const std::stop_token& first, const std::stop_token& second)
+      : first_{first, relay{source_}}, second_{second, relay{source_}} {}
+
+  [[nodiscard]] std::stop_token token() const noexcept { return source_.get_token(); }
+
+ private:
+  struct relay {
+    std::stop_source to;
+    void operator()() noexcept { to.request_stop(); }
+  };
+
+  std::stop_source source_;
+  std::stop_callback<relay> first_;
+  std::stop_callback<relay> second_;
 };
 
 /// How long the library may keep that term's work waiting, from now.
@@ -98,7 +122,9 @@ class backend {
   [[nodiscard]] virtual kubernetes::response send(const api_request& request) = 0;
 
   /// Begins a list or a watch, and does not block. A list's deadline is for the start of its reply.
-  [[nodiscard]] virtual std::unique_ptr<stream> open(const api_request& request, const stream_address& to) = 0;
+  [[nodiscard]] virtual std::unique_ptr<stream> open(const api_request& /*request*/, const stream_address& /*to*/) {
+    throw std::logic_error{"a client that is not connected cannot watch"};
+  }
 
   /// Whether it is a stand-in, which has put all that there is into the inbox when `open` returns, and ends no watch.
   [[nodiscard]] virtual bool is_in_memory() const noexcept { return false; }

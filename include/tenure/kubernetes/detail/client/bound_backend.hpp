@@ -12,7 +12,6 @@
 #include <tenure/detail/term/access.hpp>
 #include <tenure/election/duration_text.hpp>
 #include <tenure/kubernetes/detail/client/backend.hpp>
-#include <tenure/kubernetes/detail/client/either_stop.hpp>
 #include <tenure/kubernetes/detail/client/requests.hpp>
 #include <tenure/kubernetes/detail/client/write_in_flight.hpp>
 #include <tenure/kubernetes/detail/fence/term_fence.hpp>
@@ -22,6 +21,7 @@
 namespace tenure::detail::kube {
 
 /// Passes requests on to another backend, and writes only while a term is valid. Runs on its callers' threads.
+/// Watches are not bound to a term, and do not come through here.
 class bound_backend final : public backend {
  public:
   bound_backend(std::shared_ptr<backend> next, const term& during) : next_{std::move(next)}, term_{during} {}
@@ -41,10 +41,6 @@ class bound_backend final : public backend {
     return {.error = request.failed(errc::rejected, "the term has a fence for " + printable(fenced_server) +
                                                         ", but none for " + printable(server()) +
                                                         "; pass a fence there too, or use an unbound client")};
-  }
-
-  [[nodiscard]] std::unique_ptr<stream> open(const api_request& request, const stream_address& to) override {
-    return next_->open(request, to);
   }
 
   [[nodiscard]] std::string server() const override { return next_->server(); }

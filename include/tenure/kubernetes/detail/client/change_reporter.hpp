@@ -2,14 +2,15 @@
 
 #include <functional>
 #include <map>
+#include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include <tenure/kubernetes/detail/client/objects.hpp>
-#include <tenure/kubernetes/detail/client/reflector_sink.hpp>
+#include <tenure/kubernetes/detail/client/reply_reader.hpp>
 
 namespace tenure::detail::kube {
 
@@ -23,48 +24,38 @@ class change_reporter final : public reflector_sink {
   change_reporter(handler on_change, std::stop_token stop) : on_change_{std::move(on_change)}, stop_{std::move(stop)} {}
 
   void store_went_back() override {
-    for (auto& [key, object] : known_) object.identity["metadata"].erase("resourceVersion");
+    for (auto& [key, identity] : known_) identity["metadata"].erase("resourceVersion");
   }
 
-  void list_began() override {
-    ++list_number_;
-    news_.clear();
-  }
-
-  reading listed(std::string_view text) override {
-    json object;
-    auto read = decode(text, object);
-    if (read.flaw) return read;
-    const known_object* const before = see_again(object);
-    if (before == nullptr ||
-        metadata_text(before->identity, "resourceVersion") != metadata_text(object, "resourceVersion")) {
-      news_.push_back(std::move(object));
-    }
-    return read;
-  }
+  void list_began() override { listing_ = listing{}; }
 
   void list_ended(const std::string& /*version*/) override {
+    auto list = std::exchange(listing_, std::nullopt).value();
     std::vector<json> vanished;
-    for (const auto& [key, object] : known_) {
-      if (object.last_list != list_number_) vanished.push_back(object.identity);
+    for (const auto& [key, identity] : known_) {
+      if (!list.seen_again.contains(key)) vanished.push_back(identity);
     }
     for (json& object : vanished) report_change(std::move(object), true);
-    for (json& object : std::exchange(news_, {})) report_change(std::move(object), false);
+    for (json& object : list.news) report_change(std::move(object), false);
     report({.kind = change_kind::synced});
   }
 
-  reading changed(std::string_view text, bool is_deleted) override {
+  reading take(std::string_view text, bool is_deleted) override {
     json object;
-    auto read = decode(text, object);
-    if (!read.flaw) report_change(std::move(object), is_deleted);
-    return read;
+    if (auto flaw = parse_object(text, object, max_page_values)) return {.flaw = std::move(flaw)};
+    if (!member(object, "metadata").is_object()) return {.flaw = std::string{no_metadata}};
+    auto version = metadata_text(object, "resourceVersion");
+    if (!listing_) {
+      report_change(std::move(object), is_deleted);
+    } else if (const json* const before = see_again(object);
+               before == nullptr || metadata_text(*before, "resourceVersion") != version) {
+      listing_->news.push_back(std::move(object));
+    }
+    return {std::move(version)};
   }
 
-  void bookmark(const std::string& /*version*/) override {}
-  void current() override {}
-
   void unreadable(json&& object, const failure& why) override {
-    see_again(object);
+    if (listing_) see_again(object);
     report({.kind = change_kind::error, .object = std::move(object), .error = why});
   }
 
@@ -75,23 +66,16 @@ class change_reporter final : public reflector_sink {
  private:
   using change_kind = kubernetes::change_kind;
 
-  struct known_object {
-    json identity;
-    unsigned last_list;  // The last list that it is known to be in.
+  struct listing {
+    std::set<std::string> seen_again;  // The keys of the known objects that it has.
+    std::vector<json> news;            // What is new or changed. Deletions are reported before it.
   };
-
-  static reading decode(std::string_view text, json& object) {
-    auto flaw = parse_object(text, object, max_page_values);
-    if (!flaw && !member(object, "metadata").is_object()) flaw = no_metadata;
-    return {metadata_text(object, "resourceVersion"), std::move(flaw)};
-  }
 
   /// What was reported before decides the kind, since an object that could not be decoded was not.
   void report_change(json&& object, bool is_deleted) {
     const auto key = key_of(object);
     if (is_deleted && known_.erase(key) == 0) return;
-    const bool is_new =
-        !is_deleted && known_.insert_or_assign(key, known_object{identity_of(object), list_number_}).second;
+    const bool is_new = !is_deleted && known_.insert_or_assign(key, identity_of(object)).second;
     const auto kind = is_deleted ? change_kind::deleted : is_new ? change_kind::added : change_kind::modified;
     report({.kind = kind, .object = std::move(object)});
   }
@@ -100,12 +84,12 @@ class change_reporter final : public reflector_sink {
     return metadata_text(object, "namespace") + '/' + metadata_text(object, "name");
   }
 
-  /// Notes that the object is in the present list. Null if it is new, though it may have an old one's name.
-  const known_object* see_again(const json& object) {
+  /// Notes that the object is in the present list, and gives its identity as it was known. Null if it is new, though it
+  /// may have an old one's name.
+  const json* see_again(const json& object) {
     const auto found = known_.find(key_of(object));
-    if (found == known_.end() || metadata_text(found->second.identity, "uid") != metadata_text(object, "uid"))
-      return nullptr;
-    found->second.last_list = list_number_;
+    if (found == known_.end() || meta(found->second, "uid") != meta(object, "uid")) return nullptr;
+    listing_->seen_again.insert(found->first);
     return &found->second;
   }
 
@@ -115,9 +99,8 @@ class change_reporter final : public reflector_sink {
 
   handler on_change_;
   std::stop_token stop_;
-  std::map<std::string, known_object> known_;
-  unsigned list_number_ = 0;
-  std::vector<json> news_;  // What the present list has that is new or changed. Deletions are reported before it.
+  std::map<std::string, json> known_;  // The identity of each object that has been reported, by its key.
+  std::optional<listing> listing_;
 };
 
 }  // namespace tenure::detail::kube

@@ -1,13 +1,7 @@
 #pragma once
 
 #include <chrono>
-#include <functional>
-#include <memory>
-#include <stdexcept>
-#include <stop_token>
 #include <string>
-#include <string_view>
-#include <utility>
 #include <vector>
 
 #include <tenure/detail/async/deadline.hpp>
@@ -34,10 +28,6 @@ TENURE_INLINE client client::unconnected() {
   struct no_backend final : detail::kube::backend {
     response send(const detail::kube::api_request& request) override {
       return {.error = request.failed(errc::rejected, "the client is not connected")};
-    }
-    std::unique_ptr<detail::kube::stream> open(const detail::kube::api_request& /*request*/,
-                                               const detail::kube::stream_address& /*to*/) override {
-      throw std::logic_error{"a client that is not connected cannot watch"};
     }
     [[nodiscard]] std::string server() const override { return "no server"; }
   };

@@ -1,19 +1,103 @@
 #pragma once
 
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
 #include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include <tenure/detail/http/lane.hpp>
 #include <tenure/detail/http/url.hpp>
+#include <tenure/kubernetes/detail/api/limits.hpp>
 #include <tenure/kubernetes/detail/api/status.hpp>
 #include <tenure/kubernetes/detail/client/backend.hpp>
-#include <tenure/kubernetes/detail/client/call.hpp>
 #include <tenure/kubernetes/detail/client/objects.hpp>
 #include <tenure/kubernetes/detail/client/write_in_flight.hpp>
 #include <tenure/kubernetes/detail/connection.hpp>
 
 namespace tenure::detail::kube {
+
+/// An exchange that the calling thread waits for. Destroying it cancels the exchange, unless that is left running.
+class call {
+ public:
+  /// If `request` has an `on_done`, that hears of the end before the calling thread does.
+  call(http::lane& lane, std::shared_ptr<http::exchange> request) : lane_{lane}, request_{std::move(request)} {
+    request_->on_done = [box = box_, first = std::move(request_->on_done)](const http::response& answer) {
+      if (first) first(answer);
+      std::unique_lock lock{box->mutex};
+      box->answer = answer;
+      box->answer->body = box->body = answer.body;
+      lock.unlock();
+      box->changed.notify_all();
+    };
+  }
+  call(const call&) = delete;
+  call& operator=(const call&) = delete;
+  ~call() {
+    if (!left_running_ && !is_answered_) lane_.cancel(*request_);  // Cancelling wakes the lane's thread.
+  }
+
+  void send() { lane_.submit(request_); }
+  void resume() { lane_.resume(*request_); }
+
+  /// Lets the exchange go on to its answer or its deadline, though nobody waits for it.
+  void leave_running() noexcept { left_running_ = true; }
+
+  /// Valid while the call lives. From the *finish* of `during`, it waits only as long as that term allows.
+  http::response answer(const std::stop_token& stop, const term* during = nullptr) {
+    const either_stop stop_or_finish{stop, finish_of(during)};
+    is_answered_ = await_answer(stop_or_finish.token(), give_up_time());
+    if (is_answered_) return *box_->answer;
+    auto end_of_grace = deadline_in(longest_wait(during));
+    // A loss that follows leaves less time.
+    const either_stop stop_or_loss{stop, during != nullptr ? during->lost_token() : std::stop_token{}};
+    await_answer(stop_or_loss.token(), std::min(give_up_time(), end_of_grace));
+    end_of_grace = std::min(end_of_grace, deadline_in(longest_wait(during)));
+    is_answered_ = await_answer(stop, std::min(give_up_time(), end_of_grace));
+    if (is_answered_) return *box_->answer;
+    if (stop.stop_requested()) return {.fault = failure{errc::unavailable, "the call was stopped"}};
+    const auto* const why =
+        end_of_grace < give_up_time() ? "no answer in the time that the stop leaves" : "no answer in time";
+    return {.fault = failure{errc::timed_out, why}};
+  }
+
+ private:
+  struct mailbox {
+    std::mutex mutex;  // Guards all that follows, between the lane's thread and the caller's.
+    std::condition_variable changed;
+    std::optional<http::response> answer;  // Points into the next.
+    std::string body;
+  };
+
+  bool await_answer(const std::stop_token& stop, http::clock::time_point deadline) {
+    const auto wake = [this] {
+      const std::lock_guard lock{box_->mutex};
+      box_->changed.notify_all();
+    };
+    const std::stop_callback on_stop{stop, wake};
+    std::unique_lock lock{box_->mutex};  // After the callback, whose destructor waits for it to run.
+    box_->changed.wait_until(lock, deadline, [&] { return box_->answer || stop.stop_requested(); });
+    return box_->answer.has_value();
+  }
+
+  /// The lane keeps the deadline, and says more about it. This one is for a lane that is stuck in a resolver.
+  [[nodiscard]] http::clock::time_point give_up_time() const noexcept {
+    constexpr std::chrono::milliseconds grace{500};
+    return std::min(std::max(request_->deadline, request_->stream_deadline), http::clock::time_point::max() - grace) +
+           grace;
+  }
+
+  http::lane& lane_;
+  std::shared_ptr<http::exchange> request_;
+  std::shared_ptr<mailbox> box_ = std::make_shared<mailbox>();
+  bool left_running_ = false;
+  bool is_answered_ = false;
+};
 
 /// A real API server. The lanes carry the bytes, and the calling thread decodes them.
 class http_backend final : public backend {
@@ -107,9 +191,8 @@ class http_backend final : public backend {
                              ? "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
                              : "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
     }
-    // Lists shrink to a tenth, except those of Secrets, whose data is random.
-    exchange->accepts_gzip =
-        request.verb == "list" && (request.target.plural != "secrets" || request.target.metadata_only);
+    // As in client-go. The server compresses only a large reply, and a kubeconfig can turn that off.
+    exchange->accepts_gzip = request.verb == "list";
     exchange->path = path_of(request);
     exchange->body = request.body;
     exchange->headers = request.headers;

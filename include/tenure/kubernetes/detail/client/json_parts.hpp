@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include <tenure/detail/text/split.hpp>
 
@@ -55,32 +54,24 @@ class json_scanner {
   bool in_string_ = false;
 };
 
-/// The elements of an array, or an object's names and values in turn. Empty if its brackets or quotes do not close.
-inline std::vector<std::string_view> parts_of(std::string_view text) {
-  std::vector<std::string_view> parts;
-  text = trimmed(text);
-  if (!text.starts_with('{') && !text.starts_with('[')) return parts;
-  json_scanner scanner;
-  std::size_t start = scanner.next(text, 1) + 1;
-  for (auto at = scanner.next(text, 1); at != std::string_view::npos; at = scanner.next(text, 1)) {
-    if (scanner.depth() > 0 && text[at] != ',' && text[at] != ':') continue;
-    if (const auto part = trimmed(text.substr(start, at - start)); !part.empty()) parts.push_back(part);
-    start = at + 1;
-    if (scanner.depth() == 0) return start == text.size() ? parts : decltype(parts){};
-  }
-  return {};
-}
-
-/// The text of a member among the parts of an object, or nothing.
-inline std::string_view part_named(const std::vector<std::string_view>& parts, std::string_view name) {
-  for (std::size_t i = 0; i + 1 < parts.size(); i += 2) {
-    if (parts[i].size() == name.size() + 2 && parts[i].substr(1, name.size()) == name) return parts[i + 1];
-  }
-  return {};
-}
-
+/// The text of an object's member. Empty if it has none, or if the object's brackets or quotes do not close.
 inline std::string_view part_named(std::string_view object, std::string_view name) {
-  return part_named(parts_of(object), name);
+  object = trimmed(object);
+  if (!object.starts_with('{')) return {};
+  const auto wanted = '"' + std::string{name} + '"';
+  json_scanner scanner;
+  std::string_view previous;
+  std::string_view found;
+  std::size_t start = scanner.next(object, 1) + 1;
+  for (auto at = scanner.next(object, 1); at != std::string_view::npos; at = scanner.next(object, 1)) {
+    if (scanner.depth() > 0 && object[at] != ',' && object[at] != ':') continue;
+    const auto part = trimmed(object.substr(start, at - start));
+    if (found.empty() && object[start - 1] == ':' && previous == wanted) found = part;
+    previous = part;
+    start = at + 1;
+    if (scanner.depth() == 0) return start == object.size() ? found : std::string_view{};
+  }
+  return {};
 }
 
 /// Cuts the items out of a list while it arrives, and keeps only the rest of it.

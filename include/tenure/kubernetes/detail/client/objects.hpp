@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include <tenure/election/store_version.hpp>
 #include <tenure/kubernetes/detail/client/backend.hpp>
 #include <tenure/kubernetes/detail/client/json_parts.hpp>
 
@@ -14,10 +15,22 @@
 
 namespace tenure::detail::kube {
 
+inline const json& meta(const json& object, std::string_view field) {
+  return member(member(object, "metadata"), field);
+}
+
 inline std::string metadata_text(const json& object, std::string_view field) {
   return text_member(member(object, "metadata"), field);
 }
 
+/// Zero if it is not a number, as an aggregated API's may not be.
+inline store_version version_in(const std::string& resource_version) {
+  return store_version::parse(resource_version).value_or(store_version{});
+}
+
+inline store_version version_of(const json& object) { return version_in(metadata_text(object, "resourceVersion")); }
+
+inline constexpr std::string_view no_metadata = "has no metadata";
 inline constexpr std::string_view partial_kind = "PartialObjectMetadata";
 
 /// What a server gives for `metadata_of` a resource.
@@ -31,16 +44,18 @@ inline constexpr std::array identity_fields{"name", "namespace", "uid", "resourc
 inline json identity_of(const json& object) {
   json metadata = json::object();
   for (const char* field : identity_fields) {
-    const json& value = member(member(object, "metadata"), field);
-    if (!value.is_null()) metadata[field] = value;
+    if (const json& value = meta(object, field); !value.is_null()) metadata[field] = value;
   }
   return {{"metadata", std::move(metadata)}};
 }
 
-/// Null if `text` is no JSON value.
-inline json decoded_value(std::string_view text) {
-  json holder;
-  return parse_object(R"({"value":)" + std::string{text} + '}', holder) ? json{} : std::move(holder["value"]);
+/// The `apiVersion` and `kind` that a list's items lack if they are of a built-in kind. Those of a custom resource have
+/// their own, whatever their list is called.
+inline json type_of_items(const json& list) {
+  json type{{"apiVersion", text_member(list, "apiVersion")}};
+  if (const auto kind = text_member(list, "kind"); kind.ends_with("List"))
+    type["kind"] = kind.substr(0, kind.size() - 4);
+  return type;
 }
 
 /// The report for the object in `text`, which the parser refused for `reason`. Nothing if it shows no name.
@@ -48,7 +63,11 @@ inline std::optional<kubernetes::unreadable_object> left_out(api_request request
                                                              const std::string& reason) {
   const auto metadata = part_named(text, "metadata");
   json known;
-  for (const char* field : identity_fields) known["metadata"][field] = decoded_value(part_named(metadata, field));
+  for (const char* field : identity_fields) {
+    json holder;  // Stays null if the field cannot be decoded either.
+    static_cast<void>(parse_object(R"({"value":)" + std::string{part_named(metadata, field)} + '}', holder));
+    known["metadata"][field] = member(holder, "value");
+  }
   request.target.namespace_name = metadata_text(known, "namespace");
   request.name = metadata_text(known, "name");
   if (request.name.empty()) return std::nullopt;
@@ -64,26 +83,25 @@ inline std::optional<std::string> parse_page(const api_request& request, std::st
                                              kubernetes::response& page) {
   auto reason = parse_object(text, page.body, max_page_values);
   if (!reason) return std::nullopt;
-  const auto items_text = part_named(text, "items");
   // Item by item, the limit on a page's values would not be kept. There are about as many as commas.
   const bool is_too_large = std::cmp_greater(std::ranges::count(text, ','), max_page_values / 2);
   const auto limit = request.query.find("limit");
   if (is_too_large && limit != request.query.end() && limit->second != "1") return too_many_values(max_page_values);
-  if (!items_text.starts_with('[')) return reason;
 
-  json list{{"items", json::array()}};
-  for (const char* field : {"apiVersion", "kind", "metadata"}) list[field] = decoded_value(part_named(text, field));
-  if (!list["metadata"].is_object()) return reason;
-  for (const auto item_text : parts_of(items_text)) {
-    json item;
-    if (const auto why = parse_object(item_text, item, max_page_values)) {
-      auto report = left_out(request, item_text, *why);
-      if (!report) return reason;
-      page.unreadable.push_back(std::move(*report));
-    } else {
-      list["items"].push_back(std::move(item));
-    }
-  }
+  json::array_t items;
+  const auto take = [&](std::string_view item_text) {
+    const auto why = parse_object(item_text, items.emplace_back(), max_page_values);
+    if (!why) return true;
+    items.pop_back();
+    const auto report = left_out(request, item_text, *why);
+    if (report) page.unreadable.push_back(*report);
+    return report.has_value();
+  };
+  list_splitter splitter;
+  json list;
+  if (!splitter.add(text, take) || parse_object(splitter.envelope(), list)) return reason;
+  if (!list["metadata"].is_object() || !list["items"].is_array()) return reason;
+  list["items"] = std::move(items);
   page.body = std::move(list);
   return std::nullopt;
 }

@@ -58,10 +58,13 @@ class reflector {
     fault_.reset();
     const bool is_list = step_ == step::streaming_list || step_ == step::cached_list || step_ == step::page;
     if (is_list && position_.empty()) sink_.list_began();
-    auto request = next_request();
-    request.stop = stop;
-    return reader_.emplace(std::move(request), is_list || step_ == step::watch ? &sink_ : nullptr).request();
+    auto next = next_request();
+    next.stop = stop;
+    return reader_.emplace(std::move(next), is_list || step_ == step::watch ? &sink_ : nullptr).request();
   }
+
+  /// Between `begin` and `end`.
+  [[nodiscard]] const api_request& request() const { return reader_->request(); }
 
   /// False if the stream is to be closed, and to `end` with the status 200.
   bool take(std::string_view bytes) {
@@ -77,8 +80,7 @@ class reflector {
   }
 
   void end(kubernetes::response reply) {
-    if (reply && reply.status == 200 && reader_->request().verb == "list" && !reader_->fault)
-      reply.body = reader_->envelope();
+    if (reply && reply.status == 200 && request().verb == "list" && !reader_->fault) reply.body = reader_->envelope();
     if (reply) reply.error = reader_->fault;
     switch (step_) {
       case step::streaming_list: end_streaming_list(reply); break;
@@ -99,10 +101,6 @@ class reflector {
   static constexpr duration shortest_probe = std::chrono::seconds{3};
 
   static constexpr unsigned most_put_off = 10;
-
-  static store_version version_of(const json& list) {
-    return store_version::parse(metadata_text(list, "resourceVersion")).value_or(store_version{});
-  }
 
   /// A right may be limited to one name.
   [[nodiscard]] bool names_one() const { return which_.field_selector.find("metadata.name=") != std::string::npos; }
@@ -168,7 +166,7 @@ class reflector {
 
   void end_count(const kubernetes::response& reply) {
     if (reply.body.is_null() || !reply) return give_way(may_use_watch_cache_, reply);
-    const json& more = member(member(reply.body, "metadata"), "remainingItemCount");
+    const json& more = meta(reply.body, "remainingItemCount");
     least_version_ = version_of(reply.body);
     askings_ = 0;
     const bool is_large = more.is_number() && more >= which_.page_size && least_version_ != store_version{};
@@ -192,7 +190,7 @@ class reflector {
     const auto next = metadata_text(reply.body, "continue");
     const auto version = metadata_text(reply.body, "resourceVersion");
     if (reply && reply.status == 200 && (next.empty() ? version.empty() : next == position_)) {
-      reply.error = reader_->request().failed(errc::corrupt, "the list has no resourceVersion, or does not go on");
+      reply.error = request().failed(errc::corrupt, "the list has no resourceVersion, or does not go on");
     }
     if (reply && reply.status == 200) {
       position_ = next;
@@ -211,7 +209,7 @@ class reflector {
   }
 
   void finish_list(const std::string& version) {
-    if (has_gone_back(store_version::parse(version).value_or(store_version{}))) return;
+    if (has_gone_back(version_in(version))) return;
     reach(version);
     step_ = step::watch;
     probe_fault_.reset();
@@ -252,8 +250,7 @@ class reflector {
     const duration asked = reply.error ? reply.error->retry_after : duration::zero();
     const auto pause = random_.backoff(++failures_, std::chrono::milliseconds{300}, std::chrono::seconds{10});
     due_at_ = deadline_in(std::max(pause, asked));
-    if (reply || (asked > duration::zero() && reader_->request().query.count("resourceVersion") == 0 && failures_ <= 3))
-      return;
+    if (reply || (asked > duration::zero() && request().query.count("resourceVersion") == 0 && failures_ <= 3)) return;
     fault_ = reply.error;
     sink_.failed(reply);
   }
@@ -272,7 +269,7 @@ class reflector {
 
   void reach(std::string version) {
     version_ = std::move(version);
-    reached_ = store_version::parse(version_).value_or(store_version{});
+    reached_ = version_in(version_);
   }
 
   kubernetes::resource what_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <list>
 #include <memory>
 #include <optional>
@@ -22,7 +23,6 @@ class reflector_loop {
   struct entry {
     reflector decides;
     std::unique_ptr<stream> open{};
-    api_request request{};
     time_point ends_at = time_point::max();  ///< For a watch that its server would never end.
     stream_inbox::stream_id id = 0;
   };
@@ -61,11 +61,6 @@ class reflector_loop {
   }
 
  private:
-  struct waker {
-    stream_inbox& inbox;
-    void operator()() const { inbox.wake(); }
-  };
-
   void review(time_point now) {
     review_at_ = time_point::max();
     for (entry& each : entries_) {
@@ -76,11 +71,11 @@ class reflector_loop {
   }
 
   void open(entry& one) {
-    one.request = one.decides.begin(stop_);
-    if (auto fault = check_path(one.request)) return one.decides.end({.status = 400, .error = std::move(fault)});
-    one.ends_at = api_.is_in_memory() ? deadline_in(one.request.lifetime) : time_point::max();
+    const api_request& request = one.decides.begin(stop_);
+    if (auto fault = check_path(request)) return one.decides.end({.status = 400, .error = std::move(fault)});
+    one.ends_at = api_.is_in_memory() ? deadline_in(request.lifetime) : time_point::max();
     one.id = ++last_id_;
-    one.open = api_.open(one.request, {inbox_, one.id});
+    one.open = api_.open(request, {inbox_, one.id});
     by_stream_.emplace(one.id, &one);
   }
 
@@ -88,7 +83,7 @@ class reflector_loop {
     by_stream_.erase(one.id);
     one.open.reset();
     if (stop_.stop_requested()) return;
-    note_missing_route(api_, one.request, reply);
+    note_missing_route(api_, one.decides.request(), reply);
     one.decides.end(std::move(reply));
     review_at_ = std::min(review_at_, one.decides.due_at());
   }
@@ -112,7 +107,7 @@ class reflector_loop {
   backend& api_;
   std::stop_token stop_;
   std::shared_ptr<stream_inbox> inbox_ = std::make_shared<stream_inbox>();
-  std::stop_callback<waker> on_stop_{stop_, waker{*inbox_}};
+  std::stop_callback<std::function<void()>> on_stop_{stop_, [this] { inbox_->wake(); }};
   std::list<entry> entries_;
   std::unordered_map<stream_inbox::stream_id, entry*> by_stream_;
   stream_inbox::stream_id last_id_ = 0;

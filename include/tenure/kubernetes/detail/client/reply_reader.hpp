@@ -6,9 +6,50 @@
 #include <utility>
 
 #include <tenure/kubernetes/detail/client/objects.hpp>
-#include <tenure/kubernetes/detail/client/reflector_sink.hpp>
+#include <tenure/kubernetes/resource.hpp>
 
 namespace tenure::detail::kube {
+
+/// What a `reflector` reports, on the thread of its loop. Whatever a member throws leaves that loop.
+class reflector_sink {
+ public:
+  /// What the sink has made of an object's text.
+  struct reading {
+    std::string version{};
+    std::optional<std::string> flaw{};  ///< Why it did not take it, as `parse_object` would say.
+  };
+
+  reflector_sink() = default;
+  reflector_sink(const reflector_sink&) = delete;
+  reflector_sink& operator=(const reflector_sink&) = delete;
+  virtual ~reflector_sink() = default;
+
+  /// The store's versions have gone back, as after a restore from a backup, and a list follows. What was deleted may
+  /// be back, and a version that was reported before may now stand for other content.
+  virtual void store_went_back() = 0;
+
+  /// The objects that follow are a list's. Voids those of any list that has not ended.
+  virtual void list_began() = 0;
+
+  /// Every object that was neither taken nor `unreadable` since `list_began` is gone.
+  virtual void list_ended(const std::string& version) = 0;
+
+  /// An object of a list. Between lists, one that has been added or modified, or else deleted, which one that was only
+  /// ever `unreadable` may be too.
+  virtual reading take(std::string_view object, bool is_deleted) = 0;
+
+  /// There is no further change up to `version`.
+  virtual void bookmark(const std::string& /*version*/) {}
+
+  /// In a list or between lists: the object exists, but only some of its `metadata` can be had.
+  virtual void unreadable(json&& object, const failure& why) = 0;
+
+  /// The server has shown just now that nothing is being missed.
+  virtual void current() {}
+
+  /// A request failed, and will be tried again.
+  virtual void failed(const kubernetes::response& reply) = 0;
+};
 
 /// Reads the reply to one list or watch while it arrives, and hands each object to a sink as text. It holds one object
 /// at a time.
@@ -55,7 +96,7 @@ class reply_reader {
     if (item_start_.empty()) item_start_ = start_of_items();
     if (!item.starts_with('{')) return refuse("the reply is not a page of a list");
     line_.assign(item_start_).append(item.substr(1));
-    const auto flaw = sink_->listed(line_).flaw;
+    const auto flaw = sink_->take(line_, false).flaw;
     line_.clear();
     if (!flaw) return true;
     auto unread = left_out(request_, item, *flaw);
@@ -63,14 +104,11 @@ class reply_reader {
     return unread || refuse("the reply is not a page of a list: an item " + *flaw);
   }
 
-  /// Items of built-in kinds come without their `kind`, which their list has before them. An item's own prevails.
+  /// A list names its kind before its items. An item's own fields come after these, and so prevail.
   [[nodiscard]] std::string start_of_items() const {
     json head;
     static_cast<void>(parse_object(splitter_.head(), head));
-    json known{{"apiVersion", text_member(head, "apiVersion")}};
-    if (const auto kind = text_member(head, "kind"); kind.ends_with("List"))
-      known["kind"] = kind.substr(0, kind.size() - 4);
-    auto text = to_text(known);
+    auto text = to_text(type_of_items(head));
     text.back() = ',';
     return text;
   }
@@ -86,19 +124,31 @@ class reply_reader {
     return true;
   }
 
+  /// An API server writes each event in one way, so an object's end is known without a pass over it. False if the line
+  /// needs a closer look.
+  bool take_usual_event(std::string_view line) {
+    for (const std::string_view start : {R"({"type":"MODIFIED","object":)", R"({"type":"ADDED","object":)"}) {
+      if (!line.starts_with(start) || !line.ends_with('}')) continue;
+      auto read = sink_->take(line.substr(start.size(), line.size() - start.size() - 1), false);
+      if (!read.flaw) version = std::move(read.version);
+      return !read.flaw;
+    }
+    return false;
+  }
+
   bool take_event(std::string_view line) {
-    const auto parts = parts_of(line);
-    const auto type = part_named(parts, "type");
+    if (take_usual_event(line)) return true;
+    const auto type = part_named(line, "type");
     const bool is_deleted = type == R"("DELETED")";
     if (type != R"("ADDED")" && type != R"("MODIFIED")" && !is_deleted) return take_notice(line);
     if (is_listing_ && is_deleted) return false;  // A list cannot say that, so another must be made.
-    const auto object = part_named(parts, "object");
-    auto read = is_listing_ ? sink_->listed(object) : sink_->changed(object, is_deleted);
+    const auto object = part_named(line, "object");
+    auto read = sink_->take(object, is_deleted);
     if (read.flaw) {
       auto unread = left_out(request_, object, *read.flaw);
       read.version = unread ? metadata_text(unread->object, "resourceVersion") : "";
       if (read.version.empty()) return refuse("a line of the watch " + *read.flaw);
-      if (is_deleted) sink_->changed(to_text(unread->object), true);
+      if (is_deleted) sink_->take(to_text(unread->object), true);
       if (!is_deleted) sink_->unreadable(std::move(unread->object), unread->error);
     }
     version = std::move(read.version);
@@ -115,7 +165,7 @@ class reply_reader {
     if (line.type != "BOOKMARK") return refuse("a line of the watch is not an event");
     version = metadata_text(line.object, "resourceVersion");
     if (!is_listing_) sink_->bookmark(version);
-    const json& notes = member(member(line.object, "metadata"), "annotations");
+    const json& notes = meta(line.object, "annotations");
     has_all_initial = is_listing_ && member(notes, "k8s.io/initial-events-end") == "true";
     return !has_all_initial;
   }

@@ -13,7 +13,6 @@
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/text/split.hpp>
 #include <tenure/kubernetes/detail/client/backend.hpp>
-#include <tenure/kubernetes/detail/client/either_stop.hpp>
 #include <tenure/kubernetes/detail/client/objects.hpp>
 #include <tenure/text.hpp>
 
@@ -186,18 +185,14 @@ class pager {
     }
   }
 
-  /// Items of built-in kinds come without their `kind`. Those of a custom resource have it, whatever their list's is.
+  /// False if it is no page.
   static bool complete_items(json& page) {
-    auto kind = text_member(page, "kind");
-    const bool is_named_list = kind.ends_with("List");
-    if (is_named_list) kind.resize(kind.size() - 4);
-    if (is_named_list && page["items"].is_null()) page["items"] = json::array();
+    const json type = type_of_items(page);
+    if (type.contains("kind") && page["items"].is_null()) page["items"] = json::array();
     if (!member(page, "items").is_array()) return false;
-    const auto api_version = text_member(page, "apiVersion");
     for (json& item : page["items"]) {
       if (!member(item, "metadata").is_object()) return false;
-      if (is_named_list) item.emplace("kind", kind);
-      item.emplace("apiVersion", api_version);
+      item.insert(type.begin(), type.end());
     }
     return true;
   }

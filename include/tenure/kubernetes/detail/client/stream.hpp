@@ -36,41 +36,37 @@ class stream_inbox {
 
   /// False if there is no room.
   bool offer(stream_id of, std::string_view bytes) {
-    {
-      const std::lock_guard lock{mutex_};
-      if (bytes_ >= mebibyte) {
-        mail_.waiting.insert(of);
-        return false;
-      }
+    std::unique_lock lock{mutex_};
+    if (bytes_ >= mebibyte) {
+      mail_.waiting.insert(of);
+      return false;
     }
+    lock.unlock();
     if (!bytes.empty()) put(of, bytes);
     return true;
   }
 
   /// Whether or not there is room. No bytes are the stream's end.
   void put(stream_id of, std::string_view bytes) {
-    {
-      const std::lock_guard lock{mutex_};
-      mail_.pieces.push_back({of, std::string{bytes}});
-      bytes_ += bytes.size();
-    }
-    wake();
+    std::unique_lock lock{mutex_};
+    mail_.pieces.push_back({of, std::string{bytes}});
+    bytes_ += bytes.size();
+    lock.unlock();
+    changed_.notify_one();
   }
 
   /// Ends the present `take`, or else the next.
   void wake() {
-    {
-      const std::lock_guard lock{mutex_};
-      if (std::exchange(has_news_, true)) return;
-    }
+    const std::lock_guard lock{mutex_};
+    is_woken_ = true;
     changed_.notify_one();
   }
 
   /// Waits until there is mail, or until `latest`.
   [[nodiscard]] mail take(std::chrono::steady_clock::time_point latest) {
     std::unique_lock lock{mutex_};
-    changed_.wait_until(lock, latest, [this] { return has_news_ || !mail_.pieces.empty(); });
-    has_news_ = false;
+    changed_.wait_until(lock, latest, [this] { return is_woken_ || !mail_.pieces.empty(); });
+    is_woken_ = false;
     bytes_ = 0;
     return std::exchange(mail_, {});
   }
@@ -80,7 +76,7 @@ class stream_inbox {
   std::condition_variable changed_;
   mail mail_;
   std::size_t bytes_ = 0;
-  bool has_news_ = false;
+  bool is_woken_ = false;
 };
 
 /// Where a backend puts the body of a reply with the status 200, and the end of any reply.

@@ -81,15 +81,15 @@ inline kubernetes::response perform_write(backend& api, api_request request, con
     return {.error = request.failed(errc::rejected, "the object holds text that is not UTF-8")};
   }
   if (request.content_type == apply_content_type) request.body = escaped_for_yaml(request.body);
-
   if (request.content_type == "application/json-patch+json") request.body = escaped_as_in_go(request.body);
+
   auto& namespace_name = request.target.namespace_name;
   if (!namespace_name.empty()) return perform_validated(api, std::move(request), call.field_validation);
   namespace_name = metadata_text(body, "namespace");
   auto reply = perform_validated(api, request, call.field_validation);
   if (!reply.no_route() || namespace_name.empty()) return reply;
   // A kind that has no namespaces ignores one in an object. But that may be its owner's, from `set_controller`.
-  const bool has_owner = !member(member(body, "metadata"), "ownerReferences").empty();
+  const bool has_owner = !meta(body, "ownerReferences").empty();
   if (has_owner) request.query["dryRun"] = "All";
   namespace_name.clear();
   auto second = perform_validated(api, request, call.field_validation);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <chrono>
 #include <cstddef>
 #include <deque>
@@ -13,11 +15,29 @@
 #include <vector>
 
 #include <tenure/election/detail/rate_limits.hpp>
-#include <tenure/kubernetes/detail/events/event_document.hpp>
+#include <tenure/election/timestamp.hpp>
+#include <tenure/kubernetes/detail/api/json.hpp>
 
 namespace tenure::detail::kube {
 
-/// Decides which writes stand for the Events that were recorded. It reads no clock, and is not thread-safe.
+/// `<object>.<nanoseconds in hex>`, cut to fit the longest name.
+inline std::string event_name(const std::string& object, std::chrono::system_clock::time_point at) {
+  constexpr std::size_t longest_name = 253;
+  std::array<char, 17> hex{};
+  std::to_chars(hex.data(), hex.data() + hex.size() - 1, duration{at.time_since_epoch()}.count(), 16);
+  const auto stem = valid_text(object, longest_name - hex.size());
+  return stem.substr(0, stem.find_last_not_of(".-") + 1) + '.' + hex.data();
+}
+
+/// What one Event says.
+struct event_text {
+  std::string type;
+  std::string reason;
+  std::string message;
+  std::string component;  ///< Who says it.
+};
+
+/// Decides which writes stand for the recorded Events, as client-go does. It reads no clock, and is not thread-safe.
 class event_aggregator {
  public:
   using wall_time = std::chrono::system_clock::time_point;
@@ -54,9 +74,17 @@ class event_aggregator {
     const auto next = std::move(queue_.front());
     queue_.pop_front();
     next->is_queued = false;
-    auto document = event_document(next->subject, next->text, next->first_wall_time);
+    const auto in_seconds = [](wall_time at) { return format_timestamp(std::chrono::floor<std::chrono::seconds>(at)); };
+    json document;
+    document["metadata"]["name"] = event_name(text_member(next->subject, "name"), next->first_wall_time);
+    document["involvedObject"] = next->subject;
+    document["type"] = next->text.type;
+    document["reason"] = next->text.reason;
+    document["message"] = next->text.message;
+    document["reportingComponent"] = document["source"]["component"] = next->text.component;
     document["count"] = next->count;
-    document["lastTimestamp"] = event_time(next->last_wall_time);
+    document["firstTimestamp"] = in_seconds(next->first_wall_time);
+    document["lastTimestamp"] = in_seconds(next->last_wall_time);
     return write{std::move(document), std::exchange(next->was_taken, true)};
   }
 
@@ -117,10 +145,7 @@ class event_aggregator {
       combined->text = std::move(text);
       return combined;
     }
-    if (past.all.size() == most_series) {
-      const auto is_older = [](const auto& a, const auto& b) { return a->last_seen < b->last_seen; };
-      past.all.erase(std::min_element(past.all.begin(), past.all.end(), is_older));
-    }
+    if (past.all.size() == most_series) past.all.erase(std::ranges::min_element(past.all, {}, &series::last_seen));
     return past.all.emplace_back(std::make_shared<series>(series{subject, std::move(text), combines, last_wall_time_}));
   }
 

@@ -125,10 +125,9 @@ class event_writer : public std::enable_shared_from_this<event_writer> {
   }
 
   void warn(std::string_view reason, const std::string& cause) {
-    {
-      const std::lock_guard lock{mutex_};
-      if (!warnings_.allows(steady_clock::now())) return;
-    }
+    std::unique_lock lock{mutex_};
+    if (!warnings_.allows(steady_clock::now())) return;
+    lock.unlock();
     log_.report(
         {.kind = event_kind::warning, .message = "cannot record the Event " + in_quotes(reason) + ": " + cause});
   }

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <string>
-#include <string_view>
 #include <utility>
 
 #include <tenure/detail/async/deadline.hpp>
