@@ -37,8 +37,7 @@ inline bool cached_object(std::string_view input) {
 
 /// Writes down the objects that it is given.
 struct noting_sink final : kube::reflector_sink {
-  reading listed(std::string_view text) override { return changed(text, false); }
-  reading changed(std::string_view text, bool /*is_deleted*/) override {
+  reading take(std::string_view text, bool /*is_deleted*/) override {
     kube::stored_object stored;
     if (auto flaw = kube::decode_object(text, stored, true)) return {.flaw = flaw};
     objects.push_back(stored.unpack());
@@ -51,8 +50,6 @@ struct noting_sink final : kube::reflector_sink {
   void store_went_back() override {}
   void list_began() override {}
   void list_ended(const std::string& /*version*/) override {}
-  void bookmark(const std::string& /*version*/) override {}
-  void current() override {}
   void failed(const tenure::kubernetes::response& /*reply*/) override {}
 
   std::vector<json> objects;

@@ -83,7 +83,12 @@ inline bool list_page(std::string_view input) {
   const json& items = kube::member(page.body, "items");
   if (!items.is_array()) return false;
   const auto text = kube::to_text(page.body);
-  const auto parts = kube::parts_of(kube::part_named(text, "items"));
+  require(kube::part_named(text, "items") == kube::to_text(items));
+  std::vector<std::string> parts;
+  kube::list_splitter{}.add(kube::to_text({{"items", items}}), [&](std::string_view item) {
+    parts.emplace_back(item);
+    return true;
+  });
   require(parts.size() == items.size());
   for (std::size_t i = 0; i < parts.size(); ++i) require(parts[i] == kube::to_text(items[i]));
   return true;

@@ -148,10 +148,10 @@ TEST_CASE("changes that filters and mappings cannot keep up with are dropped, an
   // Straight into the informers, since this much JSON would take long to parse.
   const auto informers = tenure::detail::kube::cache_access::state_of(w.cache).informers();
   const auto gone = must(w.api.get(widget_kind, "c"));
-  informers.at(0)->changed(gone.dump(), true);
+  informers.at(0)->take(gone.dump(), true);
   const std::string mebibyte(std::size_t{1} << 20U, 'x');
   for (int i = 0; i < 64; ++i)
-    informers.at(1)->changed(
+    informers.at(1)->take(
         R"({"metadata": {"name": ")" + std::to_string(i) + R"("}, "data": {"a": ")" + mebibyte + R"("}})", false);
   harness.settle();
   CHECK(mapped == 0);

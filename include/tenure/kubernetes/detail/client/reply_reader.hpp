@@ -127,13 +127,17 @@ class reply_reader {
   /// An API server writes each event in one way, so an object's end is known without a pass over it. False if the line
   /// needs a closer look.
   bool take_usual_event(std::string_view line) {
-    for (const std::string_view start : {R"({"type":"MODIFIED","object":)", R"({"type":"ADDED","object":)"}) {
-      if (!line.starts_with(start) || !line.ends_with('}')) continue;
-      auto read = sink_->take(line.substr(start.size(), line.size() - start.size() - 1), false);
-      if (!read.flaw) version = std::move(read.version);
-      return !read.flaw;
-    }
-    return false;
+    constexpr std::string_view before_type = R"({"type":")";
+    constexpr std::string_view before_object = R"(","object":)";
+    const auto type_end = line.find(before_object);
+    if (!line.starts_with(before_type) || type_end == std::string_view::npos || !line.ends_with('}')) return false;
+    const auto type = line.substr(before_type.size(), type_end - before_type.size());
+    const bool is_deleted = type == "DELETED" && !is_listing_;
+    if (type != "ADDED" && type != "MODIFIED" && !is_deleted) return false;
+    line.remove_suffix(1);
+    auto read = sink_->take(line.substr(type_end + before_object.size()), is_deleted);
+    if (!read.flaw) version = std::move(read.version);
+    return !read.flaw;
   }
 
   bool take_event(std::string_view line) {
