@@ -12,6 +12,9 @@
 
 namespace tenure::detail::kube {
 class local_cluster;
+
+/// A CRD that takes any fields.
+nlohmann::json definition_without_schema(const kubernetes::resource& what, const testing::fake_kind& as);
 }  // namespace tenure::detail::kube
 
 namespace tenure::testing {

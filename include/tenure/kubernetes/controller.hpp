@@ -1,11 +1,9 @@
 #pragma once
 
-#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -17,15 +15,14 @@
 namespace tenure::detail::kube {
 class controller_core;
 class controller_threads;
-struct controller_access;
+class harness_state;
 }  // namespace tenure::detail::kube
 
 namespace tenure::kubernetes {
 
 /// A callable that takes a `request&`, and gives a `result`, or nothing for `done`.
 template <class F>
-concept reconciler = std::invocable<F&, request&> && (std::is_void_v<std::invoke_result_t<F&, request&>> ||
-                                                      std::same_as<std::invoke_result_t<F&, request&>, result>);
+concept reconciler = detail::kube::reconciles<F, request>;
 
 /// Calls a reconciler for each object of a kind: at the start of each term, and whenever the object, or something
 /// that concerns it, has changed. It is a runnable for leader work. Cheap to copy and thread-safe; copies are one
@@ -64,7 +61,7 @@ class controller {
   }
 
  private:
-  friend detail::kube::controller_access;
+  friend detail::kube::harness_state;
 
   struct part {
     std::string name;
@@ -88,16 +85,7 @@ class controller {
 
 }  // namespace tenure::kubernetes
 
-namespace tenure::detail::kube {
-
-struct controller_access {
-  static const std::shared_ptr<controller_core>& core_of(const kubernetes::controller& it) noexcept { return it.core_; }
-};
-
-}  // namespace tenure::detail::kube
-
 #ifndef TENURE_SEPARATE_COMPILATION
 #include <tenure/kubernetes/detail/controller/controller.ipp>
-#include <tenure/kubernetes/detail/controller/controller_shards.ipp>
 #include <tenure/kubernetes/detail/controller/request.ipp>
 #endif

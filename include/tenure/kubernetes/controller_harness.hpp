@@ -9,10 +9,6 @@
 #include <tenure/kubernetes/controller.hpp>
 #include <tenure/kubernetes/fake_api.hpp>
 
-namespace tenure::detail::kube {
-class harness_state;
-}  // namespace tenure::detail::kube
-
 namespace tenure::testing {
 
 /// A server for tests.

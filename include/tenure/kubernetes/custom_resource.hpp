@@ -73,8 +73,10 @@ class custom_resource {
   static_assert(sizeof(detail::kube::kind_check<ApiVersion, Kind, Spec, Status, Traits...>) > 0);
 
  public:
-  using spec_type = std::conditional_t<described<Spec>, Spec, no_fields>;        ///< What users ask for.
-  using status_type = std::conditional_t<described<Status>, Status, no_fields>;  ///< What the reconciler reports.
+  /// What users ask for.
+  using spec_type = std::conditional_t<detail::kube::described_struct<Spec>, Spec, no_fields>;
+  /// What the reconciler reports.
+  using status_type = std::conditional_t<detail::kube::described_struct<Status>, Status, no_fields>;
 
   /// Its objects, in all namespaces.
   [[nodiscard]] static kubernetes::resource resource() {
@@ -105,7 +107,7 @@ class custom_resource {
 
 /// A `custom_resource`.
 template <class Kind>
-concept custom_kind = described<typename Kind::spec_type> && described<typename Kind::status_type> && requires {
+concept custom_kind = requires(typename Kind::spec_type, typename Kind::status_type) {
   { Kind::resource() } -> std::same_as<resource>;
 };
 

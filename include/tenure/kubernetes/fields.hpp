@@ -2,9 +2,13 @@
 
 #include <array>
 #include <concepts>
-#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <type_traits>
+#include <variant>
+#include <vector>
 
 #include <boost/preprocessor/punctuation/comma_if.hpp>
 #include <boost/preprocessor/punctuation/remove_parens.hpp>
@@ -13,15 +17,64 @@
 #include <nlohmann/json.hpp>
 
 #include <tenure/kubernetes/detail/typed/codec.hpp>
-#include <tenure/kubernetes/field_types.hpp>
+#include <tenure/kubernetes/objects.hpp>
 
 // One description of a struct gives its JSON, its defaults and its schema. Needs Boost and simdjson.
 
 namespace tenure::kubernetes {
 
-/// A struct that `TENURE_FIELDS` describes.
-template <class T>
-concept described = detail::kube::described_struct<T>;
+/// A point in time, stored as RFC 3339. Its zero counts as unset.
+using timestamp = wall_time;
+
+/// An amount, such as `500m` or `2Gi`.
+struct quantity {
+  std::string text = "0";  ///< As it was written.
+
+  /// In plain units, so that `1Ki` is 1024. Throws `std::invalid_argument` if the text is no quantity.
+  [[nodiscard]] double value() const;
+
+  /// Compares the texts. To compare the amounts, use `value`.
+  friend bool operator==(const quantity&, const quantity&) = default;
+
+  /// For nlohmann_json.
+  friend void to_json(nlohmann::json& out, const quantity& amount) { out = amount.text; }
+};
+
+/// A number or a text, such as a port's number or its name.
+struct int_or_string : std::variant<std::int64_t, std::string> {
+  using variant::variant;
+
+  /// For nlohmann_json.
+  friend void to_json(nlohmann::json& out, const int_or_string& either) {
+    out = either.index() == 0 ? nlohmann::json(std::get<0>(either)) : nlohmann::json(std::get<1>(either));
+  }
+};
+
+/// The conditions of a status, one of each type.
+class conditions {
+ public:
+  /// As `set_condition`: its `observedGeneration` becomes the object's, and its `lastTransitionTime` changes only with
+  /// its status. False if it was so already.
+  bool set(const condition& wanted);
+
+  /// The condition of that type, if there is one.
+  [[nodiscard]] std::optional<condition> find(std::string_view type) const;
+
+  /// False if there was no condition of that type.
+  bool remove(std::string_view type);
+
+ private:
+  friend detail::kube::conditions_codec;
+
+  struct entry {
+    condition value{};
+    std::optional<timestamp> changed_at{};
+    std::int64_t observed_generation = 0;
+    bool was_set = false;  // Since it was read.
+  };
+
+  std::vector<entry> entries_{};
+};
 
 /// The field must be given.
 inline constexpr detail::kube::rule<detail::kube::rule_kind::required> required{};
@@ -117,3 +170,7 @@ constexpr detail::kube::rule<detail::kube::rule_kind::name> json_name(std::strin
     ::tenure::detail::kube::read_or_throw(in, value);                                           \
   }
 /// @endcond
+
+#ifndef TENURE_SEPARATE_COMPILATION
+#include <tenure/kubernetes/detail/typed/fields.ipp>
+#endif

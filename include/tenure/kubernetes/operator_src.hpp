@@ -9,7 +9,6 @@
 
 #include <tenure/kubernetes/detail/program/manifests.ipp>
 #include <tenure/kubernetes/detail/program/operator_program.ipp>
-#include <tenure/kubernetes/detail/typed/field_types.ipp>
-#include <tenure/kubernetes/detail/typed/scalars.ipp>
+#include <tenure/kubernetes/detail/typed/fields.ipp>
 #include <tenure/kubernetes/detail/typed/schema.ipp>
 #include <tenure/kubernetes/detail/typed/typed_call.ipp>

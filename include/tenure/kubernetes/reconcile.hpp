@@ -22,8 +22,6 @@
 
 namespace tenure::detail::kube {
 struct reconcile_call;
-struct call_state;
-class child_keeper;
 }  // namespace tenure::detail::kube
 
 namespace tenure::kubernetes {
@@ -138,15 +136,13 @@ class request {
  private:
   friend detail::kube::reconcile_call;
 
-  friend detail::kube::child_keeper;
-
   /// `found` is null if there is no such object.
   request(resource of, object_key named, nlohmann::json found, const tenure::term& during,
-          std::shared_ptr<detail::kube::call_state> call);
+          std::shared_ptr<detail::kube::reconcile_call> call);
   void take(nlohmann::json found);
   [[nodiscard]] response write_status_over_new_metadata(const nlohmann::json& changes) const;
 
-  std::shared_ptr<detail::kube::call_state> call_;
+  std::shared_ptr<detail::kube::reconcile_call> call_;
   bool is_deleted_ = false;
   bool has_left_ = false;
   nlohmann::json stored_;  // The parts of the object that its status was made from, and that status.
@@ -159,8 +155,14 @@ namespace tenure::detail::kube {
 /// A lagging cache brings about a few conflicts in a row, so nobody is told of so many.
 inline constexpr unsigned routine_failures = 5;
 
-/// What a reconciler answers, which is `done` if it gives nothing.
+/// What may be called with a `Request`, and gives a `result` or nothing.
 template <class Reconcile, class Request>
+concept reconciles = std::invocable<Reconcile&, Request&> &&
+                     (std::is_void_v<std::invoke_result_t<Reconcile&, Request&>> ||
+                      std::same_as<std::invoke_result_t<Reconcile&, Request&>, kubernetes::result>);
+
+/// What a reconciler answers, which is `done` if it gives nothing.
+template <class Request, reconciles<Request> Reconcile>
 kubernetes::result result_of(Reconcile& reconcile, Request& asked) {
   if constexpr (std::is_void_v<std::invoke_result_t<Reconcile&, Request&>>) {
     std::invoke(reconcile, asked);

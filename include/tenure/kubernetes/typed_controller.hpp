@@ -1,16 +1,48 @@
 #pragma once
 
-#include <concepts>
-#include <memory>
+#include <cstdint>
+#include <functional>
 #include <string>
-#include <type_traits>
 #include <utility>
 
 #include <tenure/kubernetes/controller.hpp>
 #include <tenure/kubernetes/custom_resource.hpp>
-#include <tenure/kubernetes/detail/typed/typed_call.hpp>
 #include <tenure/kubernetes/kinds.hpp>
 #include <tenure/kubernetes/object_events.hpp>
+
+namespace tenure::detail::kube {
+
+/// 0 if it has none.
+std::int64_t generation_of(const json& object);
+
+/// `stored`, with the edits that lead from `before` to `after`. Those two show only the fields that a struct knows, and
+/// all others stay. An element of a list keeps its others if it is unchanged, or has its `name`, its `type` or its
+/// place.
+json with_edits(json stored, const json& before, const json& after);
+
+/// Checks that `selected` is the kind, and adds the right to record Events. Throws `settings_error`.
+void prepare_typed(const kubernetes::resource& kind, const kubernetes::resource& selected,
+                   kubernetes::controller_options& options);
+
+/// Calls `reconcile`, and stores the status with the outcome. Throws what the call did.
+kubernetes::result make_typed_call(kubernetes::request& asked, const kubernetes::object_events& events,
+                                   const std::string& flaw, const std::function<kubernetes::result()>& reconcile,
+                                   const std::function<void()>& merge_status);
+
+/// A reconciler of plain requests, which calls one of `Typed` requests.
+template <class Typed, class Reconcile>
+struct typed_reconciler {
+  kubernetes::object_events events;
+  Reconcile reconcile;
+
+  kubernetes::result operator()(kubernetes::request& plain) {
+    Typed asked{std::move(plain), events};
+    return make_typed_call(
+        asked, events, asked.flaw, [&] { return result_of(reconcile, asked); }, [&] { asked.merge_status(); });
+  }
+};
+
+}  // namespace tenure::detail::kube
 
 namespace tenure::kubernetes {
 
@@ -18,11 +50,6 @@ namespace tenure::kubernetes {
 template <custom_kind Kind>
 class request_for : public request {
  public:
-  /// The controller makes these.
-  request_for(request plain, object_events recorder) : request{std::move(plain)}, events{std::move(recorder)} {
-    decode();
-  }
-
   /// Stores `status` now, and does not wait for the end of the call. False if it had not changed.
   bool write_status() {
     if (deleted()) return false;
@@ -36,13 +63,6 @@ class request_for : public request {
     decode();
   }
 
-  /// Puts the edits of `status` into `object`, beside the fields that the struct does not know.
-  void merge_status() {
-    auto edited = detail::kube::write_value(status, detail::kube::generation_of(object));
-    object["status"] = detail::kube::with_edits(object["status"], known_status_, edited);
-    known_status_ = std::move(edited);
-  }
-
   typename Kind::spec_type spec{};      ///< This call's own copy. Edits are not stored.
   typename Kind::status_type status{};  ///< It is stored when the call ends, also by an exception, if it has changed.
   object_events events;                 ///< For Events of your own, as in `r.events.normal(r.object, reason, message)`.
@@ -52,6 +72,20 @@ class request_for : public request {
   std::string flaw{};
 
  private:
+  template <class, class>
+  friend struct detail::kube::typed_reconciler;
+
+  request_for(request plain, object_events recorder) : request{std::move(plain)}, events{std::move(recorder)} {
+    decode();
+  }
+
+  /// Puts the edits of `status` into `object`, beside the fields that the struct does not know.
+  void merge_status() {
+    auto edited = detail::kube::write_value(status, detail::kube::generation_of(object));
+    object["status"] = detail::kube::with_edits(object["status"], known_status_, edited);
+    known_status_ = std::move(edited);
+  }
+
   void decode() {
     spec = {};
     status = {};
@@ -67,9 +101,7 @@ class request_for : public request {
 
 /// A callable that takes a `request_for<Kind>&`, and gives a `result`, or nothing for `done`.
 template <class F, class Kind>
-concept reconciler_of =
-    std::invocable<F&, request_for<Kind>&> && (std::is_void_v<std::invoke_result_t<F&, request_for<Kind>&>> ||
-                                               std::same_as<std::invoke_result_t<F&, request_for<Kind>&>, result>);
+concept reconciler_of = detail::kube::reconciles<F, request_for<Kind>>;
 
 /// A `controller` of some objects of a `custom_resource`, which `own` must select. A failure is shown on its object, as
 /// the condition `ReconcileFailed` and a Warning Event, until a call succeeds. `status.observedGeneration` follows the
@@ -79,12 +111,11 @@ template <custom_kind Kind, reconciler_of<Kind> Reconcile>
                                         controller_options options, Reconcile reconcile) {
   detail::kube::prepare_typed(Kind::resource(), own.kind, options);
   return {shared, own, std::move(options),
-          [events, held = std::make_shared<Reconcile>(std::move(reconcile))](request& plain) {
-            request_for<Kind> asked{std::move(plain), events};
-            return detail::kube::make_typed_call(
-                asked, events, asked.flaw, [&] { return detail::kube::result_of(*held, asked); },
-                [&] { asked.merge_status(); });
-          }};
+          detail::kube::typed_reconciler<request_for<Kind>, Reconcile>{events, std::move(reconcile)}};
 }
 
 }  // namespace tenure::kubernetes
+
+#ifndef TENURE_SEPARATE_COMPILATION
+#include <tenure/kubernetes/detail/typed/typed_call.ipp>
+#endif

@@ -5,6 +5,7 @@
 #include <string>
 
 #include <tenure/kubernetes.hpp>
+#include <tenure/kubernetes/control_plane.hpp>
 
 #include "support/fixture/control_plane.hpp"
 #include "support/site.hpp"
@@ -18,19 +19,12 @@ inline k8s::cluster connect_to(const support::control_plane& plane, const suppor
   return k8s::connect({.kubeconfig = plane.kubeconfig(as)});
 }
 
-/// Installs a CRD without a schema, unless it is there, and waits until it is served.
+/// As `testing::control_plane::define`, on the server that the tests share.
 inline void install_kind(const k8s::client& api, const std::string& plural, const std::string& kind) {
-  json version{{"name", "v1"}, {"served", true}, {"storage", true}};
-  version["subresources"]["status"] = json::object();
-  version["schema"]["openAPIV3Schema"] = {{"type", "object"}, {"x-kubernetes-preserve-unknown-fields", true}};
-  json definition{{"metadata", {{"name", plural + ".test.example.com"}}}};
-  definition["spec"] = {{"group", "test.example.com"},
-                        {"scope", "Namespaced"},
-                        {"names", {{"plural", plural}, {"kind", kind}}},
-                        {"versions", json::array({version})}};
-  const auto made = api.create({"apiextensions.k8s.io/v1", "customresourcedefinitions"}, definition);
-  REQUIRE((made || made.conflict()));
-  REQUIRE(eventually([&] { return !api.list({"test.example.com/v1", plural}).error; }));
+  const k8s::resource served{"test.example.com/v1", plural};
+  must(api.apply({"apiextensions.k8s.io/v1", "customresourcedefinitions"},
+                 tenure::detail::kube::definition_without_schema(served, {kind})));
+  REQUIRE(eventually([&] { return !api.list(served).error; }));
 }
 
 /// The sum of the samples of a Prometheus page whose lines have all of `parts`.

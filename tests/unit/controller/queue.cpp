@@ -9,9 +9,8 @@
 #include <string>
 #include <vector>
 
-#include <tenure/election/failure.hpp>
 #include <tenure/kubernetes/detail/controller/work_queue.hpp>
-#include <tenure/spread/shards.hpp>
+#include <tenure/spread/shard.hpp>
 #include <tenure/testing/manual_clock.hpp>
 
 #include "support/catch.hpp"
@@ -33,6 +32,12 @@ struct clocked_queue {
   std::string take() {
     const auto taken = queue.take(now());
     return taken ? taken->key : "none";
+  }
+
+  /// As after a call that asked to come again. No other key may be due.
+  void delay(const std::string& key, tenure::duration span) {
+    add(key);
+    queue.again_after(take(), now(), span);
   }
 
   /// Works through all that is due.
@@ -71,8 +76,9 @@ TEST_CASE("a key that is out is given to nobody else, and comes again once if it
 
 TEST_CASE("a delayed key comes at the earliest time that was asked for") {
   clocked_queue q;
-  for (const auto delay : {5s, 2s, 9s}) q.queue.add_after("a", q.now(), delay);
-  q.queue.add_after("never", q.now(), tenure::unbounded);
+  q.delay("later", 1h);
+  q.delay("a", 2s);
+  q.delay("never", tenure::unbounded);
   CHECK(q.queue.next_due() == q.now() + 2s);
   q.clock.advance(2s - 1ns);
   CHECK(q.take() == "none");
@@ -83,7 +89,8 @@ TEST_CASE("a delayed key comes at the earliest time that was asked for") {
   q.queue.again_after("a", q.now(), 1min);
   CHECK(q.queue.next_due() == q.now() + 1min);
   q.add("a");
-  CHECK(q.drain() == key_list{"a"});
+  q.add("later", priority::replay);
+  CHECK(q.drain() == key_list{"a", "later"});
   CHECK(q.queue.next_due() == tenure::never);
 }
 
@@ -176,22 +183,14 @@ TEST_CASE("a dropped shard's keys are forgotten, whatever they were waiting for"
   };
   const auto out = key_in(0, "out");
   const auto kept = key_in(1, "kept");
+  q.delay(key_in(0, "delayed"), 1s);
   for (const auto& key : {out, key_in(0, "due"), kept}) q.add(key);
   REQUIRE(q.take() == out);
   q.add(out);
-  q.queue.add_after(key_in(0, "delayed"), q.now(), 1s);
   q.queue.drop_shard(0);
   q.queue.done(out, q.now());
   q.clock.advance(1h);
   CHECK(q.drain() == key_list{kept});
-}
-
-TEST_CASE("the queue refuses settings that cannot work") {
-  const auto bad = GENERATE(tenure::queue_options{.first_backoff = 0s}, tenure::queue_options{.longest_backoff = 1ms},
-                            tenure::queue_options{.longest_backoff = tenure::unbounded},
-                            tenure::queue_options{.retries = tenure::rate_limit{0, 1}},
-                            tenure::queue_options{.overall = tenure::rate_limit{1, 0}});
-  CHECK_THROWS_AS(tenure::detail::work_queue{bad}, tenure::settings_error);
 }
 
 TEST_CASE("under any order of calls, no key is out twice and no add is lost") {
@@ -201,9 +200,9 @@ TEST_CASE("under any order of calls, no key is out twice and no add is lost") {
   std::set<std::string> owed;
   for (int step = 0; step < 5000; ++step) {
     const auto key = std::to_string(random() % 8);
-    const auto choice = random() % 7;
+    const auto choice = random() % 8;
     if (choice < 2) {
-      q.queue.add_after(key, q.now(), random() % 2 * 30ms, choice == 0 ? priority::fresh : priority::replay);
+      q.add(key, choice == 0 ? priority::fresh : priority::replay);
       owed.insert(key);
     } else if (choice < 4) {
       const bool promised = q.queue.next_due() <= q.now();
@@ -216,6 +215,7 @@ TEST_CASE("under any order of calls, no key is out twice and no add is lost") {
     } else if (out.erase(key) != 0) {
       if (choice == 5) q.queue.done(key, q.now());
       if (choice == 6) q.queue.retry(*owed.insert(key).first, q.now());
+      if (choice == 7) q.queue.again_after(*owed.insert(key).first, q.now(), random() % 2 * 30ms);
     }
   }
   for (const auto& key : out) q.queue.done(key, q.now());

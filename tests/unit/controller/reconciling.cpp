@@ -212,12 +212,42 @@ TEST_CASE("the harness names a loop, a missing kind, and a cache of another serv
   CHECK_THROWS_WITH(harness_type(w.server, {restless}).settle(), contains("gadgets") && contains("define"));
 }
 
-TEST_CASE("a controller refuses settings that cannot work") {
+TEST_CASE("a controller refuses settings that cannot work, and names the option") {
   workshop w;
-  CHECK_THROWS_WITH(w.recorder({.workers = 0}), contains("workers"));
-  CHECK_THROWS_WITH(w.recorder({.resync = 0s}), contains("resync"));
-  CHECK_THROWS_WITH(w.recorder({.shards = 5000}), contains("shard count"));
-  CHECK_THROWS_WITH(w.recorder({.watches = {{map_kind, nullptr}}}), contains("no mapping"));
+  const auto refuses = [&w](const k8s::controller_options& options, const std::string& option, const std::string& why) {
+    CHECK_THROWS_AS(w.recorder(options), tenure::settings_error);
+    CHECK_THROWS_WITH(w.recorder(options),
+                      contains(R"(the controller of "widgets": )" + option + ": ") && contains(why));
+  };
+  const auto no_keys = [](json& /*object*/) { return std::vector<k8s::object_key>{}; };
+  const k8s::resource no_kind{"v1"};
+  refuses({.owns = {map_kind, no_kind}}, "owns[1]", "a plural");
+  refuses({.owns = {k8s::selection{map_kind, "a in"}}}, "owns[0]", "label selector");
+  refuses({.owns = {map_kind.in("other")}}, "owns[0]", R"(an owner in "default")");
+  refuses({.owns = {{map_kind, k8s::generation_changed}}}, "owns[0]", "no generation");
+  refuses({.watches = {{map_kind, no_keys}, {no_kind, no_keys}}}, "watches[1]", "a plural");
+  refuses({.watches = {{map_kind, nullptr}}}, "watches[0]", "no mapping");
+  refuses({.watches = {{map_kind, no_keys, k8s::generation_changed}}}, "watches[0]", "no generation");
+  refuses({.workers = 0}, "workers", "between 1 and 4096");
+  refuses({.workers = 4097}, "workers", "4097");
+  refuses({.resync = 0s}, "resync", "longer than 0s");
+  refuses({.shards = 5000}, "shards", "shard count");
+  refuses({.queue = {.first_backoff = 0s}}, "queue.first_backoff", "longer than 0s");
+  refuses({.queue = {.longest_backoff = 1ms}}, "queue.longest_backoff", "queue.first_backoff (5ms)");
+  refuses({.queue = {.longest_backoff = tenure::unbounded}}, "queue.longest_backoff", "a year");
+  refuses({.queue = {.retries = tenure::rate_limit{0, 1}}}, "queue.retries", "0.001");
+  refuses({.queue = {.overall = tenure::rate_limit{1, 0}}}, "queue.overall", "burst");
+  refuses({.rights = {{map_kind, {"*"}}, {no_kind, {"get"}}}}, "rights[1]", "a plural");
+  refuses({.rights = {{map_kind, {}}}}, "rights[0]", "verbs");
+  refuses({.rights = {{map_kind, {"get,list"}}}}, "rights[0]", "verbs");
+
+  const auto make = [&w](const k8s::selection& own, const k8s::controller_options& options) {
+    return k8s::controller{w.cache, own, options, [](k8s::request& /*r*/) {}};
+  };
+  CHECK_THROWS_WITH(make(map_kind, {.when = k8s::generation_changed}), contains("when: configmaps have no generation"));
+  CHECK_THROWS_WITH(make(k8s::metadata_of(map_kind), {.owns = {widget_kind}}), contains("owns[0]: "));
+  CHECK_THROWS_WITH(make(no_kind, {}), contains("the controller of") && contains("a plural"));
+  CHECK_NOTHROW(make(widget_kind, {.owns = {{k8s::resource{"apps/v1", "deployments"}, k8s::generation_changed}}}));
 }
 
 TEST_CASE("owner references are set once, and never taken from another") {

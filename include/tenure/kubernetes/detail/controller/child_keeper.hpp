@@ -1,10 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
-#include <cstdint>
 #include <mutex>
-#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -13,11 +12,52 @@
 #include <tenure/detail/http/base64.hpp>
 #include <tenure/detail/text/hash.hpp>
 #include <tenure/kubernetes/detail/api/built_in_kinds.hpp>
-#include <tenure/kubernetes/detail/controller/call_state.hpp>
 #include <tenure/kubernetes/detail/controller/field_drift.hpp>
-#include <tenure/kubernetes/detail/controller/json_difference.hpp>
+#include <tenure/kubernetes/detail/controller/reconcile_call.hpp>
 
 namespace tenure::detail::kube {
+
+/// Ends the name of the annotation that names the controller which has ensured a child.
+inline constexpr const char* maker_suffix = "-by";
+
+/// The annotation with the digest of what that field manager has applied.
+inline std::string annotation_of(const std::string& manager) {
+  return std::string{applied_annotation} + (manager == "tenure" ? "" : '-' + std::to_string(fnv1a(manager)));
+}
+
+/// Only that very version, and with its own children. False if it was gone.
+inline bool remove_child(const kubernetes::client& api, const kubernetes::resource& kind, const json& child) {
+  auto reply = api.remove(
+      kind.in(metadata_text(child, "namespace")), metadata_text(child, "name"),
+      {kubernetes::propagation::background, metadata_text(child, "uid"), metadata_text(child, "resourceVersion")});
+  if (reply.not_found()) return false;
+  kubernetes::must(std::move(reply));
+  return true;
+}
+
+/// Continues `hash` with all of `value`, which is quicker than to hash its text. It is good only within a process.
+inline std::uint64_t hash_of(const json& value, std::uint64_t hash) {
+  const auto add = [&hash](std::uint64_t part) {
+    hash = (std::rotl(hash, 29) ^ part) * 0x9E3779B97F4A7C15U;
+    hash ^= hash >> 32U;
+  };
+  add(value.size() << 8U | static_cast<std::uint8_t>(value.type()));
+  if (const auto* const members = value.get_ptr<const json::object_t*>()) {
+    for (const auto& [name, inner] : *members) {
+      add(std::hash<std::string>{}(name));
+      hash = hash_of(inner, hash);
+    }
+  } else if (const auto* const elements = value.get_ptr<const json::array_t*>()) {
+    for (const json& element : *elements) hash = hash_of(element, hash);
+  } else if (const auto* const text = value.get_ptr<const std::string*>()) {
+    add(std::hash<std::string>{}(*text));
+  } else if (value.is_number()) {
+    add(value.is_number_float() ? std::bit_cast<std::uint64_t>(value.get<double>()) : value.get<std::uint64_t>());
+  } else {
+    add(value == true ? 1 : 0);
+  }
+  return hash;
+}
 
 /// One call of `ensure` or `ensure_once`.
 ///
@@ -25,19 +65,16 @@ namespace tenure::detail::kube {
 /// the description sets. A Secret's digest leaves out its values, which are compared instead.
 class child_keeper {
  public:
-  child_keeper(kubernetes::request& asked, const kubernetes::resource& of, json child, kubernetes::ensure_options how,
-               bool is_once)
+  child_keeper(kubernetes::request& asked, reconcile_call& call, kubernetes::resource of, json child,
+               kubernetes::ensure_options how, bool is_once)
       : request_{asked},
-        call_{*asked.call_},
+        call_{call},
         how_{std::move(how)},
         is_once_{is_once},
-        kind_{of},
+        kind_{std::move(of)},
         wanted_(std::move(child)) {
-    name_ = metadata_text(wanted_, "name");
-    for (const auto& home : {metadata_text(wanted_, "namespace"), of.namespace_name, asked.key.namespace_name}) {
-      kind_.namespace_name = home;
-      if (!home.empty()) break;
-    }
+    if (auto home = metadata_text(wanted_, "namespace"); !home.empty()) kind_.namespace_name = std::move(home);
+    if (kind_.namespace_name.empty()) kind_.namespace_name = asked.key.namespace_name;
     key_ = to_string(kubernetes::object_key{kind_.namespace_name, name_});
     kind_.metadata_only = false;
     given_ = hash_of(wanted_,
@@ -47,10 +84,9 @@ class child_keeper {
   }
 
   json run() {
-    const auto& state = cache_access::state_of(call_.cache);
     // A child that cannot be had is refused for that, and not because nothing watches it.
-    if (state.informers_of(kind_).empty()) describe();
-    informers_ = watching(state, kind_);
+    if (call_.shared().informers_of(kind_).empty()) describe();
+    informers_ = watching(call_.shared(), kind_);
     const auto cached = find_in(informers_, key_);
     if (cached && cached->meets && *cached->meets == given_) return cached->unpack();
     describe();
@@ -65,17 +101,16 @@ class child_keeper {
     }
 
     // Not through the call's client, since the reconciler does not get to see this.
-    json present =
-        cached ? cached->unpack() : kubernetes::must(cache_access::state_of(call_.cache).api().get(kind_, name_));
+    json present = cached ? cached->unpack() : kubernetes::must(call_.shared().api().get(kind_, name_));
     const bool is_ours = kubernetes::is_controlled_by(present, request_.object);
     if (!is_ours && !may_make()) return present;
     if (!is_ours) check_adoption(present);
     const json ownership = cached ? json{{"metadata", cached->metadata().unpack()}} : present;
     const json& marks = meta(ownership, "annotations");
     const bool has_digest = member(marks, annotation_) == digest_;
-    const json& maker = member(marks, annotation_ + by);
-    json& wanted_maker = wanted_["metadata"]["annotations"][annotation_ + by];
-    if (is_ours && maker.is_string() && maker != wanted_maker) wanted_maker = several;
+    const json& maker = member(marks, annotation_ + maker_suffix);
+    json& wanted_maker = wanted_["metadata"]["annotations"][annotation_ + maker_suffix];
+    if (is_ours && maker.is_string() && maker != wanted_maker) wanted_maker = several_makers;
     // A Secret's earlier digest may be of its values.
     const bool is_claimed = is_ours && maker == wanted_maker && (has_digest || (is_once_ && !is_secret()));
     if (is_once_) return cached && is_claimed ? note_as_met(present) : restore_metadata(present, !is_claimed);
@@ -88,67 +123,14 @@ class child_keeper {
     return change(present, drift);
   }
 
-  /// Takes only the children that `ensure` has marked for this controller and that field manager, and for no other.
-  static std::size_t prune(kubernetes::request& asked, kubernetes::resource kind, const std::string& manager) {
-    auto& call = *asked.call_;
-    if (asked.deleted()) return 0;
-    if (kind.namespace_name.empty()) kind.namespace_name = asked.key.namespace_name;
-    const auto term = ensured_term(metadata_text(asked.object, "uid"));
-    const auto owned = [&](const object_store& store) { return store.indexed(term, key_prefix(kind.namespace_name)); };
-    std::size_t count = 0;
-    for (const auto& child : gather(watching(cache_access::state_of(call.cache), kind), owned)) {
-      std::unique_lock lock{call.mutex};
-      if (call.ensured.contains(call_reads::id_of(kind, child->key))) continue;
-      lock.unlock();
-      const json object = child->unpack();
-      const json marks = applied_annotations({{"metadata", child->metadata().unpack()}});
-      const bool is_ours_alone = marks.size() == 2 && member(marks, annotation_of(manager) + by) == call.controller;
-      if (kubernetes::being_deleted(object) || !is_ours_alone) continue;
-      confirm_owner(asked);
-      if (remove(asked.api, kind, object)) ++count;
-    }
-    return count;
-  }
-
  private:
-  static constexpr const char* by = "-by";  // Ends the name of the annotation that names the controller.
-  static constexpr const char* several =
-      "*";  // Its value once two controllers have ensured the child. Neither prunes it.
-
-  static std::string annotation_of(const std::string& manager) {
-    return std::string{applied_annotation} + (manager == "tenure" ? "" : '-' + std::to_string(fnv1a(manager)));
-  }
-
-  /// A deletion or an adoption cannot be put right later, so it does not go by a cached owner.
-  static void confirm_owner(const kubernetes::request& asked) {
-    auto& call = *asked.call_;
-    const std::lock_guard lock{call.mutex};
-    if (call.owner_is_confirmed) return;
-    const json owner = look_up(cache_access::state_of(call.cache).api(), asked.kind, asked.key, {});
-    const char* const count = meta(owner, "generation").is_null() ? "resourceVersion" : "generation";
-    call.owner_is_confirmed =
-        meta(owner, "uid") == meta(asked.object, "uid") && meta(owner, count) == meta(asked.object, count);
-    if (call.owner_is_confirmed) return;
-    throw kubernetes::api_error{conflict_for({.verb = "get", .target = asked.kind, .name = asked.key.name},
-                                             "it has changed since the call began")};
-  }
+  static constexpr const char* several_makers = "*";  // Once two controllers have ensured a child, neither prunes it.
 
   /// True only once, since the search may be for other objects. By the next call the child has its labels back.
   [[nodiscard]] bool may_have_been_missed() const {
     const std::lock_guard lock{call_.mutex};
     return call_.writes->reads->has_searched(kind_) &&
            call_.memory.doubted.insert(call_reads::id_of(kind_, key_)).second;
-  }
-
-  /// Only that very version, and with its own children. False if it was gone.
-  static bool remove(const kubernetes::client& api, kubernetes::resource kind, const json& object) {
-    kind.namespace_name = metadata_text(object, "namespace");
-    auto reply = api.remove(
-        kind, metadata_text(object, "name"),
-        {kubernetes::propagation::background, metadata_text(object, "uid"), metadata_text(object, "resourceVersion")});
-    if (reply.not_found()) return false;
-    kubernetes::must(std::move(reply));
-    return true;
   }
 
   [[nodiscard]] std::string title() const {
@@ -167,7 +149,7 @@ class child_keeper {
       if (metadata.contains(field)) metadata.erase(field);
     }
     if (member(metadata, "creationTimestamp").is_string()) metadata.erase("creationTimestamp");
-    for (const auto& ours : {annotation_, annotation_ + by}) {
+    for (const auto& ours : {annotation_, annotation_ + maker_suffix}) {
       if (member(metadata, "annotations").contains(ours)) metadata["annotations"].erase(ours);
     }
     kubernetes::set_controller(wanted_, request_.object);
@@ -183,7 +165,7 @@ class child_keeper {
     fingerprint_ = fnv1a(text) + (is_once_ ? 1 : 0) + fnv1a(annotation_ + call_.controller);
     digest_ = is_once_ ? "once" : std::to_string(fnv1a(is_secret() ? to_text(without_values(wanted_)) : text));
     wanted_["metadata"]["annotations"][annotation_] = digest_;
-    wanted_["metadata"]["annotations"][annotation_ + by] = call_.controller;
+    wanted_["metadata"]["annotations"][annotation_ + maker_suffix] = call_.controller;
   }
 
   static json without_values(json secret) {
@@ -210,7 +192,7 @@ class child_keeper {
     if (request_.being_deleted() || request_.left_selection()) return false;
     const std::lock_guard lock{call_.mutex};
     if (call_.memory.lost_a_child) {
-      const json owner = look_up(cache_access::state_of(call_.cache).api(), request_.kind, request_.key, {});
+      const json owner = call_.look_up(request_.kind, request_.key);
       call_.owner_is_going = meta(owner, "uid") != meta(request_.object, "uid") || kubernetes::being_deleted(owner);
       call_.memory.lost_a_child = call_.owner_is_going;
     }
@@ -239,7 +221,7 @@ class child_keeper {
 
   void check_adoption(const json& present) const {
     const json other = kubernetes::controller_of(present);
-    if (other.is_null() && how_.adopt) return confirm_owner(request_);
+    if (other.is_null() && how_.adopt) return call_.confirm_owner(request_);
     throw std::runtime_error{title() + " exists, but " + in_quotes(request_.key.name) + " is not its controller; " +
                              (other.is_null() ? "it has none, so set ensure_options::adopt to take it as it is"
                                               : "that is the " + printable(text_member(other, "kind")) + ' ' +
@@ -250,18 +232,16 @@ class child_keeper {
   /// Gives a child its labels back, by which the cache or a list may pick it, and nothing else but our claim.
   json restore_metadata(const json& present, bool claims) const {
     json changes;
-    const json& labels = meta(wanted_, "labels");
-    for (auto next = labels.begin(); labels.is_object() && next != labels.end(); ++next) {
-      if (member(meta(present, "labels"), next.key()) != *next) changes["labels"][next.key()] = *next;
-    }
+    const auto restore = [&](const char* part, const std::string& name) {
+      const json& value = member(meta(wanted_, part), name);
+      if (member(meta(present, part), name) != value) changes[part][name] = value;
+    };
+    for (const auto& label : meta(wanted_, "labels").items()) restore("labels", label.key());
     if (claims) {
       json adopted = present;
       kubernetes::set_controller(adopted, request_.object);
       if (adopted != present) changes["ownerReferences"] = meta(adopted, "ownerReferences");
-      for (const auto& name : {annotation_, annotation_ + by}) {
-        const json& value = member(meta(wanted_, "annotations"), name);
-        if (member(meta(present, "annotations"), name) != value) changes["annotations"][name] = value;
-      }
+      for (const auto& name : {annotation_, annotation_ + maker_suffix}) restore("annotations", name);
     }
     if (changes.is_null()) return present;
     changes["resourceVersion"] = meta(present, "resourceVersion");
@@ -332,8 +312,8 @@ class child_keeper {
                                       refusal};
     }
     if (!may_make()) return present;
-    confirm_owner(request_);
-    if (!kubernetes::being_deleted(present)) remove(request_.api, kind_, present);
+    call_.confirm_owner(request_);
+    if (!kubernetes::being_deleted(present)) remove_child(request_.api, kind_, present);
     return kubernetes::must(create());  // A conflict while it waits for its finalizers.
   }
 
@@ -364,13 +344,13 @@ class child_keeper {
   }
 
   kubernetes::request& request_;
-  call_state& call_;
+  reconcile_call& call_;
   kubernetes::ensure_options how_;
   bool is_once_;
   kubernetes::resource kind_;
   json wanted_;
   std::vector<informer*> informers_;
-  std::string name_;
+  std::string name_ = metadata_text(wanted_, "name");
   std::string key_;
   std::string annotation_ = annotation_of(how_.field_manager);
   std::string digest_;

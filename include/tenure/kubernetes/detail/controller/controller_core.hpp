@@ -3,12 +3,8 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
-#include <cstddef>
-#include <cstdint>
-#include <exception>
 #include <functional>
 #include <list>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -17,25 +13,15 @@
 #include <stop_token>
 #include <string>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
-#include <tenure/detail/async/callback_scope.hpp>
 #include <tenure/detail/async/deadline.hpp>
 #include <tenure/detail/os/process.hpp>
-#include <tenure/detail/term/work_scope.hpp>
 #include <tenure/election/duration_text.hpp>
-#include <tenure/kubernetes/detail/cache/own_writes.hpp>
 #include <tenure/kubernetes/detail/controller/change_backlog.hpp>
-#include <tenure/kubernetes/detail/controller/departures.hpp>
 #include <tenure/kubernetes/detail/controller/metrics.hpp>
 #include <tenure/kubernetes/detail/controller/reconcile_call.hpp>
-#include <tenure/kubernetes/detail/controller/rights.hpp>
-#include <tenure/kubernetes/detail/controller/source.hpp>
-#include <tenure/kubernetes/detail/controller/work_queue.hpp>
-#include <tenure/kubernetes/reconcile.hpp>
 #include <tenure/policy/clock.hpp>
-#include <tenure/spread/shards.hpp>
 
 namespace tenure::detail::kube {
 
@@ -43,14 +29,15 @@ namespace tenure::detail::kube {
 /// that this replica leads. A controller without shards has one. Thread-safe; no lock is held while user code runs.
 class controller_core : public std::enable_shared_from_this<controller_core> {
  public:
-  /// Throws `settings_error`.
+  using rights_check = decltype(own_writes::check_rights);
+
+  /// `options` must have been checked. Throws `settings_error` for a selection that cannot be watched.
   controller_core(const kubernetes::cache& shared, const kubernetes::selection& own,
                   kubernetes::controller_options options, reconciler reconcile)
       : cache_{shared},
         options_{std::move(options)},
         reconcile_{std::move(reconcile)},
-        queue_{options_.queue, random_bits(), std::max<std::uint32_t>(options_.shards, 1)},
-        rights_{rights_of(own.kind, options_)},
+        kind_{own.kind},
         own_{cache().watch(own)},
         sources_{sources_of(cache(), own_, options_)},
         shards_(std::max<std::uint32_t>(options_.shards, 1)) {
@@ -72,6 +59,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   }
 
   [[nodiscard]] cache_state& cache() const noexcept { return cache_access::state_of(cache_); }
+  [[nodiscard]] const kubernetes::resource& kind() const noexcept { return kind_; }
   [[nodiscard]] const informer_set& own() const noexcept { return own_; }
   [[nodiscard]] const kubernetes::controller_options& options() const noexcept { return options_; }
   [[nodiscard]] std::uint32_t shard_count() const noexcept { return static_cast<std::uint32_t>(shards_.size()); }
@@ -83,46 +71,33 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     if (options_.name.empty()) figures_.name = name;
   }
 
-  [[nodiscard]] const std::vector<kubernetes::right>& rights() const noexcept { return rights_; }
-
-  /// For a test, which has a clock of its own, and holds calls to the rights. An empty `now` ends that. Call it while
-  /// no shard is led.
-  void put_under_test(std::function<instant()> now) {
+  /// For a test, which has a clock of its own, and may hold calls to their rights. Call it while no shard is led.
+  void put_under_test(std::function<instant()> now, rights_check check_rights) {
     const std::lock_guard lock{mutex_};
-    checks_rights_ = now && !options_.rights.empty();
-    now_ = now ? std::move(now) : steady_clock::now;
+    now_ = std::move(now);
+    check_rights_ = std::move(check_rights);
   }
 
   /// False after a stop.
   [[nodiscard]] bool wait_for_cache(const std::stop_token& stop) const {
-    std::vector<informer*> needed;
-    needed.reserve(sources_.size());
-    for (const source& each : sources_) needed.push_back(each.from);
+    std::vector<informer*> needed(sources_.size());
+    std::ranges::transform(sources_, needed.begin(), &source::from);
     return cache().wait_until_filled(needed, stop);
   }
 
-  /// While this lives, the shard's keys are taken in that term. The destructor waits for the calls that still run.
-  class leading {
-   public:
-    leading(controller_core& core, std::uint32_t index, const term& during) : core_{core}, index_{index} {
-      core_.open(index, during);
-    }
-    leading(const leading&) = delete;
-    leading& operator=(const leading&) = delete;
-    ~leading() { core_.close(index_); }
-
-   private:
-    controller_core& core_;
-    std::uint32_t index_;
-  };
+  /// While the token lives, the shard's keys are taken in that term. Its end waits for the calls that still run.
+  [[nodiscard]] std::shared_ptr<void> lead(std::uint32_t index, const term& during) {
+    open(index, during);
+    return {nullptr, [this, index](void* /*none*/) { close(index); }};
+  }
 
   /// Queues what changed just before the term, newest first. The last leader may not have got to it, so it goes ahead
   /// of every shard's replay. Earlier deletions come next, since no replay has them.
   /// It runs no filter or mapping: the dispatcher does, once for all shards, and queues those keys when it has them.
   void replay_recent(std::uint32_t index) {
     std::unique_lock lock{mutex_};
-    add_those_led(backlog_.revisit_recent(), priority::recent, index);
-    add_those_led(departures_.keys(), priority::replay, index);
+    for (const auto& key : backlog_.revisit_recent()) add_if_led(key, priority::recent, index);
+    for (const auto& key : departures_.keys()) add_if_led(key, priority::replay, index);
     lock.unlock();
     key_due_.notify_one();
     change_heard_.notify_one();
@@ -135,9 +110,8 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
       for (std::string last; each->was_listed() && !stop.stop_requested();) {
         const auto objects = each->read([&](const object_store& store) { return store.range({}, last, batch); });
         if (objects.empty()) break;
-        std::vector<std::string> keys;
-        keys.reserve(objects.size());
-        for (const auto& object : objects) keys.push_back(object->key);
+        std::vector<std::string> keys(objects.size());
+        std::ranges::transform(objects, keys.begin(), &stored_object::key);
         enqueue(keys, priority::replay, only);
         last = keys.back();
       }
@@ -147,7 +121,8 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   /// Queues those keys whose shard is led, and is `only` if that is set. False if there is none.
   bool enqueue(const std::vector<std::string>& keys, priority why, std::optional<std::uint32_t> only = {}) {
     std::unique_lock lock{mutex_};
-    const bool any = add_those_led(keys, why, only);
+    bool any = false;
+    for (const auto& key : keys) any = add_if_led(key, why, only) || any;
     lock.unlock();
     if (any) key_due_.notify_one();
     return any;
@@ -275,7 +250,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     report(event_kind::warning, "its filters and mappings have fallen behind, so it reconciles every object instead");
   }
 
-  // The next four need the lock.
+  // The next three need the lock.
 
   [[nodiscard]] bool has_changes() const { return needs_replay_ || !backlog_.empty(); }
 
@@ -297,16 +272,10 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     if (past == shard.memory.end() || !past->second.failed_writes.contains(version)) queue_.add(key, now_(), why);
   }
 
-  bool add_those_led(const std::vector<std::string>& keys, priority why, std::optional<std::uint32_t> only = {}) {
-    bool any = false;
-    for (const auto& key : keys) {
-      if (!only || shard_index(key) == only) any = add_if_led(key, why) || any;
-    }
-    return any;
-  }
-
-  bool add_if_led(const std::string& key, priority why) {
-    const bool is_led = shards_.at(shard_index(key)).is_open;
+  /// False if its shard is not led, or is not `only`.
+  bool add_if_led(const std::string& key, priority why, std::optional<std::uint32_t> only = {}) {
+    const auto index = shard_index(key);
+    const bool is_led = shards_.at(index).is_open && only.value_or(index) == index;
     if (is_led) queue_.add(key, now_(), why);
     return is_led;
   }
@@ -363,15 +332,13 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     const term during = shard.current.value();
     auto remembered = shard.memory.extract(taken->key);
     auto memory = remembered ? std::move(remembered.mapped()) : key_memory{};
-    std::erase_if(memory.fights, [&](const auto& each) { return began >= each.second.forget_at; });
-    const auto writes = std::make_shared<own_writes>(cache_, std::exchange(memory.unsettled, {}), shard.caught_up);
-    const auto call = std::make_shared<call_state>(cache_, writes, std::move(memory), began);
+    const auto call = std::make_shared<reconcile_call>(cache_, std::move(memory), shard.caught_up, began);
     call->controller = identity_in(during);
     call->name = figures_.name;
     call->failures = taken->failures;
-    if (checks_rights_)
-      writes->check_rights = [this](const api_request& asked) { return refusal_under(rights_, asked); };
+    call->writes->check_rights = check_rights_;
     const auto departed_uid = departures_.find(taken->key);
+    call->departed_uid = departed_uid;
     shard.woken_by.try_emplace(taken->key);
     const auto since = running_since_.insert(running_since_.end(), began);
     ++shard.running;
@@ -380,7 +347,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
     std::optional<attempt> ended;
     // The guard is refused after *finish*, and names the key if the call outlasts the grace period.
     if (const auto guard = during.hold("the reconciler of " + taken->key)) {
-      ended = reconcile_call{own_, taken->key, departed_uid, during, call}.make(reconcile_);
+      ended = call->make(reconcile_, own_, taken->key, during);
     }
     lock.lock();
 
@@ -396,7 +363,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
 
   // The next four need the lock.
 
-  void remember(shard_state& shard, const std::string& key, call_state& call, bool has_failed) {
+  void remember(shard_state& shard, const std::string& key, reconcile_call& call, bool has_failed) {
     const std::lock_guard lock{call.mutex};
     key_memory& kept = call.memory;
     kept.unsettled = call.writes->take_unsettled();
@@ -451,8 +418,7 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   const kubernetes::cache cache_;
   const kubernetes::controller_options options_;
   const reconciler reconcile_;
-  work_queue queue_;  // Guarded by the mutex. It checks its options, and so comes before any watch is asked for.
-  const std::vector<kubernetes::right> rights_;
+  const kubernetes::resource kind_;
   const informer_set own_;
   const std::vector<source> sources_;
   std::list<informer::listener> listeners_;
@@ -465,10 +431,11 @@ class controller_core : public std::enable_shared_from_this<controller_core> {
   std::string lease_;  // Empty without a manager.
   std::vector<shard_state> shards_;
   std::set<std::uint32_t> open_shards_;
+  work_queue queue_{options_.queue, random_bits(), shard_count()};
   change_backlog backlog_;
   departures departures_;
   bool needs_replay_ = false;
-  bool checks_rights_ = false;
+  rights_check check_rights_;
   std::list<instant> running_since_;  // Of each running call, oldest first.
   controller_figures figures_;
 };

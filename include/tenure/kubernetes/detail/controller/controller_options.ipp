@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string_view>
-
 #include <tenure/detail/config.hpp>
 #include <tenure/kubernetes/controller_options.hpp>
 #include <tenure/kubernetes/detail/cache/metadata.hpp>

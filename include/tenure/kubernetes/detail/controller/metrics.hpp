@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include <tenure/election/time.hpp>
 #include <tenure/manager/detail/prometheus.hpp>
 
 // Controllers' metrics, with controller-runtime's names, labels and buckets, so that its dashboards work.
@@ -28,10 +27,10 @@ class duration_histogram {
     sum_ += sample;
   }
 
-  [[nodiscard]] std::string lines(const std::string& family, const std::string& labels) const {
+  friend std::string lines_of(const std::string& family, const std::string& labels, const duration_histogram& it) {
     std::vector<duration> bounds;
-    for (const std::int64_t each : bounds_) bounds.push_back(each * unit_);
-    return histogram_lines(family, labels, bounds, counts_, number_text(sum_.count()));
+    for (const std::int64_t each : it.bounds_) bounds.push_back(each * it.unit_);
+    return histogram_lines(family, labels, bounds, it.counts_, number_text(it.sum_.count()));
   }
 
  private:
@@ -67,52 +66,46 @@ struct controller_figures {
   duration_histogram work_time{queue_nanoseconds, duration{1}};
 };
 
+inline std::string lines_of(const std::string& family, const std::string& labels, std::uint64_t count) {
+  return sample_line(family, labels, std::to_string(count));
+}
+
+inline std::string lines_of(const std::string& family, const std::string& labels, duration span) {
+  return sample_line(family, labels, seconds_text(span));
+}
+
 inline std::string controller_metrics_text(const std::vector<controller_figures>& all) {
   using figures = controller_figures;
-  std::string text;
-  const auto family = [&](const std::string& name, const char* type, const char* help, const auto& lines_of) {
+  const std::string total = "controller_runtime_reconcile_total";
+  auto text = family_header(total, "counter", "Calls of the reconciler, by their result.");
+  for (const figures& one : all) {
+    for (const auto& [result, count] :
+         {std::pair{"error", one.errors}, {"requeue_after", one.requeues}, {"success", one.successes}})
+      text += lines_of(total, "controller=" + label_value(one.name) + ",result=" + label_value(result), count);
+  }
+
+  const auto family = [&](const std::string& name, const char* type, const char* help, auto figure) {
     text += family_header(name, type, help);
     for (const figures& one : all) {
       auto labels = "controller=" + label_value(one.name);
       if (name.starts_with("workqueue_")) labels += ",name=" + label_value(one.name);
-      text += lines_of(name, labels, one);
+      text += lines_of(name, labels, one.*figure);
     }
   };
-  const auto count = [&](std::uint64_t figures::* value) {
-    return [=](auto& name, auto& labels, const figures& one) {
-      return sample_line(name, labels, std::to_string(one.*value));
-    };
-  };
-  const auto seconds = [&](duration figures::* value) {
-    return [=](auto& name, auto& labels, const figures& one) {
-      return sample_line(name, labels, seconds_text(one.*value));
-    };
-  };
-  const auto buckets = [](duration_histogram figures::* value) {
-    return [=](auto& name, auto& labels, const figures& one) { return (one.*value).lines(name, labels); };
-  };
-
-  family("controller_runtime_reconcile_total", "counter", "Calls of the reconciler, by their result.",
-         [&](const std::string& name, const std::string& labels, const figures& one) {
-           return sample_line(name, labels + R"(,result="error")", std::to_string(one.errors)) +
-                  sample_line(name, labels + R"(,result="requeue_after")", std::to_string(one.requeues)) +
-                  sample_line(name, labels + R"(,result="success")", std::to_string(one.successes));
-         });
-  family("controller_runtime_reconcile_errors_total", "counter", "Calls that failed.", count(&figures::errors));
-  family("controller_runtime_reconcile_time_seconds", "histogram", "How long a call took.",
-         buckets(&figures::reconcile_time));
-  family("controller_runtime_max_concurrent_reconciles", "gauge", "Workers.", count(&figures::workers));
-  family("controller_runtime_active_workers", "gauge", "Workers that are in a call.", count(&figures::active_workers));
-  family("workqueue_depth", "gauge", "Keys that are due and wait for a worker.", count(&figures::depth));
-  family("workqueue_adds_total", "counter", "Times that a key became due.", count(&figures::adds));
-  family("workqueue_retries_total", "counter", "Keys that were queued again after a failure.", count(&figures::errors));
+  family("controller_runtime_reconcile_errors_total", "counter", "Calls that failed.", &figures::errors);
+  family("controller_runtime_reconcile_time_seconds", "histogram", "How long a call took.", &figures::reconcile_time);
+  family("controller_runtime_max_concurrent_reconciles", "gauge", "Workers.", &figures::workers);
+  family("controller_runtime_active_workers", "gauge", "Workers that are in a call.", &figures::active_workers);
+  family("workqueue_depth", "gauge", "Keys that are due and wait for a worker.", &figures::depth);
+  family("workqueue_adds_total", "counter", "Times that a key became due.", &figures::adds);
+  family("workqueue_retries_total", "counter", "Keys that were queued again after a failure.", &figures::errors);
   family("workqueue_queue_duration_seconds", "histogram", "How long a due key waited for a worker.",
-         buckets(&figures::queue_time));
-  family("workqueue_work_duration_seconds", "histogram", "How long a worker had a key.", buckets(&figures::work_time));
+         &figures::queue_time);
+  family("workqueue_work_duration_seconds", "histogram", "How long a worker had a key.", &figures::work_time);
   family("workqueue_unfinished_work_seconds", "gauge", "How long the running calls have taken so far, together.",
-         seconds(&figures::unfinished_work));
+         &figures::unfinished_work);
   family("workqueue_longest_running_processor_seconds", "gauge", "How long the oldest running call has taken so far.",
-         seconds(&figures::longest_running));
+         &figures::longest_running);
   return text;
 }
 

@@ -1,11 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
 #include <stdexcept>
-#include <string>
-#include <string_view>
-#include <utility>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/kubernetes/detail/api/built_in_kinds.hpp>

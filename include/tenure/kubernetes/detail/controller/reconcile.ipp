@@ -1,35 +1,19 @@
 #pragma once
 
-#include <stdexcept>
-#include <string>
-#include <string_view>
-#include <utility>
-
 #include <tenure/detail/config.hpp>
 #include <tenure/kubernetes/detail/cache/metadata.hpp>
 #include <tenure/kubernetes/reconcile.hpp>
-#include <tenure/text.hpp>
 
 namespace tenure::detail::kube {
 
-inline kubernetes::resource beside(kubernetes::resource kind, const json& object) {
-  kind.namespace_name = metadata_text(object, "namespace");
-  return kind;
-}
-
-/// `patch`, to be applied only to the version of `object` that was read.
-inline json unless_changed(const json& object, json patch) {
-  const auto version = metadata_text(object, "resourceVersion");
-  if (version.empty()) throw std::invalid_argument{"the object is gone, or did not come from the server"};
-  patch["metadata"]["resourceVersion"] = version;
-  return patch;
-}
-
+/// Only over the version of `object` that was read.
 inline kubernetes::response write_finalizers(const kubernetes::client& api, const kubernetes::resource& kind,
                                              json& object, const json& finalizers) {
-  json patch;
-  patch["metadata"]["finalizers"] = finalizers;
-  auto reply = api.patch(beside(kind, object), metadata_text(object, "name"), unless_changed(object, std::move(patch)));
+  const auto [home, name] = kubernetes::key_of(object);
+  const auto version = metadata_text(object, "resourceVersion");
+  if (version.empty()) throw std::invalid_argument{"the object is gone, or did not come from the server"};
+  auto reply =
+      api.patch(kind.in(home), name, {{"metadata", {{"finalizers", finalizers}, {"resourceVersion", version}}}});
   if (!reply) return reply;
   object["metadata"]["finalizers"] = finalizers;
   object["metadata"]["resourceVersion"] = meta(reply.body, "resourceVersion");

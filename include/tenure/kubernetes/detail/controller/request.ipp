@@ -1,19 +1,53 @@
 #pragma once
 
-#include <memory>
-#include <stdexcept>
-#include <utility>
-
 #include <tenure/detail/config.hpp>
+#include <tenure/detail/text/utf8.hpp>
 #include <tenure/kubernetes/detail/client/writes.hpp>
 #include <tenure/kubernetes/detail/controller/child_keeper.hpp>
-#include <tenure/kubernetes/detail/controller/json_difference.hpp>
 #include <tenure/kubernetes/reconcile.hpp>
+
+namespace tenure::detail::kube {
+
+/// The merge patch (RFC 7386) from one object to another. It is empty if they are the same. Null counts as absent.
+inline json merge_patch_between(const json& from, const json& to) {
+  json patch = json::object();
+  if (from.is_object()) {
+    for (const auto& [name, value] : from.items()) {
+      if (!value.is_null() && member(to, name).is_null()) patch[name] = nullptr;
+    }
+  }
+  if (!to.is_object()) return patch;
+  for (const auto& [name, value] : to.items()) {
+    const json& before = member(from, name);
+    if (value.is_null() || value == before) continue;
+    if (!value.is_object() || !before.is_object()) {
+      patch[name] = value;
+    } else if (auto inner = merge_patch_between(before, value); !inner.empty()) {
+      patch[name] = std::move(inner);
+    }
+  }
+  return patch;
+}
+
+/// Makes every text in `value` valid UTF-8 of at most `longest` bytes.
+inline void mend_texts(json& value, std::size_t longest) {
+  if (auto* const text = value.get_ptr<std::string*>()) {
+    if (text->size() > longest || !is_utf8(*text)) *text = valid_text(*text, longest);
+  } else if (auto* const members = value.get_ptr<json::object_t*>()) {
+    json::object_t mended;
+    for (auto& [name, inner] : *members) mend_texts(mended[valid_text(name, longest)] = std::move(inner), longest);
+    members->swap(mended);
+  } else if (value.is_array()) {
+    for (json& element : value) mend_texts(element, longest);
+  }
+}
+
+}  // namespace tenure::detail::kube
 
 namespace tenure::kubernetes {
 
 TENURE_INLINE request::request(resource of, object_key named, nlohmann::json found, const tenure::term& during,
-                               std::shared_ptr<detail::kube::call_state> call)
+                               std::shared_ptr<detail::kube::reconcile_call> call)
     : kind{std::move(of)},
       key{std::move(named)},
       api{detail::kube::client_access::make(call->writes).bound_to(during)},
@@ -43,8 +77,7 @@ TENURE_INLINE unsigned request::failures() const noexcept { return call_->failur
 TENURE_INLINE void request::log(std::string_view message, event_kind severity) const {
   const auto about = to_string(key);
   const auto what = in_quotes(about) + ": " + printable(message);
-  detail::kube::cache_access::state_of(cache).report(
-      detail::kube::controller_event(severity, call_->name, what, about));
+  call_->shared().report(detail::kube::controller_event(severity, call_->name, what, about));
 }
 
 TENURE_INLINE void request::refresh() {
@@ -87,7 +120,7 @@ TENURE_INLINE bool request::write_status() {
 TENURE_INLINE response request::write_status_over_new_metadata(const nlohmann::json& changes) const {
   using detail::member;
   using detail::kube::meta;
-  const auto live = detail::kube::look_up(detail::kube::cache_access::state_of(cache).api(), kind, key, {});
+  const auto live = call_->look_up(kind, key);
   auto outdated = detail::kube::conflict_for({.verb = "patch", .target = kind, .name = key.name},
                                              "its spec or its status has changed");
   if (!detail::kube::merge_patch_between(stored_["status"], member(live, "status")).empty()) return outdated;
@@ -110,15 +143,35 @@ TENURE_INLINE response request::write_status_over_new_metadata(const nlohmann::j
 }
 
 TENURE_INLINE nlohmann::json request::ensure(const resource& of, nlohmann::json child, const ensure_options& how) {
-  return detail::kube::child_keeper{*this, of, std::move(child), how, false}.run();
+  return detail::kube::child_keeper{*this, *call_, of, std::move(child), how, false}.run();
 }
 
 TENURE_INLINE nlohmann::json request::ensure_once(const resource& of, nlohmann::json child, const ensure_options& how) {
-  return detail::kube::child_keeper{*this, of, std::move(child), how, true}.run();
+  return detail::kube::child_keeper{*this, *call_, of, std::move(child), how, true}.run();
 }
 
+/// Takes only the children that `ensure` has marked for this controller and that field manager, and for no other.
 TENURE_INLINE std::size_t request::prune(const resource& of, const std::string& field_manager) {
-  return detail::kube::child_keeper::prune(*this, of, field_manager);
+  namespace kube = detail::kube;
+  if (deleted()) return 0;
+  const auto scope = of.namespace_name.empty() ? of.in(key.namespace_name) : of;
+  const auto index_term = kube::ensured_term(kube::metadata_text(object, "uid"));
+  const auto owned = [&](const kube::object_store& store) {
+    return store.indexed(index_term, kube::key_prefix(scope.namespace_name));
+  };
+  std::size_t count = 0;
+  for (const auto& stored : gather(watching(call_->shared(), scope), owned)) {
+    std::unique_lock lock{call_->mutex};
+    if (call_->ensured.contains(kube::call_reads::id_of(scope, stored->key))) continue;
+    lock.unlock();
+    const auto child = stored->unpack();
+    const auto marks = kube::applied_annotations({{"metadata", stored->metadata().unpack()}});
+    const auto& maker = detail::member(marks, kube::annotation_of(field_manager) + kube::maker_suffix);
+    if (kubernetes::being_deleted(child) || marks.size() != 2 || maker != call_->controller) continue;
+    call_->confirm_owner(*this);
+    if (kube::remove_child(api, scope, child)) ++count;
+  }
+  return count;
 }
 
 }  // namespace tenure::kubernetes

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <functional>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include <tenure/kubernetes/controller_options.hpp>
@@ -47,14 +47,14 @@ inline std::optional<std::string> owner_in(const informer_set& owners, const sto
   return key;
 }
 
-/// The one field of the metadata that a built-in filter reads, besides the object's identity. Null for any other.
-inline const char* field_read_by(const kubernetes::filter& when) {
+/// The one field of the metadata that a built-in filter reads, besides the object's identity. Empty for any other.
+inline std::string_view field_read_by(const kubernetes::filter& when) {
   using built_in = bool (*)(const json&, const json&);
   const auto* const function = when.target<built_in>();
-  if (function == nullptr) return nullptr;
+  if (function == nullptr) return {};
   if (*function == kubernetes::generation_changed) return "generation";
   if (*function == kubernetes::labels_changed) return "labels";
-  return *function == kubernetes::annotations_changed ? "annotations" : nullptr;
+  return *function == kubernetes::annotations_changed ? "annotations" : "";
 }
 
 /// An informer that wakes a controller, and how its changes become the controller's keys.
@@ -68,7 +68,7 @@ struct source {
   [[nodiscard]] bool is_own() const noexcept { return !map && !is_owned; }
 
   /// Whether there is no user's function to run, so that its keys can be found on the cache's thread.
-  [[nodiscard]] bool is_plain() const { return !map && (!when || field_read_by(when) != nullptr); }
+  [[nodiscard]] bool is_plain() const { return !map && (!when || !field_read_by(when).empty()); }
 
   /// Runs the user's functions, and throws only through `on_error`. A filter that fails lets the change pass, since
   /// a needless call does less harm than a missing one. Only a user's function is given whole objects.
@@ -82,7 +82,7 @@ struct source {
         on_error(what);
       }
     };
-    const char* const field = field_read_by(when);
+    const auto field = field_read_by(when);
     json before = when ? shown(change.before, field) : json{};
     json after = when ? shown(change.after, field) : json{};
     bool passes = true;
@@ -97,7 +97,7 @@ struct source {
     const auto add_keys_of = [&](const stored_ptr& stored, json& object) {
       if (!stored) return;
       if (is_owned) return add(owner_in(own, *stored));
-      if (!when || field != nullptr) object = stored->unpack();
+      if (!when || !field.empty()) object = stored->unpack();
       attempt("mapping", [&] {
         for (const auto& key : map(object)) attempt("mapping", [&] { add(key_in(own, key)); });
       });
@@ -109,33 +109,49 @@ struct source {
 
  private:
   /// The whole object, unless a filter reads only one field.
-  static json shown(const stored_ptr& object, const char* only) {
-    if (!object || only == nullptr) return object ? object->unpack() : json{};
+  static json shown(const stored_ptr& object, std::string_view only) {
+    if (!object || only.empty()) return object ? object->unpack() : json{};
     json part;
-    for (const char* field : {"uid", "deletionTimestamp", only})
-      part["metadata"][field] = object->metadata()[field].unpack();
+    for (const auto field : std::array<std::string_view, 3>{"uid", "deletionTimestamp", only})
+      part["metadata"][std::string{field}] = object->metadata()[field].unpack();
     return part;
   }
 };
+
+/// Says of a `settings_error` that `step` throws which option it is about.
+template <std::invocable Step>
+void naming(const std::string& option, Step step) try {
+  step();
+} catch (const settings_error& slip) {
+  throw settings_error{option + ": " + slip.what()};
+}
 
 /// Throws `settings_error`.
 inline std::vector<source> sources_of(cache_state& shared, const informer_set& own,
                                       const kubernetes::controller_options& options) {
   std::vector<source> all;
   const auto add = [&](const informer_set& informers, source like) {
+    const auto& kind = informers.any().kind();
+    const auto* const core_kind = kind.api_version == "v1" ? find_built_in("v1", kind.plural) : nullptr;
+    if (field_read_by(like.when) == "generation" && core_kind != nullptr &&
+        !core_kind->has(built_in_kind::generation)) {
+      throw settings_error{kind.plural + " have no generation, so generation_changed would pass no edit"};
+    }
     for (const auto& each : informers.by_namespace) {
       like.from = each.second;
       all.push_back(like);
     }
   };
-  add(own, {.when = options.when});
-  if (own.any().kind().metadata_only && !options.owns.empty()) {
-    throw settings_error{"the metadata of " + own.any().name() + " does not show their kind, so they can own nothing"};
+  naming("when", [&] { add(own, {.when = options.when}); });
+  for (std::size_t index = 0; const auto& each : options.owns) {
+    naming("owns[" + std::to_string(index++) + ']',
+           [&] { add(shared.watch(each.what), {.when = each.when, .is_owned = true}); });
   }
-  for (const auto& each : options.owns) add(shared.watch(each.what), {.when = each.when, .is_owned = true});
-  for (const auto& each : options.watches) {
-    if (!each.map) throw settings_error{"the watch of " + in_quotes(each.what.kind.plural) + " has no mapping"};
-    add(shared.watch(each.what), {.when = each.when, .map = each.map});
+  for (std::size_t index = 0; const auto& each : options.watches) {
+    naming("watches[" + std::to_string(index++) + ']', [&] {
+      if (!each.map) throw settings_error{"the watch of " + in_quotes(each.what.kind.plural) + " has no mapping"};
+      add(shared.watch(each.what), {.when = each.when, .map = each.map});
+    });
   }
   return all;
 }

@@ -11,7 +11,6 @@
 #include <tenure/kubernetes/detail/cache/selectors.hpp>
 #include <tenure/kubernetes/detail/client/backend.hpp>
 #include <tenure/kubernetes/detail/fake/field_owners.hpp>
-#include <tenure/kubernetes/detail/fake/validation.hpp>
 #include <tenure/kubernetes/fake_api_options.hpp>
 #include <tenure/kubernetes/objects.hpp>
 
@@ -46,8 +45,7 @@ class fake_store {
     if (verb == "list") return {200, list(in, request)};
     json body;
     if (!request.body.empty()) body = json::parse(request.body);
-    if (verb == "create") return {201, create(in, request, std::move(body), std::nullopt)};
-    if (verb == "update" && creates_by_update(in, request))
+    if (verb == "create" || (verb == "update" && creates_by_update(in, request)))
       return {201, create(in, request, std::move(body), std::nullopt)};
     if (verb == "update") return {200, update(in, request, std::move(body), std::nullopt)};
     if (verb == "delete") return {200, remove(in, request, body)};
@@ -329,8 +327,7 @@ class fake_store {
     const auto& part = request.target.subresource;
     const field_owners::manager manager{query_value(request, "fieldManager"), true, part};
     const bool force = query_value(request, "force") == "true";
-    json fields = wanted;
-    if (in.info.has_status) fields = part.empty() ? fields : json{{"status", member(wanted, "status")}};
+    json fields = part.empty() ? wanted : json{{"status", member(wanted, "status")}};
     if (in.info.has_status && part.empty()) fields.erase("status");
 
     if (part.empty() && !in.entries.contains(key_in(request, request.name))) {

@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include <tenure/kubernetes/detail/api/json.hpp>
 #include <tenure/kubernetes/detail/fake/refusal.hpp>
 
 namespace tenure::detail::kube {

@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
+#include <map>
+#include <set>
+#include <tuple>
 
 #include <yaml-cpp/yaml.h>
 
@@ -17,19 +15,28 @@
 #include <tenure/elector/detail/beat_link.hpp>
 #include <tenure/kubernetes/detail/api/built_in_kinds.hpp>
 #include <tenure/kubernetes/detail/api/names.hpp>
-#include <tenure/kubernetes/detail/program/role_builder.hpp>
+#include <tenure/kubernetes/detail/cache/metadata.hpp>
 #include <tenure/kubernetes/manifests.hpp>
 #include <tenure/manager/settings.hpp>
 
 namespace tenure::detail::kube {
 
-inline std::vector<json> roles_for(const kubernetes::deployment_plan& plan) {
-  role_builder roles;
+/// Verbs by namespace, and then by group, resource and name. An empty namespace is the whole cluster, and an empty name
+/// is any.
+using grants =
+    std::map<std::string, std::map<std::tuple<std::string, std::string, std::string>, std::set<std::string>>>;
+
+inline grants grants_for(const kubernetes::deployment_plan& plan) {
+  grants all;
+  const auto grant = [&all](const std::string& home, const kubernetes::right& wanted, const std::string& only = {}) {
+    const auto& kind = wanted.kind;
+    const auto resource = kind.plural + (kind.subresource.empty() ? "" : '/' + kind.subresource);
+    all[home][{group_of(kind.api_version), resource, only}].insert(wanted.verbs.begin(), wanted.verbs.end());
+  };
   for (const auto& each : plan.rights) {
     const bool is_anywhere =
         each.kind.namespace_name.empty() && !is_cluster_wide(each.kind) && !plan.namespaces.empty();
-    for (const auto& home : is_anywhere ? plan.namespaces : std::vector{each.kind.namespace_name})
-      roles.grant(home, each);
+    for (const auto& home : is_anywhere ? plan.namespaces : std::vector{each.kind.namespace_name}) grant(home, each);
   }
   const auto& settings = plan.settings;
   const auto& home = settings.resource_namespace.empty() ? plan.namespace_name : settings.resource_namespace;
@@ -38,12 +45,37 @@ inline std::vector<json> roles_for(const kubernetes::deployment_plan& plan) {
   held.push_back({home, settings.resource_name});
   for (const auto& each : held) {
     const auto& place = each.namespace_name.empty() ? home : each.namespace_name;
-    roles.grant(place, {{"v1", "events"}, {"create", "patch"}});
-    roles.grant(place, {leases, {"create"}});  // Kubernetes cannot limit this by name.
-    roles.grant(place, {leases, {"get", "watch", "update"}}, each.name);
-    if (each.name.empty()) roles.grant(place, {leases, {"list", "patch", "delete"}});
+    grant(place, {{"v1", "events"}, {"create", "patch"}});
+    grant(place, {leases, {"create"}});  // Kubernetes cannot limit this by name.
+    grant(place, {leases, {"get", "watch", "update"}}, each.name);
+    if (each.name.empty()) grant(place, {leases, {"list", "patch", "delete"}});
   }
-  return roles.objects_for(plan.name, plan.namespace_name);
+  return all;
+}
+
+/// One Role for each namespace, and one ClusterRole, with their bindings. Outside the account's namespace their names
+/// have it too, since another may have a namesake.
+inline std::vector<json> roles_for(const kubernetes::deployment_plan& plan) {
+  const std::string group = "rbac.authorization.k8s.io";
+  std::vector<json> all;
+  for (const auto& [home, rules] : grants_for(plan)) {
+    const std::string kind = home.empty() ? "ClusterRole" : "Role";
+    json role{{"apiVersion", group + "/v1"}, {"kind", kind}};
+    role["metadata"]["name"] = home == plan.namespace_name ? plan.name : plan.namespace_name + ':' + plan.name;
+    if (!home.empty()) role["metadata"]["namespace"] = home;
+    json binding = role;
+    binding["kind"] = kind + "Binding";
+    binding["roleRef"] = {{"apiGroup", group}, {"kind", kind}, {"name", role["metadata"]["name"]}};
+    binding["subjects"][0] = {{"kind", "ServiceAccount"}, {"name", plan.name}, {"namespace", plan.namespace_name}};
+    for (const auto& [what, verbs] : rules) {
+      const auto& [of_group, resource, only] = what;
+      json rule{{"apiGroups", json::array({of_group})}, {"resources", json::array({resource})}, {"verbs", verbs}};
+      if (!only.empty()) rule["resourceNames"] = json::array({only});
+      role["rules"].push_back(std::move(rule));
+    }
+    all.insert(all.end(), {role, binding});
+  }
+  return all;
 }
 
 /// Null if it serves nothing outside its Pod.

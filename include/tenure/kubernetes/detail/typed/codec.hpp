@@ -1,25 +1,85 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
-#include <concepts>
-#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <stdexcept>
 #include <string>
-#include <string_view>
-#include <type_traits>
 #include <utility>
 
 #include <tenure/election/duration_text.hpp>
 #include <tenure/kubernetes/detail/cache/stored_object.hpp>
 #include <tenure/kubernetes/detail/typed/description.hpp>
-#include <tenure/kubernetes/detail/typed/scalars.hpp>
 
-// Between a described type and JSON. As on the server, a member that is null counts as absent.
+// Between a described type and JSON. It checks what the server would, and a member that is null counts as absent.
+// No message quotes a value, which may be a secret. What needs no type is in fields.ipp.
 
 namespace tenure::detail::kube {
+
+/// Where in an object a value is being read. The first flaw is kept, and reading goes on.
+class place {
+ public:
+  place(std::string& flaw, std::string_view name) noexcept : flaw_{flaw}, name_{name} {}
+  place(const place& parent, std::string_view name) noexcept : flaw_{parent.flaw_}, parent_{&parent}, name_{name} {}
+  place(const place& parent, std::size_t index) noexcept : flaw_{parent.flaw_}, parent_{&parent}, index_{index} {}
+
+  /// `why` continues a sentence that starts with the path.
+  void refuse(std::string_view why) const;
+
+  /// Refuses the value unless it has that type.
+  [[nodiscard]] bool expect(packed_value value, packed_value::tag type, std::string_view name) const {
+    if (value.type() != type) refuse(std::string{"must be "}.append(name));
+    return value.type() == type;
+  }
+
+ private:
+  [[nodiscard]] std::string path() const;
+
+  std::string& flaw_;
+  const place* parent_ = nullptr;
+  std::string_view name_;
+  std::optional<std::size_t> index_;
+};
+
+inline constexpr std::string_view quantity_pattern =
+    R"(^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$)";
+
+/// Go's durations, as far as they surely fit into 64 bits of nanoseconds.
+inline constexpr std::string_view duration_pattern =
+    R"(^-?(0|([0-9]{1,5}(\.[0-9]{1,9})?h|[0-9]{1,7}(\.[0-9]{1,9})?m|[0-9]{1,9}(\.[0-9]{1,9})?(s|ms|us|)"
+    "\xC2\xB5"
+    R"(s|ns)){1,6})$)";
+
+/// The server's `date-time` alone is laxer than RFC 3339.
+inline constexpr std::string_view timestamp_pattern =
+    R"(^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$)";
+
+// Each of these gives nothing for a value that it has refused.
+std::optional<std::int64_t> read_integer(packed_value from, std::int64_t least, std::int64_t most, const place& at);
+std::optional<double> read_number(packed_value from, const place& at);
+std::optional<std::string> read_quantity(packed_value from, const place& at);
+std::optional<duration> read_duration(packed_value from, const place& at);
+std::optional<wall_time> read_timestamp(packed_value from, const place& at);
+
+/// Without a fraction if it has none.
+std::string timestamp_text(wall_time time);
+
+/// `pattern` must live for ever. Throws `std::logic_error` if it is not valid.
+bool matches_pattern(std::string_view pattern, std::string_view text);
+
+/// The bounds and the pattern.
+void check_rules(packed_value value, const field_rules& rules, const place& at);
+
+/// The bytes of a `packed_value`. Throws `std::invalid_argument` for a value that is past a limit.
+std::string pack(const json& value);
+
+/// `given`, or else `identifier` in UpperCamelCase.
+std::string enumerator_name(std::string_view identifier, std::string_view given);
+
+struct conditions_codec {
+  static void read(packed_value from, kubernetes::conditions& into, const place& at);
+  static json write(const kubernetes::conditions& from, std::int64_t generation);
+};
 
 template <described_enum T>
 inline constexpr auto enumerators_of = tenure_enumerators(std::type_identity<T>{});
@@ -36,14 +96,14 @@ template <described_struct T>
 void read_struct(packed_value from, T& into, const place& at) {
   if (!at.expect(from, packed_value::tag::object, "an object")) return;
   for_each_field<T>([&]<class Field>(const Field& one) {
-    const place inside{at, one.rules.name()};
-    const packed_value value = from[one.rules.name()];
-    if (value.is_null() && Field::has(rule_kind::required)) inside.refuse("is required");
+    const place inside{at, one.name()};
+    const packed_value value = from[one.name()];
+    if (value.is_null() && one.has(rule_kind::required)) inside.refuse("is required");
     if (value.is_null()) return;
     // What a struct leaves out has its own type's default, and not that of the member's initializer.
     if constexpr (described_struct<typename Field::type>) into.*Field::pointer = {};
     read_value(value, into.*Field::pointer, inside);
-    if (one.rules.least || one.rules.most || Field::has(rule_kind::pattern)) check_rules(value, one.rules, inside);
+    if (one.least || one.most || one.has(rule_kind::pattern)) check_rules(value, one, inside);
   });
 }
 
@@ -94,7 +154,7 @@ void read_value(packed_value from, T& into, const place& at) {
   if constexpr (std::same_as<T, json>) {
     into = from.unpack();
   } else if constexpr (std::same_as<T, kubernetes::conditions>) {
-    into.read(from, at);
+    conditions_codec::read(from, into, at);
   } else if constexpr (scalar_field<T>) {
     read_scalar(from, into, at);
   } else if constexpr (optional_field<T>) {
@@ -125,11 +185,7 @@ json write_value(const T& value, std::int64_t generation = 0);
 
 template <class T>
 constexpr bool has_required_field() {
-  if constexpr (described_struct<T>) {
-    return !all_fields<T>([](const field_rules& it) { return !it.has(rule_kind::required); });
-  } else {
-    return false;
-  }
+  return !all_fields<T>([](const field_rules& it) { return !it.has(rule_kind::required); });
 }
 
 /// Whether `written` says nothing: it is empty or unset, or a struct whose required fields nobody has filled in.
@@ -152,8 +208,8 @@ json write_struct(const T& value, std::int64_t generation) {
     using type = typename Field::type;
     json written = write_value(value.*Field::pointer, generation);
     const bool is_needless =
-        !Field::has(rule_kind::required) && is_blank<type>(written) && is_blank<type>(write_value(T{}.*Field::pointer));
-    if (!written.is_null() && !is_needless) members[std::string{one.rules.name()}] = std::move(written);
+        !one.has(rule_kind::required) && is_blank<type>(written) && is_blank<type>(write_value(T{}.*Field::pointer));
+    if (!written.is_null() && !is_needless) members[std::string{one.name()}] = std::move(written);
   });
   return members;
 }
@@ -161,7 +217,7 @@ json write_struct(const T& value, std::int64_t generation) {
 template <class T>
 json write_value(const T& value, [[maybe_unused]] std::int64_t generation) {
   if constexpr (std::same_as<T, kubernetes::conditions>) {
-    return value.write(generation);
+    return conditions_codec::write(value, generation);
   } else if constexpr (described_struct<T>) {
     return write_struct(value, generation);
   } else if constexpr (described_enum<T>) {

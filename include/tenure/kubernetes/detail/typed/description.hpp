@@ -2,22 +2,24 @@
 
 #include <chrono>
 #include <concepts>
-#include <cstddef>
-#include <optional>
 #include <ratio>
 #include <string>
-#include <string_view>
 #include <type_traits>
-#include <utility>
 #include <vector>
 
 #include <boost/hana/basic_tuple.hpp>
 #include <boost/hana/for_each.hpp>
+#include <nlohmann/json_fwd.hpp>
 
 #include <tenure/kubernetes/detail/typed/field_rules.hpp>
-#include <tenure/kubernetes/field_types.hpp>
 
 // What `TENURE_FIELDS` makes of a struct, and all that can be found wrong with that at compile time.
+
+namespace tenure::kubernetes {
+struct quantity;
+struct int_or_string;
+class conditions;
+}  // namespace tenure::kubernetes
 
 namespace tenure::detail::kube {
 
@@ -83,11 +85,8 @@ struct member_of<Member Owner::*> {
 
 /// One member of a struct, with its rules.
 template <auto Pointer, rule_kind... Kinds>
-struct field : member_of<decltype(Pointer)> {
+struct field : member_of<decltype(Pointer)>, field_rules {
   static constexpr auto pointer = Pointer;
-  static constexpr bool has([[maybe_unused]] rule_kind kind) { return ((Kinds == kind) || ...); }
-
-  field_rules rules;
 };
 
 /// In place of a field that has been refused, so that no further error follows.
@@ -97,23 +96,31 @@ struct refused_field {};
 template <described_struct T>
 inline constexpr auto fields_of = tenure_fields(std::type_identity<T>{});
 
-template <described_struct T, class Visit>
-constexpr void for_each_field(Visit visit) {
-  boost::hana::for_each(fields_of<T>, [&]<class Field>(const Field& one) {
-    if constexpr (requires { Field::pointer; }) visit(one);
-  });
+/// A type that is not described has none.
+template <class T, class Visit>
+constexpr void for_each_field([[maybe_unused]] Visit visit) {
+  if constexpr (described_struct<T>) {
+    boost::hana::for_each(fields_of<T>, [&]<class Field>(const Field& one) {
+      if constexpr (requires { Field::pointer; }) visit(one);
+    });
+  }
+}
+
+template <class T, class Test>
+constexpr bool all_fields(Test test) {
+  bool holds = true;
+  for_each_field<T>([&](const auto& one) { holds = holds && test(one); });
+  return holds;
 }
 
 /// How many fields of `T` have such a rule, in nested structs too. `Only` counts those of one type.
 template <class T, class Only = void>
 constexpr int count_rule(rule_kind kind) {
   int count = 0;
-  if constexpr (described_struct<T>) {
-    for_each_field<T>([&]<class Field>(const Field& /*one*/) {
-      const bool counts = Field::has(kind) && (std::is_void_v<Only> || std::same_as<typename Field::value, Only>);
-      count += (counts ? 1 : 0) + count_rule<typename Field::value, Only>(kind);
-    });
-  }
+  for_each_field<T>([&]<class Field>(const Field& one) {
+    const bool counts = one.has(kind) && (std::is_void_v<Only> || std::same_as<typename Field::value, Only>);
+    count += (counts ? 1 : 0) + count_rule<typename Field::value, Only>(kind);
+  });
   return count;
 }
 
@@ -166,18 +173,11 @@ constexpr auto field_of([[maybe_unused]] std::string_view member, [[maybe_unused
   using types = member_of<decltype(Pointer)>;
   if constexpr (supported_leaf<typename types::leaf, typename types::owner>) {
     field<Pointer, Kinds...> made{{}, field_rules{member}};
-    (made.rules.add(rules), ...);
+    (made.add(rules), ...);
     return made;
   } else {
     return refused_field<Pointer>{};
   }
-}
-
-template <class T, class Test>
-constexpr bool all_fields(Test test) {
-  bool holds = true;
-  for_each_field<T>([&](const auto& one) { holds = holds && test(one.rules); });
-  return holds;
 }
 
 constexpr bool has_room(const field_rules& rules) { return !rules.least || rules.allows(*rules.least); }
@@ -206,12 +206,9 @@ template <class T>
 constexpr bool are_defaults_allowed() {
   // Neither const nor braces, with which g++ 12 and clang 19 take a string for no constant.
   T defaults = T();  // NOLINT(misc-const-correctness)
-  bool holds = true;
-  for_each_field<T>([&]<class Field>(const Field& one) {
-    holds = holds && (Field::has(rule_kind::required) || !has_room(one.rules) ||
-                      is_default_allowed(defaults.*Field::pointer, one.rules));
+  return all_fields<T>([&]<class Field>(const Field& one) {
+    return one.has(rule_kind::required) || !has_room(one) || is_default_allowed(defaults.*Field::pointer, one);
   });
-  return holds;
 }
 
 /// True too if the defaults are no constants. Then they are checked when the CRD is made.

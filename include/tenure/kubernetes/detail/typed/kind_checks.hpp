@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <concepts>
-#include <cstddef>
-#include <string>
 #include <string_view>
 
 #include <tenure/detail/text/split.hpp>
@@ -65,15 +62,10 @@ constexpr bool has_valid_names() {
 
 template <class T>
 constexpr bool has_misplaced_scale() {
-  bool is_found = false;
-  if constexpr (described_struct<T>) {
-    for_each_field<T>([&]<class Field>(const Field& /*one*/) {
-      using value = typename Field::value;
-      is_found =
-          is_found || (Field::has(rule_kind::scale) && !integer_field<value> && !std::same_as<value, std::string>);
-    });
-  }
-  return is_found;
+  return !all_fields<T>([]<class Field>(const Field& one) {
+    return !one.has(rule_kind::scale) || integer_field<typename Field::value> ||
+           std::same_as<typename Field::value, std::string>;
+  });
 }
 
 template <class Spec, class Status>
@@ -88,14 +80,10 @@ constexpr bool is_scale_whole() {
 /// Whether the members that the controller writes have its types, where the struct has them.
 template <class Status>
 constexpr bool fits_controller() {
-  bool fits = true;
-  if constexpr (described_struct<Status>) {
-    for_each_field<Status>([&]<class Field>(const Field& one) {
-      if (one.rules.name() == "conditions") fits = fits && std::same_as<typename Field::type, kubernetes::conditions>;
-      if (one.rules.name() == "observedGeneration") fits = fits && integer_field<typename Field::value>;
-    });
-  }
-  return fits;
+  return all_fields<Status>([]<class Field>(const Field& one) {
+    if (one.name() == "conditions") return std::same_as<typename Field::type, kubernetes::conditions>;
+    return one.name() != "observedGeneration" || integer_field<typename Field::value>;
+  });
 }
 
 template <literal ApiVersion, literal Kind, class Spec, class Status, class... Traits>

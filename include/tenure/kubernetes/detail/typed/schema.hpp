@@ -1,16 +1,11 @@
 #pragma once
 
-#include <concepts>
-#include <cstddef>
-#include <cstdint>
 #include <limits>
 #include <stdexcept>
 #include <string>
-#include <string_view>
-#include <utility>
 #include <vector>
 
-#include <tenure/kubernetes/detail/typed/codec.hpp>
+#include <tenure/kubernetes/fields.hpp>
 
 // From a described type to its part of a CRD.
 
@@ -50,11 +45,11 @@ template <class T>
 json schema_of(const std::string& path, schema_notes& notes);
 
 /// Null if it has none. Throws `std::logic_error` for one that the server would refuse.
-template <class Field>
-json default_of(const typename Field::type& initial, const field_rules& rules, const std::string& path) {
+template <class T>
+json default_of(const T& initial, const field_rules& rules, const std::string& path) {
   json written = write_value(initial);
-  if (Field::has(rule_kind::required) || is_blank<typename Field::type>(written)) return nullptr;
-  typename Field::type copy{};
+  if (rules.has(rule_kind::required) || is_blank<T>(written)) return nullptr;
+  T copy{};
   auto flaw = read_json(written, copy, path.substr(1));
   check_rules(packed_value{pack(written).data()}, rules, place{flaw, std::string_view{path}.substr(1)});
   if (!flaw.empty()) throw std::logic_error{"a default is not valid: " + flaw};
@@ -66,9 +61,9 @@ json struct_schema(const std::string& path, schema_notes& notes) {
   json schema{{"type", "object"}};
   const T defaults{};
   for_each_field<T>([&]<class Field>(const Field& one) {
-    const auto inside = path + '.' + std::string{one.rules.name()};
-    add_field(schema, schema_of<typename Field::value>(inside, notes), one.rules,
-              default_of<Field>(defaults.*Field::pointer, one.rules, inside), inside, notes);
+    const auto inside = path + '.' + std::string{one.name()};
+    add_field(schema, schema_of<typename Field::value>(inside, notes), one,
+              default_of(defaults.*Field::pointer, one, inside), inside, notes);
   });
   return schema;
 }

@@ -1,12 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <utility>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/detail/text/split.hpp>

@@ -1,20 +1,17 @@
 #pragma once
 
 #include <algorithm>
-#include <cstddef>
-#include <cstdint>
 #include <exception>
-#include <functional>
 #include <optional>
 #include <stdexcept>
-#include <string>
-#include <utility>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/detail/text/exception.hpp>
 #include <tenure/kubernetes/detail/cache/metadata.hpp>
-#include <tenure/kubernetes/detail/typed/typed_call.hpp>
+#include <tenure/kubernetes/typed_controller.hpp>
 #include <tenure/text.hpp>
+
+// The part of a typed controller that knows no type.
 
 namespace tenure::detail::kube {
 

@@ -1,26 +1,52 @@
 #pragma once
 
-#include <algorithm>
-#include <chrono>
 #include <cmath>
-#include <cstdint>
 #include <map>
-#include <optional>
 #include <regex>
-#include <stdexcept>
-#include <string>
-#include <string_view>
 
 #include <tenure/detail/config.hpp>
+#include <tenure/detail/text/split.hpp>
 #include <tenure/detail/text/utf8.hpp>
-#include <tenure/election/duration_text.hpp>
 #include <tenure/election/timestamp.hpp>
-#include <tenure/kubernetes/detail/cache/stored_object.hpp>
-#include <tenure/kubernetes/detail/typed/quantity_text.hpp>
-#include <tenure/kubernetes/detail/typed/scalars.hpp>
+#include <tenure/kubernetes/fields.hpp>
 #include <tenure/text.hpp>
 
 namespace tenure::detail::kube {
+
+/// What a quantity's suffix multiplies by.
+inline std::optional<double> factor_of(std::string_view suffix) {
+  if (suffix.empty()) return 1;
+  if (const auto step = std::string_view{"KMGTPE"}.find(suffix.front());
+      suffix.substr(1) == "i" && step != std::string_view::npos) {
+    return std::pow(1024.0, static_cast<double>(step + 1));
+  }
+  if (const auto step = std::string_view{"num.kMGTPE"}.find(suffix.front());
+      suffix.size() == 1 && suffix != "." && step != std::string_view::npos) {
+    return std::pow(1000.0, static_cast<double>(step) - 3);
+  }
+  if (suffix.front() != 'e' && suffix.front() != 'E') return std::nullopt;
+  const bool is_small = suffix.substr(1).starts_with('-');
+  suffix.remove_prefix(is_small || suffix.substr(1).starts_with('+') ? 2 : 1);
+  unsigned exponent = 0;
+  if (suffix.size() > 2 || !parse_number(suffix, exponent)) return std::nullopt;
+  return std::pow(is_small ? 0.1 : 10.0, exponent);
+}
+
+/// Nothing if `text` is no quantity.
+inline std::optional<double> value_of_quantity(std::string_view text) {
+  const double sign = text.starts_with('-') ? -1 : 1;
+  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
+  const auto digits = text.substr(0, text.find_first_not_of("0123456789."));
+  const auto factor = factor_of(text.substr(digits.size()));
+  if (!factor || digits.empty() || digits == "." || std::ranges::count(digits, '.') > 1) return std::nullopt;
+  double number = 0;
+  double divisor = 0;  // Until the point.
+  for (const char c : digits) {
+    divisor = c == '.' ? 1 : divisor * 10;
+    if (c != '.') number = number * 10 + (c - '0');
+  }
+  return sign * number * *factor / std::max(divisor, 1.0);
+}
 
 /// The server counts and matches characters, and not bytes.
 inline std::wstring code_points(std::string_view text) {
@@ -154,4 +180,72 @@ TENURE_INLINE std::string enumerator_name(std::string_view identifier, std::stri
   return name;
 }
 
+TENURE_INLINE void conditions_codec::read(packed_value from, kubernetes::conditions& into, const place& at) {
+  if (!at.expect(from, packed_value::tag::array, "a list")) return;
+  into.entries_.clear();
+  from.for_each_element([&](packed_value one) {
+    const place inside{at, into.entries_.size()};
+    const auto text = [&](std::string_view name, bool is_required) {
+      const bool is_text = (is_required || !one[name].is_null()) &&
+                           place{inside, name}.expect(one[name], packed_value::tag::text, "a string");
+      return std::string{is_text ? one[name].text().value() : ""};
+    };
+    kubernetes::conditions::entry next{
+        {text("type", true), std::nullopt, text("reason", false), text("message", false)}};
+    const auto status = text("status", true);
+    if (status == "True" || status == "False") next.value.status = status == "True";
+    if (!next.value.status && status != "Unknown")
+      place{inside, "status"}.refuse("must be one of True, False, Unknown");
+    if (into.find(next.value.type)) place{inside, "type"}.refuse("must be unique");
+    if (const auto time = one["lastTransitionTime"]; !time.is_null())
+      next.changed_at = read_timestamp(time, {inside, "lastTransitionTime"});
+    if (const auto seen = one["observedGeneration"]; !seen.is_null()) {
+      next.observed_generation = read_integer(seen, INT64_MIN, INT64_MAX, {inside, "observedGeneration"}).value_or(0);
+    }
+    into.entries_.push_back(std::move(next));
+  });
+}
+
+TENURE_INLINE json conditions_codec::write(const kubernetes::conditions& from, std::int64_t generation) {
+  auto all = json::array();
+  for (const auto& [value, changed_at, observed_generation, was_set] : from.entries_) {
+    const char* const status = !value.status ? "Unknown" : *value.status ? "True" : "False";
+    auto& one = all.emplace_back(
+        json{{"type", value.type}, {"status", status}, {"reason", value.reason}, {"message", value.message}});
+    if (changed_at) one["lastTransitionTime"] = timestamp_text(*changed_at);
+    if (const auto seen = was_set ? generation : observed_generation; seen != 0) one["observedGeneration"] = seen;
+  }
+  return all;
+}
+
 }  // namespace tenure::detail::kube
+
+namespace tenure::kubernetes {
+
+TENURE_INLINE double quantity::value() const {
+  if (const auto amount = detail::kube::value_of_quantity(text)) return *amount;
+  throw std::invalid_argument{in_quotes(text) + " is not a quantity such as 500m or 2Gi"};
+}
+
+TENURE_INLINE bool conditions::set(const condition& wanted) {
+  const condition next{wanted.type, wanted.status, detail::valid_text(wanted.reason, 1024),
+                       detail::valid_text(wanted.message, detail::kube::longest_status_text)};
+  const auto found = std::ranges::find(entries_, next.type, [](const entry& it) { return it.value.type; });
+  entry& present = found != entries_.end() ? *found : entries_.emplace_back();
+  if (!present.changed_at || present.value.status != next.status) {
+    present.changed_at = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  }
+  present.was_set = true;
+  return std::exchange(present.value, next) != next;
+}
+
+TENURE_INLINE std::optional<condition> conditions::find(std::string_view type) const {
+  const auto found = std::ranges::find_if(entries_, [&](const entry& it) { return it.value.type == type; });
+  return found != entries_.end() ? std::optional{found->value} : std::nullopt;
+}
+
+TENURE_INLINE bool conditions::remove(std::string_view type) {
+  return std::erase_if(entries_, [&](const entry& it) { return it.value.type == type; }) > 0;
+}
+
+}  // namespace tenure::kubernetes
