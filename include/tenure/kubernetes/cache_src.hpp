@@ -11,7 +11,5 @@
 #include <tenure/kubernetes/detail/cache/stored_object.ipp>
 #include <tenure/kubernetes/detail/controller/controller.ipp>
 #include <tenure/kubernetes/detail/controller/controller_options.ipp>
-#include <tenure/kubernetes/detail/controller/controller_shards.ipp>
 #include <tenure/kubernetes/detail/controller/request.ipp>
-#include <tenure/kubernetes/detail/controller/work_queue.ipp>
 #include <tenure/kubernetes/detail/fake/controller_harness.ipp>

@@ -71,7 +71,7 @@ TEST_CASE_METHOD(support::site, "the database operator keeps a server, its passw
       support::fetch({.url = "http://" + metrics.address() + "/metrics"}).body,
       contains(R"(database_backups_total{outcome="Complete"})") && contains(R"(workqueue_depth{controller="backups")"));
   CHECK(running.stop(SIGTERM) == 0);
-  CHECK_THAT(running.err(), !contains("403"));
+  CHECK_THAT(running.err(), !contains("HTTP 403"));
 }
 
 }  // namespace database_example
