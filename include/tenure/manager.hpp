@@ -7,16 +7,86 @@
 #include <string>
 #include <utility>
 
+#include <tenure/detail/os/home_process.hpp>
 #include <tenure/elector.hpp>
-#include <tenure/manager/detail/any_manager.hpp>
-#include <tenure/manager/detail/policy_checks.hpp>
+#include <tenure/manager/detail/manager_setup.hpp>
+#include <tenure/manager/detail/runnable_traits.hpp>
 #include <tenure/manager/health.hpp>
 #include <tenure/manager/options.hpp>
 #include <tenure/manager/runnable.hpp>
-#include <tenure/manager/runnable_group.hpp>
 #include <tenure/manager/stop_plan.hpp>
 
 namespace tenure {
+namespace detail {
+
+class group;
+class supervisor;
+
+/// A `manager`, whatever its policies, so that all but its constructor is compiled once. `manager` documents the
+/// members. Thread-safe.
+class any_manager {
+ public:
+  /// Throws `settings_error`.
+  explicit any_manager(manager_setup setup);
+  any_manager(const any_manager&) = delete;
+  any_manager& operator=(const any_manager&) = delete;
+  ~any_manager();
+
+  std::shared_ptr<group> add(runnable what) const;
+  manager_outcome run(const std::stop_token& stop) const;
+  void start(const std::stop_token& stop) const;
+  void request_stop() const;
+  void set_note(std::string text) const;
+  manager_outcome join() const;
+  [[nodiscard]] tenure::health health() const;
+
+  /// Without the callbacks.
+  [[nodiscard]] const manager_options& options() const noexcept;
+
+ private:
+  /// A call keeps a copy, since a runnable may destroy the manager.
+  [[nodiscard]] std::shared_ptr<supervisor> kept() const noexcept { return supervisor_; }
+
+  std::shared_ptr<supervisor> supervisor_;
+  home_process home_;
+};
+
+}  // namespace detail
+
+/// The runnables of one stage, or the leader work of one Lease. `manager::add` gives it.
+/// A cheap, thread-safe handle that stays safe to use after its manager. An empty one does nothing.
+class runnable_group {
+ public:
+  runnable_group() = default;
+
+  /// The manager makes these.
+  explicit runnable_group(std::shared_ptr<detail::group> state) noexcept : state_{std::move(state)} {}
+
+  /// False if it is empty.
+  explicit operator bool() const noexcept { return state_ != nullptr; }
+
+  /// Stops this group for good, within the grace period, and concludes its Lease. The rest of the manager goes on.
+  /// What had not started never will. It waits for no runnable.
+  void request_stop() const;
+
+  /// `request_stop`, and every caller returns only when the group has ended. From one of the group's own runnables
+  /// it requests the stop, and throws `std::logic_error`.
+  void stop_and_wait() const;
+
+  /// As `elector::step_down`, if the group has an election. Its runnables are called again in its next term.
+  void step_down() const;
+
+  /// As `elector::hand_over`. False too if the group has no election.
+  bool hand_over(const handover_options& how = {}) const;
+
+  /// As `elector::set_note`, for this group's Lease alone, until `manager::set_note` replaces it.
+  void set_note(const std::string& text) const;
+
+  friend bool operator==(const runnable_group&, const runnable_group&) = default;
+
+ private:
+  std::shared_ptr<detail::group> state_;
+};
 
 /// Starts an operator's runnables in stages, runs an election for each Lease that they need, and stops them in the
 /// order of `Plan`. It is started once, by `run` or `start`, and runs until a stop, a runnable's error or a loss.
@@ -65,7 +135,7 @@ class manager {
       detail::check_not_null(name, what);
       return detail::object_in(what).add_to(*this, name, where, state_.options());
     } else {
-      return state_.add(detail::make_runnable(std::move(name), std::move(what), std::move(where)));
+      return runnable_group{state_.add(detail::make_runnable(std::move(name), std::move(what), std::move(where)))};
     }
   }
 
@@ -113,13 +183,10 @@ class manager {
         return any_lock{locks->lease(id.namespace_name, id.name)};
       };
       const auto read_clock = [time] { return detail::moment{time.now(), time.wall_now()}; };
-      return {detail::make_runtime(time),
-              std::move(options),
-              std::move(make_election),
-              std::move(make_lock),
-              read_clock,
-              Shutdown::waits,
-              detail::plan_traits<Plan>::order()};
+      const auto& steps = detail::plan_traits<Plan>::steps;
+      return {detail::make_runtime(time),  std::move(options), std::move(make_election),
+              std::move(make_lock),        read_clock,         Shutdown::waits,
+              {steps.begin(), steps.end()}};
     } else {
       return {};  // The class has said what is wrong.
     }
@@ -129,3 +196,7 @@ class manager {
 };
 
 }  // namespace tenure
+
+#ifndef TENURE_SEPARATE_COMPILATION
+#include <tenure/manager/detail/manager.ipp>
+#endif

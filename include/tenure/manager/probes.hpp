@@ -3,7 +3,6 @@
 // The answers of the probe endpoints as plain values, for any HTTP server. Needs nlohmann_json.
 
 #include <algorithm>
-#include <charconv>
 #include <chrono>
 #include <cstddef>
 #include <functional>
@@ -42,9 +41,7 @@ inline std::string percent_decoded(std::string_view text) {
   std::string plain;
   for (std::size_t i = 0; i < text.size(); ++i) {
     unsigned char byte = 0;
-    const char* const digits = text.data() + i + 1;
-    const bool escape =
-        text[i] == '%' && i + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    const bool escape = text[i] == '%' && i + 2 < text.size() && parse_number(text.substr(i + 1, 2), byte, 16);
     plain += escape ? static_cast<char>(byte) : text[i];
     i += escape ? 2 : 0;
   }

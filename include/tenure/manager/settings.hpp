@@ -1,6 +1,6 @@
 #pragma once
 
-// Reads `operator_settings` from flags, the environment and JSON. Needs nlohmann_json and Boost.Hana.
+// Reads `operator_settings` from flags, the environment and JSON. Needs nlohmann_json.
 // Each function throws `settings_error`, which names the flag, variable or key.
 
 #include <unistd.h>

@@ -1,20 +1,12 @@
 #pragma once
 
-#include <cstddef>
+#include <algorithm>
+#include <array>
+#include <concepts>
 #include <optional>
-#include <type_traits>
-#include <vector>
 
-#include <boost/hana/contains.hpp>
-#include <boost/hana/count.hpp>
-#include <boost/hana/equal.hpp>
-#include <boost/hana/index_if.hpp>
-#include <boost/hana/integral_constant.hpp>
-#include <boost/hana/optional.hpp>
-#include <boost/hana/tuple.hpp>
-#include <boost/hana/type.hpp>
-
-#include <tenure/manager/stage.hpp>
+#include <tenure/manager/runnable.hpp>
+#include <tenure/policy/checks.hpp>
 
 namespace tenure {
 
@@ -41,92 +33,52 @@ using default_stop_plan = stop_plan<plan::stop<stage::leader>, plan::release, pl
 
 namespace detail {
 
-/// A stop plan at run time.
-struct stop_order {
-  std::vector<std::optional<stage>> steps;  ///< The stage to stop, or nothing for the release.
-  bool leader_first = true;
-  bool releases_at_once = true;
-};
+/// The stage to stop, or nothing for the release.
+using stop_step = std::optional<stage>;
 
 template <class Step>
-inline constexpr std::optional<stage> stage_of{};
+inline constexpr stop_step stage_of{};
 template <stage Which>
-inline constexpr std::optional<stage> stage_of<plan::stop<Which>>{Which};
-
-enum class plan_fault {
-  none,
-  not_a_plan,
-  not_a_step,
-  repeated_step,
-  omits_leader,
-  omits_tasks,
-  omits_caches,
-  omits_webhooks,
-  omits_probes,
-  omits_release,
-  early_release,
-  early_dependency,
-};
+inline constexpr stop_step stage_of<plan::stop<Which>>{Which};
 
 template <class Plan>
 struct plan_traits {
-  static constexpr plan_fault fault = plan_fault::not_a_plan;
+  static constexpr int fault = 1;
 };
 
 template <class... Steps>
 struct plan_traits<stop_plan<Steps...>> {
-  static constexpr auto listed = boost::hana::tuple_t<Steps...>;
+  static constexpr std::array<stop_step, sizeof...(Steps)> steps{stage_of<Steps>...};
 
-  template <class Step>
-  static constexpr bool has = decltype(boost::hana::contains(listed, boost::hana::type_c<Step>))::value;
-
-  template <class Step>
-  static constexpr std::size_t times = decltype(boost::hana::count(listed, boost::hana::type_c<Step>))::value;
-
-  template <class Step>
-  static constexpr std::size_t place = boost::hana::index_if(listed, boost::hana::equal.to(boost::hana::type_c<Step>))
-                                           .value_or(boost::hana::size_c<sizeof...(Steps)>);
-
-  static constexpr std::size_t leader = place<plan::stop<stage::leader>>;
-
-  template <stage Which>
-  static constexpr bool before_leader = place<plan::stop<Which>> < leader;
-
-  /// The first, if there are several.
-  static constexpr plan_fault fault = [] {
-    if (!((stage_of<Steps>.has_value() || std::is_same_v<Steps, plan::release>) && ...)) return plan_fault::not_a_step;
-    if (!((times<Steps> == 1) && ...)) return plan_fault::repeated_step;
-    if (!has<plan::stop<stage::leader>>) return plan_fault::omits_leader;
-    if (!has<plan::stop<stage::tasks>>) return plan_fault::omits_tasks;
-    if (!has<plan::stop<stage::caches>>) return plan_fault::omits_caches;
-    if (!has<plan::stop<stage::webhooks>>) return plan_fault::omits_webhooks;
-    if (!has<plan::stop<stage::probes>>) return plan_fault::omits_probes;
-    if (!has<plan::release>) return plan_fault::omits_release;
-    if (place<plan::release> < leader) return plan_fault::early_release;
-    const bool early = before_leader<stage::caches> || before_leader<stage::webhooks> || before_leader<stage::probes>;
-    return early ? plan_fault::early_dependency : plan_fault::none;
+  static constexpr int fault = [] {
+    const auto has = [](stop_step step) { return std::ranges::count(steps, step) > 0; };
+    const auto follows_leader = [](stop_step step) {
+      return std::ranges::find(steps, step) > std::ranges::find(steps, stop_step{stage::leader});
+    };
+    return first_unmet(
+        true, ((stage_of<Steps>.has_value() || std::same_as<Steps, plan::release>) && ...),
+        ((std::ranges::count(steps, stage_of<Steps>) == 1) && ...), has(stage::leader), has(stage::tasks),
+        has(stage::caches), has(stage::webhooks), has(stage::probes), has(std::nullopt), follows_leader(std::nullopt),
+        follows_leader(stage::caches) && follows_leader(stage::webhooks) && follows_leader(stage::probes));
   }();
-
-  static stop_order order() { return {{stage_of<Steps>...}, leader == 0, place<plan::release> == leader + 1}; }
 };
 
 template <class Plan>
 struct plan_check {
-  static constexpr plan_fault fault = plan_traits<Plan>::fault;
-  static_assert(fault != plan_fault::not_a_plan, "this Plan is not a stop plan; write tenure::stop_plan<steps...>");
-  static_assert(fault != plan_fault::not_a_step,
-                "this stop plan has something that is not a step; use plan::stop<stage> and plan::release");
-  static_assert(fault != plan_fault::repeated_step, "this stop plan repeats a step; list each one once");
-  static_assert(fault != plan_fault::omits_leader, "this stop plan omits a stage; add plan::stop<stage::leader>");
-  static_assert(fault != plan_fault::omits_tasks, "this stop plan omits a stage; add plan::stop<stage::tasks>");
-  static_assert(fault != plan_fault::omits_caches, "this stop plan omits a stage; add plan::stop<stage::caches>");
-  static_assert(fault != plan_fault::omits_webhooks, "this stop plan omits a stage; add plan::stop<stage::webhooks>");
-  static_assert(fault != plan_fault::omits_probes, "this stop plan omits a stage; add plan::stop<stage::probes>");
-  static_assert(fault != plan_fault::omits_release, "this stop plan never ends its elections; add plan::release");
-  static_assert(fault != plan_fault::early_release,
+  static constexpr int fault = plan_traits<Plan>::fault;
+  static_assert(fault != 1, "this Plan is not a stop plan; write tenure::stop_plan<steps...>");
+  static_assert(fault != 2, "this stop plan has something that is not a step; use plan::stop<stage> and plan::release");
+  static_assert(fault != 3, "this stop plan repeats a step; list each one once");
+  static_assert(fault != 4, "this stop plan omits a stage; add plan::stop<stage::leader>");
+  static_assert(fault != 5, "this stop plan omits a stage; add plan::stop<stage::tasks>");
+  static_assert(fault != 6, "this stop plan omits a stage; add plan::stop<stage::caches>");
+  static_assert(fault != 7, "this stop plan omits a stage; add plan::stop<stage::webhooks>");
+  static_assert(fault != 8, "this stop plan omits a stage; add plan::stop<stage::probes>");
+  static_assert(fault != 9, "this stop plan never ends its elections; add plan::release");
+  static_assert(fault != 10,
                 "this stop plan releases before leader work is waited for, so two leaders could overlap; "
                 "put plan::release after plan::stop<stage::leader>");
-  static_assert(fault != plan_fault::early_dependency,
+  static_assert(fault != 11,
                 "this stop plan first stops something that leader work depends on; "
                 "put caches, webhooks and probes after plan::stop<stage::leader>");
 };

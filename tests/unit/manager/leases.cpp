@@ -1,6 +1,7 @@
 // An election for each controller.
 
 #include <memory>
+#include <optional>
 
 #include "unit/manager/bench.hpp"
 
@@ -129,6 +130,44 @@ TEST_CASE("steering that throws fails the manager") {
   CHECK(outcome.exit_code() == 1);
   CHECK(outcome.errors.at(0).message == "no");
   CHECK(a.locks.lease("main").count() == 0);
+}
+
+TEST_CASE("shards that disagree on their count are refused") {
+  pod a;
+  CHECK(a.add("first", {.shard = tenure::shards("web", 2).front()}));
+  CHECK_THROWS_WITH(a.add("second", {.shard = tenure::shards("web", 3).back()}),
+                    contains(R"("second" gives "web" another number of shards)"));
+  CHECK(a.add("second", {.shard = tenure::shards("web", 2).back()}));
+  CHECK(a.manager.health().leases.size() == 2);
+}
+
+TEST_CASE("shards that are added late are refused if other work has the Lease that they must keep") {
+  pod a;
+  a.add("plain");
+  a.start();
+  const auto part = tenure::shards("web", 1).front();
+  CHECK_THROWS_WITH(a.add("web", {.shard = part}), contains("add it before the manager starts"));
+  CHECK(a.manager.health().leases.size() == 1);
+  CHECK(a.add("web", {.lease = {.name = "web"}, .shard = part}));
+  a.await("web started");
+}
+
+TEST_CASE("a shard's runnable that destroys its manager still has its Lease released") {
+  const tenure::testing::fake_locks locks;
+  const auto started = std::make_shared<gate>();
+  const auto gone = std::make_shared<gate>();
+  std::optional<decltype(pod::manager)> manager;
+  const auto destroy = [&manager, started, gone](const term& /*current*/) {
+    started->wait();
+    manager.reset();
+    gone->open();
+  };
+  manager.emplace(locks, tenure::manager_options{.lease = "main", .on_event = {}});
+  manager->add("web", destroy, {.shard = tenure::shards("web", 1).front()});
+  manager->start();
+  started->open();
+  gone->wait();
+  CHECK(eventually([&] { return locks.lease("web-0").holder().empty(); }));
 }
 
 }  // namespace bench

@@ -9,7 +9,6 @@
 #include <string>
 #include <utility>
 
-#include <tenure/elector/detail/any_elector.hpp>
 #include <tenure/manager/detail/group.hpp>
 #include <tenure/manager/detail/unfit_leader.hpp>
 
@@ -26,6 +25,10 @@ class elected_group final : public group {
   [[nodiscard]] std::shared_ptr<election> prepare(const lease_spec& lease, const election_factory& make_election,
                                                   shard_layout* layout) {
     const auto& settings = context().options;
+    const auto ready_to_lead = [this, weak = weak_from_this()] {
+      const auto self = weak.lock();
+      return self && is_ready_to_lead();
+    };
     election_setup setup{.threads = context().threads,
                          .options = {.identity = settings.identity,
                                      .timings = *lease.timings,
@@ -39,11 +42,7 @@ class elected_group final : public group {
                                      .on_event = nullptr,
                                      .before_work = relay_to(context().before_work),
                                      .allow_handover = settings.allow_handover,
-                                     .ready_to_lead =
-                                         [this, weak = weak_from_this()] {
-                                           const auto self = weak.lock();
-                                           return self && is_ready_to_lead();
-                                         },
+                                     .ready_to_lead = ready_to_lead,
                                      .heartbeat = settings.heartbeat},
                          .shared_log = context().log,
                          .owners = {static_cast<group*>(this), &context()},
@@ -63,8 +62,6 @@ class elected_group final : public group {
     elector_.emplace(std::move(prepared));
   }
 
-  [[nodiscard]] bool has_election() const override { return true; }
-
   [[nodiscard]] election_handle handle() const override {
     auto made = make_handle(*elector_);
     made.status = [this] {
@@ -75,21 +72,8 @@ class elected_group final : public group {
     return layout_ ? layout_->steered(std::move(made)) : made;
   }
 
-  void step_down() const override {
-    if (!context().waits) throw std::logic_error{"manager: stepping down needs a shutdown policy that waits"};
-    elector_->step_down();
-  }
-
-  [[nodiscard]] bool hand_over(const handover_options& how) const override { return elector_->hand_over(how); }
-  void set_note(const std::string& text) const override { elector_->set_note(text); }
-
   void release() override {
     if (conclude_) context().threads->workers()->post(std::exchange(conclude_, nullptr));
-  }
-
-  void dismiss() override {
-    group::dismiss();
-    elector_->dismiss();
   }
 
  private:
@@ -115,6 +99,7 @@ class elected_group final : public group {
     return users && (*users)();
   }
 
+  [[nodiscard]] const any_elector* elector() const override { return &*elector_; }
   void open() override { elector_->start({}, nullptr); }
   void close() override { elector_->request_stop(); }
 
@@ -127,9 +112,6 @@ class elected_group final : public group {
     const auto error = retry_for_memory([] { return std::make_exception_ptr(std::runtime_error{why}); });
     context().stop.note_error(first->what.name, error, false);
   }
-
-  [[nodiscard]] election_status election_standing() const override { return elector_->status(); }
-  [[nodiscard]] bool told_to_end() const override { return elector_->told_to_end(); }
 
   [[nodiscard]] bool counts_against_us(bool has_fault) override {
     const auto verdict = unfit_.weigh(has_fault, elector_->status(), lease_duration_, context().threads->now());

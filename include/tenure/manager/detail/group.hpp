@@ -20,6 +20,7 @@
 #include <tenure/detail/async/callback_scope.hpp>
 #include <tenure/detail/term/access.hpp>
 #include <tenure/detail/term/work_scope.hpp>
+#include <tenure/elector/detail/any_elector.hpp>
 #include <tenure/elector/detail/watchdog.hpp>
 #include <tenure/manager/detail/manager_context.hpp>
 #include <tenure/manager/detail/runnable_traits.hpp>
@@ -68,7 +69,8 @@ class group : public std::enable_shared_from_this<group> {
   }
 
   [[nodiscard]] leadership standing() const {
-    election_status status = election_standing();
+    auto status = has_election() ? elector()->status() : election_status{};
+    if (!has_election() && working()) status.role = stopped() ? role::finishing : role::leader;
     if (state_ == state::ended) status.role = role::ended;
     status.lease = name_;
     status.identity = context_->options.identity;
@@ -139,17 +141,28 @@ class group : public std::enable_shared_from_this<group> {
 
   // Without the mutex.
 
-  [[nodiscard]] virtual bool has_election() const { return false; }
+  [[nodiscard]] bool has_election() const { return elector() != nullptr; }
+
   /// Only if there is an election.
   [[nodiscard]] virtual election_handle handle() const { return {}; }
-  virtual void step_down() const {}
-  [[nodiscard]] virtual bool hand_over(const handover_options& /*how*/) const { return false; }
+
+  void step_down() const {
+    if (!has_election()) return;
+    if (!context_->waits) throw std::logic_error{"manager: stepping down needs a shutdown policy that waits"};
+    elector()->step_down();
+  }
+
+  [[nodiscard]] bool hand_over(const handover_options& how) const {
+    return has_election() && elector()->hand_over(how);
+  }
+
   /// With the mutex or without.
-  virtual void set_note(const std::string& text) const { validate_note(text); }
+  void set_note(const std::string& text) const { has_election() ? elector()->set_note(text) : validate_note(text); }
 
   /// Destroys the runnables, and whatever else is the user's. The group must have ended.
-  virtual void dismiss() {
+  void dismiss() {
     for (auto& one : members_) one.what.body.reset();
+    if (has_election()) elector()->dismiss();
   }
 
   void stop_alone() {
@@ -177,15 +190,14 @@ class group : public std::enable_shared_from_this<group> {
   };
   using member_iterator = std::list<member>::iterator;
 
+  /// Null under no Lease.
+  [[nodiscard]] virtual const any_elector* elector() const { return nullptr; }
   /// Begins a term, or the campaign for one.
   virtual void open() = 0;
   /// Has the present term, if any, finish, and calls `end` when all is over.
   virtual void close() = 0;
   /// Sees to it that the runnables from `first` on are launched.
   virtual void start_members(member_iterator first) = 0;
-  [[nodiscard]] virtual election_status election_standing() const = 0;
-  /// Whether the term has been told to end, though it may not show that yet.
-  [[nodiscard]] virtual bool told_to_end() const { return false; }
   /// Whether the fault is to fail readiness by now.
   [[nodiscard]] virtual bool counts_against_us(bool has_fault) = 0;
   /// Whether some runnables still wait for a thread.
@@ -296,7 +308,9 @@ class group : public std::enable_shared_from_this<group> {
     const std::lock_guard lock{context_->mutex};
     --running_;
     context_->note_fault(one.what.name, {});
-    const bool told_to = stopped() || told_to_end() || during.finishing() || !during.valid();
+    // An elector knows that its term is to end before the term shows it.
+    const bool told_to =
+        stopped() || (has_election() && elector()->told_to_end()) || during.finishing() || !during.valid();
     if (error) context_->stop.note_error(one.what.name, error, told_to);
     if (told_to) return;
     if (!error) {

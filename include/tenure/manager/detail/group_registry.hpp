@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -19,15 +20,13 @@ namespace tenure::detail {
 class group_registry {
  public:
   using groups = std::vector<std::shared_ptr<group>>;
+  using group_span = std::span<const std::shared_ptr<group>>;
 
   /// Without the mutex.
   explicit group_registry(std::shared_ptr<manager_context> context) : context_{std::move(context)} {
     for (const stage which : {stage::probes, stage::webhooks, stage::caches, stage::tasks}) {
       all_.push_back(std::make_shared<local_group>(context_, which, std::string{to_string(which)}));
-      by_stage_[which] = {all_.back()};
     }
-    stages_ = all_;
-    by_stage_[stage::leader] = {};
     context_->stages_ready = [this] { return stages_ready(); };
     context_->on_fault = [this] {
       const auto& faults = context_->faults;
@@ -37,7 +36,12 @@ class group_registry {
 
   /// The stages in order, then leader work.
   [[nodiscard]] const groups& all() const { return all_; }
-  [[nodiscard]] const groups& of(stage which) const { return by_stage_.at(which); }
+
+  /// The one group of an earlier stage, or those of leader work. It is valid until the next `add`.
+  [[nodiscard]] group_span of(stage which) const {
+    const auto from_there = group_span{all_}.subspan(static_cast<std::size_t>(which));
+    return which == stage::leader ? from_there : from_there.first(1);
+  }
 
   /// Whether some leader work is yet to start, and the group that had its Lease before is not still letting go.
   [[nodiscard]] bool any_startable() const { return std::ranges::any_of(unstarted_, &declared::may_start); }
@@ -55,13 +59,13 @@ class group_registry {
 
   /// Whether every runnable outside an election that was due to start has said that it is ready.
   [[nodiscard]] bool stages_ready() const {
-    return std::ranges::all_of(stages_, [](const auto& one) { return one->stopped() || one->ready(); });
+    return std::ranges::all_of(stages(), [](const auto& one) { return one->stopped() || one->ready(); });
   }
 
   /// The names of those that have not.
   [[nodiscard]] std::vector<std::string> unready() const {
     std::vector<std::string> names;
-    for (const auto& one : stages_) {
+    for (const auto& one : stages()) {
       if (!one->stopped() && !one->ready()) one->list_unready(names);
     }
     return names;
@@ -74,21 +78,21 @@ class group_registry {
     return found;
   }
 
-  void note_start() { has_started_ = true; }
-
   /// Without the mutex, once all groups have ended.
   void close_layouts() const {
     for (const auto& [key, layout] : layouts_) layout->close();
   }
 
+  /// Without the mutex.
   void set_note(std::string text) {
     validate_note(text);
+    const std::lock_guard lock{context_->mutex};
     for (const auto& [name, one] : leases_) one.latest->set_note(text);
-    context_->note = std::move(text);
+    note_ = std::move(text);
   }
 
   /// Without the mutex. Null if the manager or the group has been stopped.
-  std::shared_ptr<group> add(runnable what) {
+  std::shared_ptr<group> add(runnable& what) {
     const bool leads = what.stage == stage::leader;
     if (!what.steering.expired() && !(leads && context_->waits)) {
       refuse_runnable(what.name, "has a steering, which needs leader work and a shutdown policy that waits");
@@ -103,7 +107,7 @@ class group_registry {
       lock.unlock();  // Making a lock runs the user's code.
       fresh = make_leader_group(key, lease, layout);
       lock.lock();
-      if (fresh && !context_->note.empty()) fresh->set_note(context_->note);
+      if (fresh && !note_.empty()) fresh->set_note(note_);
     }
     if (names_.contains(what.name)) refuse_runnable(what.name, "was added before; give each runnable its own name");
     if (context_->stop.requested()) return nullptr;
@@ -126,6 +130,9 @@ class group_registry {
     std::shared_ptr<group> latest;
     std::shared_ptr<group> previous;
   };
+
+  /// All but leader work.
+  [[nodiscard]] group_span stages() const { return group_span{all_}.first(static_cast<std::size_t>(stage::leader)); }
 
   [[nodiscard]] lease_spec resolved(const runnable& what) const {
     const auto& options = context_->options;
@@ -176,7 +183,7 @@ class group_registry {
                       "gives " + in_quotes(job.name) + " another number of shards than an earlier runnable does");
     }
     const auto unsharded = key_of(space, job.unsharded_lease);
-    if (has_started_ && (leases_.contains(unsharded) || layouts_.contains(unsharded))) {
+    if (context_->started && (leases_.contains(unsharded) || layouts_.contains(unsharded))) {
       if (job.count > 0) {
         refuse_runnable(what.name, "has shards, which must keep the Lease " + in_quotes(unsharded) +
                                        " from replicas without any; add it before the manager starts");
@@ -189,8 +196,7 @@ class group_registry {
     const auto layout =
         joins ? layouts_.at(unsharded) : std::make_shared<shard_layout>(context_->make_lock.weak(), context_->clock);
     layout->add(job, *lease.timings);
-    for (std::uint32_t i = 0; i < job.count; ++i)
-      layouts_.emplace(key_of(space, job.name + '-' + std::to_string(i)), layout);
+    for (std::uint32_t i = 0; i < job.count; ++i) layouts_.emplace(key_of(space, job.shard_lease(i).name), layout);
     if (job.unsharded_lease.empty() || !layouts_.emplace(unsharded, layout).second || lacks_group(unsharded)) return;
 
     // Other work has the unsharded Lease already, so its election is made anew.
@@ -204,7 +210,7 @@ class group_registry {
     lock.lock();
     if (home->current() != group::state::waiting) return;
     home->adopt(std::move(prepared), *spec.timings, layout);
-    home->set_note(context_->note);
+    home->set_note(note_);
   }
 
   [[nodiscard]] bool lacks_group(const std::string& key) const {
@@ -222,7 +228,6 @@ class group_registry {
     if (lacks_group(key)) {
       lease.previous = std::exchange(lease.latest, fresh);
       all_.push_back(fresh);
-      by_stage_.at(stage::leader).push_back(fresh);
       unstarted_.push_back(&lease);
     }
     return lease.latest;
@@ -230,14 +235,12 @@ class group_registry {
 
   const std::shared_ptr<manager_context> context_;
   groups all_;
-  groups stages_;  // All but leader work.
-  std::map<stage, groups> by_stage_;
   std::map<std::string, declared> leases_;
   std::vector<const declared*> unstarted_;
   std::set<std::string> names_;
+  std::string note_ = context_->options.note;                     // For the groups that are yet to be made.
   std::map<std::string, std::shared_ptr<shard_layout>> layouts_;  // Of the Leases that have one.
   std::map<std::string, std::uint32_t> shard_counts_;             // By job.
-  bool has_started_ = false;
 };
 
 }  // namespace tenure::detail

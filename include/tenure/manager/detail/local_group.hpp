@@ -70,11 +70,6 @@ class local_group final : public group {
 
   [[nodiscard]] bool has_unlaunched() const override { return unlaunched_.has_value(); }
 
-  [[nodiscard]] election_status election_standing() const override {
-    if (!working()) return {};
-    return {.role = stopped() ? role::finishing : role::leader};
-  }
-
   std::optional<member_iterator> unlaunched_;  // The first of those that wait for a thread.
   std::shared_ptr<void> retry_;
   instant fault_counts_at_ = never;

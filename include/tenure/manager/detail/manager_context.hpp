@@ -1,27 +1,96 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <cstddef>
+#include <exception>
 #include <functional>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <stop_token>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include <tenure/detail/async/retry.hpp>
 #include <tenure/detail/async/revocable.hpp>
 #include <tenure/detail/log/event_log.hpp>
+#include <tenure/detail/text/exception.hpp>
 #include <tenure/elector/detail/runtime.hpp>
 #include <tenure/manager/detail/manager_setup.hpp>
-#include <tenure/manager/detail/stop_state.hpp>
+#include <tenure/text.hpp>
 
 namespace tenure::detail {
 
 class group;
 
 using manager_lock = std::unique_lock<std::mutex>;
+
+/// Whether a manager is stopping, since when and why, and the outcome so far. Its caller holds the manager's mutex.
+class stop_state {
+ public:
+  stop_state(const runtime& clock, const event_log& log) : clock_{clock}, log_{log} {}
+
+  /// `halt` is called as the stop begins, on whichever thread causes it.
+  void on_stop(std::function<void()> halt) { halt_ = std::move(halt); }
+
+  /// The token may be seen stopped before its callback reaches us.
+  void follow(std::stop_token token) { token_ = std::move(token); }
+
+  [[nodiscard]] bool requested() const { return began_at_.has_value() || token_.stop_requested(); }
+  [[nodiscard]] const std::optional<instant>& began_at() const { return began_at_; }
+  [[nodiscard]] const manager_outcome& result() const { return result_; }
+
+  void request() {
+    begin([] { return "asked to stop"; });
+  }
+
+  void note_loss(const std::string& lease) {
+    result_.reason = end_reason::lost;
+    begin([&] { return "the Lease " + in_quotes(lease) + " was lost"; });
+  }
+
+  /// `runnable` is empty for the manager itself.
+  void note_error(const std::string& runnable, const std::exception_ptr& error, bool excused) {
+    constexpr std::size_t most_outlived = 1000;
+    auto& errors = result_.errors;
+    if (!requested() && errors.size() >= most_outlived) errors.erase(errors.begin());
+    excused = excused || requested();
+    retry_for_memory([&] { errors.push_back({runnable, describe(error), error, excused}); });
+    const auto culprit = [&] { return runnable.empty() ? "the manager" : in_quotes(runnable); };
+    const auto message = [&] {
+      return culprit() + ": " + errors.back().message + (excused ? " (while stopping, so no further failure)" : "");
+    };
+    log_.say(event_kind::work_failed, message, "runnable", runnable);
+    if (excused) return;
+    result_.reason = end_reason::work_failed;
+    begin([&] { return culprit() + " failed"; });
+  }
+
+  void note_unreleased(const std::string& lease) {
+    retry_for_memory([&] { result_.unreleased.push_back(lease); });
+  }
+
+ private:
+  template <class Why>
+  void begin(const Why& why) {
+    if (began_at_) return;
+    began_at_ = clock_.now();
+    log_.say(event_kind::info, [&] { return std::string{"the manager is stopping: "} + why(); });
+    std::exchange(halt_, nullptr)();
+  }
+
+  const runtime& clock_;
+  const event_log& log_;
+  std::function<void()> halt_;
+  std::stop_token token_;
+  std::optional<instant> began_at_;
+  manager_outcome result_;
+};
 
 /// What the parts of one manager share. Its groups keep it alive.
 struct manager_context : std::enable_shared_from_this<manager_context> {
@@ -41,7 +110,7 @@ struct manager_context : std::enable_shared_from_this<manager_context> {
                                         most_waiting_events, setup.options.identity)},
         options{std::move(setup.options)},
         waits{setup.waits},
-        may_release{setup.plan.releases_at_once} {}
+        plan{std::move(setup.plan)} {}
 
   /// Waits on `changed` until `condition` holds, or until `deadline` on the manager's clock.
   template <class Condition>
@@ -79,6 +148,7 @@ struct manager_context : std::enable_shared_from_this<manager_context> {
 
   const manager_options options;  ///< Without the callbacks.
   const bool waits;
+  const std::vector<stop_step> plan;
   std::atomic<bool> has_faults{false};  ///< What `faults` says, for those who cannot take the mutex.
 
   /// Guards all below, the groups and their registry. No user's code runs under it.
@@ -86,9 +156,10 @@ struct manager_context : std::enable_shared_from_this<manager_context> {
   /// Whoever waits on it tests something that takes constant time, for it is signalled several times for each Lease.
   std::condition_variable changed;
   stop_state stop{*threads, *log};
-  bool may_release;                           ///< False until the stop plan reaches a release that it puts off.
+  bool started = false;
+  /// False until the stop plan reaches a release that does not come directly after leader work.
+  bool may_release = *std::next(std::ranges::find(plan, stop_step{stage::leader})) == std::nullopt;
   std::vector<const group*> to_unsteer;       ///< Groups that have stopped, and whose steering is yet to end.
-  std::string note = options.note;            ///< For the groups that are yet to be made.
   std::map<std::string, std::string> faults;  ///< Why this replica is unfit to lead, by the runnable that says so.
   std::function<void()> on_fault;             ///< Tells the registry, which is there until the stop.
   std::function<bool()> stages_ready;         ///< Asks the registry, which is there until the stop.

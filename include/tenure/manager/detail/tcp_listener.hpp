@@ -5,13 +5,13 @@
 #include <sys/socket.h>
 
 #include <cerrno>
-#include <charconv>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <system_error>
 
 #include <tenure/detail/os/descriptor.hpp>
+#include <tenure/detail/text/split.hpp>
 #include <tenure/election/failure.hpp>
 #include <tenure/text.hpp>
 
@@ -29,8 +29,7 @@ class tcp_listener {
     const std::string service = colon == std::string::npos ? "" : address.substr(colon + 1);
     const bool bracketed = host.starts_with('[') && host.ends_with(']');
     if (bracketed) host = host.substr(1, host.size() - 2);
-    const auto [end, fault] = std::from_chars(service.data(), service.data() + service.size(), port_);
-    if (fault != std::errc{} || *end != '\0' || (!bracketed && host.find(':') != std::string::npos)) {
+    if (!parse_number(service, port_) || (!bracketed && host.find(':') != std::string::npos)) {
       throw settings_error{"the bind address " + in_quotes(address) + " is not like :8081, HOST:8081 or [::1]:8081"};
     }
     int error = listen_on(host.empty() ? "::" : host, service);

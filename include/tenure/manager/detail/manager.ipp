@@ -1,12 +1,7 @@
 #pragma once
 
-#include <memory>
-#include <stop_token>
-#include <string>
-#include <utility>
-
 #include <tenure/detail/config.hpp>
-#include <tenure/manager/detail/any_manager.hpp>
+#include <tenure/manager.hpp>
 #include <tenure/manager/detail/supervisor.hpp>
 
 namespace tenure::detail {
@@ -49,35 +44,49 @@ TENURE_INLINE any_manager::~any_manager() {
   }
 }
 
-TENURE_INLINE runnable_group any_manager::add(runnable what) const {
-  const auto kept = supervisor_;
-  return runnable_group{kept->add(std::move(what))};
-}
-
 TENURE_INLINE manager_outcome any_manager::run(const std::stop_token& stop) const {
-  const auto kept = supervisor_;
-  kept->start(stop);
-  return kept->join();
-}
-
-TENURE_INLINE void any_manager::start(const std::stop_token& stop) const {
-  const auto kept = supervisor_;
-  kept->start(stop);
+  const auto running = kept();
+  running->start(stop);
+  return running->join();
 }
 
 TENURE_INLINE void any_manager::request_stop() const {
-  if (!home_.is_current()) return;
-  const auto kept = supervisor_;
-  kept->request_stop();
+  if (home_.is_current()) kept()->request_stop();
 }
 
-TENURE_INLINE manager_outcome any_manager::join() const {
-  const auto kept = supervisor_;
-  return kept->join();
-}
-
-TENURE_INLINE void any_manager::set_note(std::string text) const { supervisor_->set_note(std::move(text)); }
+TENURE_INLINE std::shared_ptr<group> any_manager::add(runnable what) const { return kept()->groups().add(what); }
+TENURE_INLINE void any_manager::start(const std::stop_token& stop) const { kept()->start(stop); }
+TENURE_INLINE manager_outcome any_manager::join() const { return kept()->join(); }
+TENURE_INLINE void any_manager::set_note(std::string text) const { supervisor_->groups().set_note(std::move(text)); }
 TENURE_INLINE health any_manager::health() const { return supervisor_->health(); }
 TENURE_INLINE const manager_options& any_manager::options() const noexcept { return supervisor_->options(); }
 
 }  // namespace tenure::detail
+
+namespace tenure {
+
+TENURE_INLINE void runnable_group::request_stop() const {
+  if (const auto kept = state_) kept->stop_alone();
+}
+
+TENURE_INLINE void runnable_group::stop_and_wait() const {
+  if (const auto kept = state_) {
+    kept->stop_alone();
+    kept->wait();
+  }
+}
+
+TENURE_INLINE void runnable_group::step_down() const {
+  if (const auto kept = state_) kept->step_down();
+}
+
+TENURE_INLINE bool runnable_group::hand_over(const handover_options& how) const {
+  const auto kept = state_;
+  return kept && kept->hand_over(how);
+}
+
+TENURE_INLINE void runnable_group::set_note(const std::string& text) const {
+  if (const auto kept = state_) kept->set_note(text);
+}
+
+}  // namespace tenure
