@@ -1,14 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
-#include <cstddef>
-#include <optional>
-#include <string>
 #include <utility>
-#include <vector>
 
-#include <nlohmann/json.hpp>
 #include <range/v3/action/sort.hpp>
 #include <range/v3/algorithm/adjacent_find.hpp>
 #include <range/v3/range/conversion.hpp>
@@ -17,7 +11,6 @@
 
 #include <tenure/detail/config.hpp>
 #include <tenure/election/duration_text.hpp>
-#include <tenure/election/timestamp.hpp>
 #include <tenure/kubernetes/detail/voters/voter_documents.hpp>
 #include <tenure/kubernetes/voters.hpp>
 #include <tenure/text.hpp>
