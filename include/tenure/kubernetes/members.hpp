@@ -5,7 +5,7 @@
 
 #include <tenure/kubernetes/client.hpp>
 #include <tenure/kubernetes/cluster.hpp>
-#include <tenure/kubernetes/detail/members/member_link.hpp>
+#include <tenure/spread/detail/membership.hpp>
 
 namespace tenure::kubernetes {
 
@@ -19,19 +19,14 @@ class members {
   /// `namespace/group`.
   [[nodiscard]] std::string name() const;
 
-  /// The rest is for `spread`, and is not API.
-  using link = detail::kube::member_link;
-
   /// For `spread`. It is not API.
-  [[nodiscard]] std::unique_ptr<link> join(detail::spreading::member_sink sink) const;
+  [[nodiscard]] std::unique_ptr<detail::spreading::member_link> join(detail::spreading::member_sink sink) const;
 
  private:
   client api_;
   std::string group_;
   std::string namespace_name_;
 };
-
-static_assert(detail::spreading::membership<members>);
 
 }  // namespace tenure::kubernetes
 

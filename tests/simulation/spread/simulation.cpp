@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <tenure/spread/detail/assignment.hpp>
+#include <tenure/spread/detail/spreader.hpp>
 
 #include "simulation/spread/world.hpp"
 #include "support/catch.hpp"

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <variant>
 
+#include <tenure/detail/text/split.hpp>
 #include <tenure/election/failure.hpp>
 #include <tenure/election/store_version.hpp>
 
@@ -41,11 +42,9 @@ using assignment = std::map<std::string, std::string>;
 inline std::string member_id(std::string_view identity, std::uint64_t nonce) {
   constexpr std::size_t most_kept = 40;
   std::string id;
-  for (const char c : identity.substr(0, most_kept)) {
+  for (const char c : lower_case(identity.substr(0, most_kept))) {
     if ((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9')) {
       id += c;
-    } else if (c >= 'A' && c <= 'Z') {
-      id += static_cast<char>(c - 'A' + 'a');
     } else if (!id.empty() && id.back() != '-') {
       id += '-';
     }
@@ -73,24 +72,28 @@ using member_report = std::variant<members_listed, member_seen, member_gone, fai
 /// Never blocks, and may be called on any thread.
 using member_sink = std::function<void(member_report)>;
 
-/// Where the members of one group keep their records.
-///
-///     std::string name() const;
-///     std::unique_ptr<link> join(member_sink) const;
-///
-///     void link::announce(const member&);                             // always under one id
-///     void link::evict(const std::string& id, const store_version&);  // only if it still has that version
-///
-/// None of these blocks. The sink gets every record, `members_listed`, and then each change, in order. It also gets
-/// failures; the caller's next `announce` or `evict` is the retry. Each announcement gives the record a new version.
-/// Destroying the link removes the record that it announced, in a bounded time; afterwards the sink is not called.
+/// One member's traffic with its group. No call blocks. Destroying it removes the record that it announced, in a
+/// bounded time; afterwards its sink is not called.
+class member_link {
+ public:
+  member_link() = default;
+  member_link(const member_link&) = delete;
+  member_link& operator=(const member_link&) = delete;
+  virtual ~member_link() = default;
+
+  /// Always under one id. Each announcement gives the record a new version.
+  virtual void announce(const member& self) = 0;
+  /// Removes another's record, if it still has `version`.
+  virtual void evict(const std::string& id, const store_version& version) = 0;
+};
+
+/// Where the members of one group keep their records. `join` does not block. The sink gets every record,
+/// `members_listed`, and then each change, in order. It also gets failures; the next `announce` or `evict` is the
+/// retry.
 template <class M>
-concept membership = std::move_constructible<M> && requires(const M& group, const member_sink& sink, const member& self,
-                                                            const store_version& version) {
+concept membership = std::move_constructible<M> && requires(const M& group, const member_sink& sink) {
   { group.name() } -> std::convertible_to<std::string>;
-  { group.join(sink) } -> std::same_as<std::unique_ptr<typename M::link>>;
-  group.join(sink)->announce(self);
-  group.join(sink)->evict(self.id, version);
+  { group.join(sink) } -> std::same_as<std::unique_ptr<member_link>>;
 };
 
 }  // namespace tenure::detail::spreading

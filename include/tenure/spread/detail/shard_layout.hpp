@@ -14,10 +14,12 @@
 
 #include <tenure/elector/steering.hpp>
 #include <tenure/lock/any_lock.hpp>
-#include <tenure/spread/detail/layout_keeper.hpp>
+#include <tenure/spread/detail/layout_lease.hpp>
 #include <tenure/spread/shard.hpp>
 
 namespace tenure::detail {
+
+class layout_keeper;
 
 /// Throws if there can be no such lock.
 using lock_maker = std::function<any_lock(const lease_id&)>;
@@ -33,7 +35,7 @@ class shard_layout : public std::enable_shared_from_this<shard_layout> {
  public:
   shard_layout(std::weak_ptr<const lock_maker> make_lock, std::function<moment()> clock);
 
-  void add(const sharded_job& job, const timings& periods) { keeper_.add(job, periods); }
+  void add(const sharded_job& job, const timings& periods);
   /// For an elector. Its writes wait for a round, or fail, unless the layout admits them.
   [[nodiscard]] any_lock lock_for(const lease_id& id);
   /// The same handle, but that the election counts as unfit while the layout is kept waiting.
@@ -48,7 +50,7 @@ class shard_layout : public std::enable_shared_from_this<shard_layout> {
 
  private:
   class elector_lock;
-  using request = layout_keeper::request;
+  using request = layout_request;
   using step = std::function<void(shard_layout&)>;
 
   void post(step next);
@@ -66,7 +68,7 @@ class shard_layout : public std::enable_shared_from_this<shard_layout> {
   const std::function<moment()> clock_;
 
   // Only for the steps.
-  layout_keeper keeper_;
+  const std::shared_ptr<layout_keeper> keeper_;  // Behind a pointer, so that only the bodies compile it.
   std::map<lease_id, any_lock> locks_;
   bool is_in_round_ = false;
   std::uint64_t batches_ = 0;  // The requests of a round go out in batches.

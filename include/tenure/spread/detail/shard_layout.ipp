@@ -5,8 +5,10 @@
 #include <stdexcept>
 #include <utility>
 
+#include <tenure/detail/config.hpp>
 #include <tenure/detail/os/process.hpp>
 #include <tenure/detail/text/exception.hpp>
+#include <tenure/spread/detail/layout_keeper.hpp>
 #include <tenure/spread/detail/shard_layout.hpp>
 
 namespace tenure::detail {
@@ -83,7 +85,7 @@ class shard_layout::elector_lock {
   template <class Reply>
   [[nodiscard]] std::function<void(read_result)> seen_by(const Reply& reply) const {
     return layout_->in_step<read_result>([id = id_, reply](shard_layout& layout, const read_result& state) {
-      reply(layout.keeper_.see(id, state, layout.clock_()));
+      reply(layout.keeper_->see(id, state, layout.clock_()));
       layout.begin_round_if_due();
     });
   }
@@ -105,7 +107,11 @@ class shard_layout::elector_lock {
 };
 
 TENURE_INLINE shard_layout::shard_layout(std::weak_ptr<const lock_maker> make_lock, std::function<moment()> clock)
-    : make_lock_{std::move(make_lock)}, clock_{std::move(clock)}, keeper_{random_bits()} {}
+    : make_lock_{std::move(make_lock)},
+      clock_{std::move(clock)},
+      keeper_{std::make_shared<layout_keeper>(random_bits())} {}
+
+TENURE_INLINE void shard_layout::add(const sharded_job& job, const timings& periods) { keeper_->add(job, periods); }
 
 TENURE_INLINE any_lock shard_layout::lock_for(const lease_id& id) {
   const auto make_lock = make_lock_.lock();
@@ -168,15 +174,15 @@ TENURE_INLINE void shard_layout::admit(request write, duration limit, const writ
   begin_round_if_due();
   const instant now = clock_().steady;
   const bool is_release = write.value.mark && write.value.mark->state == mark_state::released;
-  if (is_release || keeper_.admits(now)) {
-    write.value = keeper_.stored_form(write.lease, std::move(write.value));
+  if (is_release || keeper_->admits(now)) {
+    write.value = keeper_->stored_form(write.lease, std::move(write.value));
     const auto take = [write, now, reply](shard_layout& layout, const write_result& result) {
-      layout.keeper_.on_written(write, result, now, layout.clock_());
+      layout.keeper_->on_written(write, result, now, layout.clock_());
       reply(result);
     };
     return send_write(write, limit, write_reply{in_step<write_result>(take)});
   }
-  if (!is_in_round_ || limit <= duration::zero()) return reply(failure{errc::unavailable, keeper_.obstacle(), false});
+  if (!is_in_round_ || limit <= duration::zero()) return reply(failure{errc::unavailable, keeper_->obstacle(), false});
   after_round_.emplace_back([write, reply, deadline = now + limit](shard_layout& layout) {
     layout.admit(write, deadline - layout.clock_().steady, reply);
   });
@@ -186,19 +192,19 @@ TENURE_INLINE void shard_layout::begin_round_if_due() {
   const instant now = clock_().steady;
   if (is_in_round_ && now >= answers_due_) {
     // A request may be lost, or the store may be slow.
-    patience_ = std::min(2 * patience_, keeper_.longest().renew_deadline);
+    patience_ = std::min(2 * patience_, keeper_->longest().renew_deadline);
     return go_on();
   }
-  if (is_in_round_ || !keeper_.begin_round(now)) return;
+  if (is_in_round_ || !keeper_->begin_round(now)) return;
   is_in_round_ = true;
-  patience_ = attempt_limit(keeper_.longest()) / 2;
+  patience_ = attempt_limit(keeper_->longest()) / 2;
   go_on();
 }
 
 TENURE_INLINE void shard_layout::go_on() {
   const moment now = clock_();
-  const duration limit = keeper_.longest().renew_deadline;
-  const auto todo = keeper_.next(now);
+  const duration limit = keeper_->longest().renew_deadline;
+  const auto todo = keeper_->next(now);
   unanswered_ = todo.size();
   answers_due_ = now.steady + patience_;
   const auto batch = ++batches_;
@@ -208,7 +214,7 @@ TENURE_INLINE void shard_layout::go_on() {
   for (const request& asked : todo) {
     if (is_write(asked.kind)) {
       const auto take = [asked, count, sent = now.steady](shard_layout& layout, const write_result& result) {
-        layout.keeper_.on_round_written(asked, result, sent, layout.clock_());
+        layout.keeper_->on_round_written(asked, result, sent, layout.clock_());
         count(layout);
       };
       send_write(asked, limit, write_reply{in_step<write_result>(take)});
@@ -216,7 +222,7 @@ TENURE_INLINE void shard_layout::go_on() {
     }
     const read_reply reply{in_step<read_result>([asked, count, batch](shard_layout& layout, const read_result& result) {
       if (batch != layout.batches_) return;  // An absence has no version to show that it is old.
-      layout.keeper_.on_read(asked, result, layout.clock_());
+      layout.keeper_->on_read(asked, result, layout.clock_());
       count(layout);
     })};
     call(asked.lease, reply, [&](any_lock& store) {
@@ -228,7 +234,7 @@ TENURE_INLINE void shard_layout::go_on() {
   is_in_round_ = false;
   {
     const std::lock_guard lock{mutex_};
-    obstacle_ = keeper_.admits(now.steady) ? "" : keeper_.obstacle();
+    obstacle_ = keeper_->admits(now.steady) ? "" : keeper_->obstacle();
   }
   for (const auto& waiting : std::exchange(after_round_, {})) waiting(*this);
 }

@@ -38,19 +38,10 @@ class spread_driver final : public timed_job, public std::enable_shared_from_thi
     if (!election.status || !election.step_down || !election.set_deference) {
       throw settings_error{"the election handle of " + in_quotes(election.lease) + " lacks a function; use handle_of"};
     }
-    const auto token = std::make_shared<enrolment>();
-    const std::lock_guard lock{mutex_};
-    if (left_) return token;
-    if (elections_.contains(election.lease)) {
-      throw settings_error{"the lease " + in_quotes(election.lease) + " is already steered by this spread"};
-    }
-    if (!link_) join();
-    election.set_deference(election.retry_period);  // Until the plan is known, it may be another's.
-    token->lease = election.lease;
-    elections_.emplace(token->lease, steered{std::move(election)});
-    token->owner = this->shared_from_this();
-    thread_->wake(*this);
-    return token;
+    // If the token cannot be allocated, this is called at once.
+    auto drop_lease = [self = this->shared_from_this(), lease = election.lease](void* /*token*/) { self->drop(lease); };
+    enrol(std::move(election));
+    return {this, std::move(drop_lease)};
   }
 
   /// Afterwards no handle and no observer is called, but for the caller's own.
@@ -81,7 +72,7 @@ class spread_driver final : public timed_job, public std::enable_shared_from_thi
     auto reports = take_reports();
     const instant now = clock_.now();
     for (auto& report : reports) spreader_.hear(std::move(report), now);
-    std::map<std::string, election_status> statuses;
+    spreader::statuses statuses;
     for (const auto& [lease, election] : elections_) statuses.emplace(lease, election.handle.status());
 
     const auto todo = spreader_.step(statuses, now);
@@ -107,17 +98,18 @@ class spread_driver final : public timed_job, public std::enable_shared_from_thi
     bool ours = false;
   };
 
-  struct enrolment {
-    enrolment() = default;
-    enrolment(const enrolment&) = delete;
-    enrolment& operator=(const enrolment&) = delete;
-    ~enrolment() {
-      if (owner) owner->drop(lease);
+  void enrol(election_handle election) {
+    const std::lock_guard lock{mutex_};
+    if (left_) return;
+    if (elections_.contains(election.lease)) {
+      throw settings_error{"the lease " + in_quotes(election.lease) + " is already steered by this spread"};
     }
-
-    std::shared_ptr<spread_driver> owner;
-    std::string lease;
-  };
+    if (!link_) join();
+    election.set_deference(election.retry_period);  // Until the plan is known, it may be another's.
+    const auto lease = election.lease;
+    elections_.emplace(lease, steered{std::move(election)});
+    thread_->wake(*this);
+  }
 
   void join() {
     // `leave` destroys the link, so its sink never outlives this.
@@ -158,7 +150,7 @@ class spread_driver final : public timed_job, public std::enable_shared_from_thi
   mutable std::mutex mutex_;  // Guards the members below.
   spreader spreader_;
   std::map<std::string, steered> elections_;
-  std::unique_ptr<typename Members::link> link_;
+  std::unique_ptr<member_link> link_;
   bool left_ = false;
 };
 

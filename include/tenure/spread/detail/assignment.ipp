@@ -1,14 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <limits>
-#include <map>
-#include <optional>
-#include <set>
-#include <string>
-#include <utility>
-#include <vector>
 
 #include <range/v3/algorithm/min.hpp>
 #include <range/v3/range/conversion.hpp>
@@ -20,9 +13,10 @@
 #include <range/v3/view/map.hpp>
 #include <range/v3/view/transform.hpp>
 
+#include <tenure/detail/config.hpp>
 #include <tenure/detail/text/hash.hpp>
 #include <tenure/election/detail/jitter.hpp>
-#include <tenure/spread/detail/membership.hpp>
+#include <tenure/spread/detail/spreader.hpp>
 
 namespace tenure::detail::spreading {
 
@@ -115,12 +109,7 @@ inline placement::price price_of(const std::string& lease, const member& with) {
   return (with.leads.contains(lease) ? 0 : one_move) + static_cast<placement::price>(tie_break);
 }
 
-/// The most even assignment that the members' abilities allow, and of those, the one that moves the fewest leases.
-/// A member that anyone shuns gets nothing new.
-///
-/// It depends on nothing but `members`. Carrying out part of it favours no other assignment more than this one, so
-/// members who learn of the moves at different times still agree on it.
-inline assignment assign(const member_map& members) {
+TENURE_INLINE assignment assign(const member_map& members) {
   namespace views = ranges::views;
   const auto everyone = members | views::values;
   const auto shunned = everyone | views::transform(&member::shuns) | views::join | ranges::to<std::set<std::string>>;
