@@ -335,6 +335,41 @@ TEST_CASE("an assignee that never comes leaves no lease vacant for long, and is 
   }
 }
 
+TEST_CASE("an assignee is not blamed for a handover in which the store failed the leader") {
+  const std::uint64_t failures = GENERATE(0U, 1U);
+  spreading::spreader giver{{"a", "a", world::timings, 0s}};
+  const tenure::election_status leading{.role = tenure::role::leader, .terms = 1, .request_failures = 5};
+  spreading::spreader::statuses elections{{"kept", leading}, {"moved", leading}};
+  const spreading::member taker{.id = "b", .lease_duration = 15s, .stands_by = {"moved"}};
+  giver.hear(spreading::members_listed{}, {});
+  giver.hear(spreading::member_seen{taker, tenure::store_version{1}}, instant{1s});
+  giver.step(elections, instant{1s});
+  giver.hear(spreading::member_seen{taker, tenure::store_version{2}}, instant{2s});
+  REQUIRE(giver.step(elections, instant{2s}).step_down == std::vector<std::string>{"moved"});
+
+  elections["moved"].request_failures += failures;
+  ++elections["moved"].terms;
+  giver.step(elections, instant{3s});
+  CHECK(giver.members().at("a").shuns.contains("b") == (failures == 0));
+}
+
+TEST_CASE("a member whose reads have failed gets its share soon after the store is back") {
+  for (std::uint64_t seed = 0; seed < seeds(3); ++seed) {
+    CAPTURE(seed);
+    world w{seed};
+    auto group = settled(w, 1, 30);
+    auto& newcomer = *group.emplace_back(&w.join(leases(30)));
+    w.run_for(500ms);
+    newcomer.cut_off = true;
+    w.run_for(L - R);
+    w.reconnect(newcomer);
+    w.run_for(L);
+    const auto& offer = newcomer.spreader.members().at(newcomer.id);
+    CHECK(offer.leads.size() + offer.stands_by.size() == 30);
+    CHECK(loads_of(w, group) == loads{15, 15});
+  }
+}
+
 TEST_CASE("after any history of joins, leaves, crashes, partitions and delays, the group is even and at rest") {
   for (std::uint64_t seed = 0; seed < seeds(12); ++seed) {
     CAPTURE(seed);

@@ -233,6 +233,7 @@ class world {
             .token = leads ? std::optional{e.machine.token()} : std::nullopt,
             .time_left = leads ? e.machine.valid_until() - now_ : 0s,
             .terms = e.terms,
+            .request_failures = e.machine.request_failures(),
             .fault = e.machine.fault(),
             .catching_up = e.machine.catching_up()};
   }

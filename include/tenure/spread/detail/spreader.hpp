@@ -133,6 +133,7 @@ class spreader {
     std::string to{};
     instant planned_at{};
     std::optional<std::uint64_t> ended_term{};  ///< Set once we have stepped down.
+    std::uint64_t request_failures = 0;         ///< Our elector's count at that time.
   };
 
   /// For how long a member that failed to take a lease over is offered no other.
@@ -243,6 +244,7 @@ class spreader {
       }
       ++moving;
       move.ended_term = status.terms;
+      move.request_failures = status.request_failures;
       leases.push_back(lease);
       events_.say(event_kind::info, "handing " + in_quotes(lease) + " to " + in_quotes(members_.at(to).identity), {},
                   {{"successor", members_.at(to).identity}});
@@ -287,7 +289,8 @@ class spreader {
       if (!move.ended_term || ours == elections.end() || receiver == others.end()) return false;
       if (receiver->second.leads.contains(lease)) return true;
       if (ours->second.terms == *move.ended_term && !is_led_by_any(others, lease)) return false;
-      shun(receiver->second, lease, now);
+      // If the store failed us, the release may not have landed, and an expired lease goes to anybody.
+      if (ours->second.request_failures == move.request_failures) shun(receiver->second, lease, now);
       return true;
     });
   }
