@@ -32,8 +32,8 @@
 #include <tenure/elector/detail/options.ipp>
 #include <tenure/elector/detail/runtime.ipp>
 #include <tenure/lock/detail/inbox.ipp>
+#include <tenure/manager/detail/manager.ipp>
 #include <tenure/resume/detail/resume.ipp>
-#include <tenure/spread/detail/layout_keeper.ipp>
 #include <tenure/spread/detail/shard_layout.ipp>
 #include <tenure/steps/detail/acquisition.ipp>
 #include <tenure/steps/detail/file_listing.ipp>
@@ -41,14 +41,9 @@
 #include <tenure/testing/detail/electors.ipp>
 
 // The elector needs no other library, so these parts are left out where theirs are missing.
-#if __has_include(<boost/hana.hpp>)
-#include <tenure/manager/detail/any_manager.ipp>
-#include <tenure/manager/detail/metrics_registry.ipp>
-#include <tenure/manager/detail/runnable_group.ipp>
 #if __has_include(<nlohmann/json.hpp>)
 #include <tenure/manager/detail/settings.ipp>
 #endif
-#endif
 #if __has_include(<range/v3/version.hpp>)
-#include <tenure/spread/detail/spreader.ipp>
+#include <tenure/spread/detail/assignment.ipp>
 #endif

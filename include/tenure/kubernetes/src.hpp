@@ -23,7 +23,6 @@
 #include <tenure/kubernetes/detail/lease/lease_lock.ipp>
 #include <tenure/kubernetes/detail/lease/listing.ipp>
 #include <tenure/kubernetes/detail/lease/witness.ipp>
-#include <tenure/kubernetes/detail/members/member_link.ipp>
 #include <tenure/kubernetes/detail/members/members.ipp>
 
 #if __has_include(<range/v3/version.hpp>)

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <tenure/detail/http/url.hpp>
+#include <tenure/kubernetes/detail/members/member_document.hpp>
 #include <tenure/kubernetes/leader_label.hpp>
 #include <tenure/kubernetes/members.hpp>
 #include <tenure/lock/memory_lock.hpp>

@@ -50,7 +50,8 @@ TENURE_INLINE instant machine::take_at() const {
 }
 
 TENURE_INLINE instant machine::read_at() const {
-  if (must_read_ || needs_history()) return long_ago;
+  // Only an answer ends a fault, however much the watch reports.
+  if (must_read_ || needs_history() || fault_) return long_ago;
   if (!watch_.is_live()) return std::min(poll_at_, deputy_reads_at());
   // A watch can die in silence. The read each minute also keeps the connection for the acquiring write open.
   const auto routine = std::min(last_read_ + std::chrono::minutes{1}, deputy_reads_at());
