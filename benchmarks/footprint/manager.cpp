@@ -1,4 +1,4 @@
-// The first program of docs/manager.md. It is only compiled.
+// A small manager program, much like the first in docs/manager.md. It is only compiled.
 
 #include <chrono>
 

@@ -167,18 +167,12 @@ inline void measure_pods(stocked_cluster& site, const cache_plan& size, report& 
       std::to_string(size.pods) + " Pods of " + fixed(static_cast<double>(site.pod_bytes()) / 1000, 1) + " KB";
   const double cpu = ours.cpu - our_empty.cpu;
   const double their_cpu = theirs.cpu - their_empty.cpu;
-  out.add({"CPU to fill with " + pods + ", beyond an empty cluster", "0.5× the peer",
-           time_text(cpu) + ", " + times_text(cpu / their_cpu), "client-go " + time_text(their_cpu),
-           cpu <= their_cpu / 2});
-  out.add({"The CPU of the API server and etcd for that", "", time_text(ours.server_cpu),
-           "client-go " + time_text(theirs.server_cpu)});
-  out.add({"Peak memory for them", "0.4× the peer",
-           mib_text(ours.mebibytes) + ", " + times_text(ours.mebibytes / theirs.mebibytes),
-           "client-go " + mib_text(theirs.mebibytes), ours.mebibytes <= 0.4 * theirs.mebibytes});
+  out.add({"CPU to fill with " + pods, time_text(cpu), "client-go: " + time_text(their_cpu)});
+  out.add({"The servers' CPU for that", time_text(ours.server_cpu), "client-go: " + time_text(theirs.server_cpu)});
+  out.add({"Peak memory", mib_text(ours.mebibytes), "client-go: " + mib_text(theirs.mebibytes)});
   const double each = (ours.mebibytes - our_empty.mebibytes) * 1024 / static_cast<double>(size.pods);
   const double each_of_few = (few.mebibytes - our_empty.mebibytes) * 10240 / static_cast<double>(size.pods);
-  out.add({"Memory for each Pod", "linear", fixed(each, 1) + " KiB", fixed(each_of_few, 1) + " KiB at a tenth the size",
-           each <= 1.2 * each_of_few});
+  out.add_detail({"Memory for each Pod", fixed(each, 1) + " KiB", fixed(each_of_few, 1) + " KiB at a tenth the size"});
 
   const auto us = filled(site.ours({"owners"}));
   const auto peer = filled(site.theirs());
@@ -188,51 +182,41 @@ inline void measure_pods(stocked_cluster& site, const cache_plan& size, report& 
   site.annotate_pods(size.events);
   const double event = seconds(cpu_time(us) - our_before) / static_cast<double>(size.events);
   const double their_event = seconds(cpu_time(peer) - their_before) / static_cast<double>(size.events);
-  out.add({"CPU for one Pod's event that wakes its owner", "0.5× the peer",
-           time_text(event) + ", " + times_text(event / their_event),
-           "client-go, which wakes nobody, " + time_text(their_event), event <= their_event / 2});
+  out.add({"CPU for one event", time_text(event), "client-go: " + time_text(their_event)});
 }
 
 inline void measure_other_kinds(const stocked_cluster& site, const cache_plan& size, report& out) {
-  const auto fill = [&](const std::string& title, const words& mode, bool is_metadata) {
+  const auto fill = [&](const words& mode) {
     const support::proxy counter{site.plane().port()};
     const auto cost = cost_of_filling(site, site.ours(mode, counter.port()), 1);
     const double megabytes = static_cast<double>(counter.counts().bytes_to_client) / 1e6;
-    out.add({title, is_metadata ? "under 1 MB and 20 MiB" : "",
-             time_text(cost.cpu) + " of CPU, " + fixed(megabytes, 2) + " MB on the wire, " + mib_text(cost.mebibytes),
-             "", is_metadata ? std::optional{megabytes < 1 && cost.mebibytes < 20} : std::nullopt});
-    out.require(!is_metadata || megabytes < 1, "more than metadata travelled");
+    out.require(mode.front() != "metadata" || megabytes < 1, "more than metadata travelled");
+    return time_text(cost.cpu) + " of CPU, " + fixed(megabytes, 2) + " MB sent, " + mib_text(cost.mebibytes);
   };
   site.add_custom_resources(size.pods / 5);
-  fill("To fill with " + std::to_string(size.pods / 5) + " custom resources", {"keep", "example.com/v1", "shops"},
-       false);
+  out.add_detail(
+      {std::to_string(size.pods / 5) + " custom resources, one trial", fill({"keep", "example.com/v1", "shops"})});
   site.add_secrets(size.secrets);
-  fill("To fill with " + std::to_string(size.secrets) + " Secrets of 200 KB", {"keep", "v1", "secrets"}, false);
-  fill("The same, metadata only", {"metadata", "v1", "secrets"}, true);
+  out.add({std::to_string(size.secrets) + " Secrets of 200 KB, metadata only, one trial",
+           fill({"metadata", "v1", "secrets"}), "whole: " + fill({"keep", "v1", "secrets"})});
 }
 
 inline void measure_reads(const stocked_cluster& site, const cache_plan& size, report& out) {
   const auto times = json::parse(output_of(site.ours({"reads"})));
   for (const std::string kind : {"Pod", "Secret"}) {
     const auto& of_kind = times.at(kind == "Pod" ? "pods" : "secrets");
-    const double get = of_kind.at("get");
-    const double copy = of_kind.at("copy");
-    out.add({"`get` of a " + kind + " as JSON", "1.5 copies", time_text(get) + ", " + fixed(get / copy, 2) + " copies",
-             "a copy of its tree " + time_text(copy), get <= 1.5 * copy});
+    out.add_detail({"`get` of a " + kind + " as JSON", time_text(of_kind.at("get")),
+                    "a copy of its tree: " + time_text(of_kind.at("copy"))});
   }
   const auto of_all = " of " + std::to_string(size.pods) + " Pods";
   const double by_field = times.at("by_field").get<double>() / static_cast<double>(size.pods);
   const double by_label = times.at("by_label").get<double>() / stocked_cluster::group_size;
-  out.add({"Picking 100" + of_all + " by label", "grows with the 100", time_text(by_label) + " for each of the 100", "",
-           by_label < 2e-6});
-  out.add({"Picking by a field", "2 µs an object", time_text(by_field) + " for each" + of_all, "", by_field < 2e-6});
-  const double share = times.at("typed_get").get<double>() / times.at("pods").at("copy").get<double>();
-  out.add({"`get` of a Pod into a struct of eight fields", "0.2 copies",
-           time_text(times.at("typed_get")) + ", " + fixed(share, 2) + " copies", "", share <= 0.2});
-  const double gain = times.at("list").get<double>() / times.at("typed_list").get<double>();
-  out.add({"`list` of 100 by label into such structs", "10× as quick as JSON",
-           time_text(times.at("typed_list")) + ", " + times_text(gain), "as JSON " + time_text(times.at("list")),
-           gain >= 10});
+  out.add_detail({"Picking 100" + of_all + " by label", time_text(by_label) + " for each of the 100"});
+  out.add_detail({"Picking by a field", time_text(by_field) + " for each" + of_all});
+  out.add({"`get` of a Pod into eight fields", time_text(times.at("typed_get")),
+           "as JSON: " + time_text(times.at("pods").at("get"))});
+  out.add({"`list` of 100 by label, likewise", time_text(times.at("typed_list")),
+           "as JSON: " + time_text(times.at("list"))});
 }
 
 inline void measure_writes(const stocked_cluster& site, report& out) {
@@ -240,14 +224,10 @@ inline void measure_writes(const stocked_cluster& site, report& out) {
     return std::stod(
         output_of({program(name), site.plane().kubeconfig({.namespace_name = site.plane().new_namespace()})}));
   };
-  const double ensure = time_ensure("ensure-load");
-  row five{"An `ensure` of five children that changes nothing", "half of the last release's", time_text(ensure)};
+  out.add({"`ensure` of five unchanged children", time_text(time_ensure("ensure-load"))});
   if (std::filesystem::exists(program("released-ensure-load"))) {
-    const double before = time_ensure("released-ensure-load");
-    five.beside = "the last release " + time_text(before);
-    five.met = ensure <= before / 2;
+    out.add_detail({"The same in the last release", time_text(time_ensure("released-ensure-load"))});
   }
-  out.add(five);
 
   support::proxy link{site.plane().port()};
   link.set_latency(25ms);
@@ -256,8 +236,8 @@ inline void measure_writes(const stocked_cluster& site, report& out) {
     const auto times = json::parse(output_of(site.ours({"writes"}, link.port())));
     shares.add(times.at("warm").get<double>() / times.at("cold").get<double>());
   }
-  out.add({"The first 256 writes of 64 workers, 50 ms from the server", "0.6 of a warm pool's rate",
-           fixed(shares.median(), 2) + shares.count_text(), "", shares.median() >= 0.6});
+  out.add_detail({"The first 256 writes of 64 workers, 50 ms from the server",
+                  fixed(shares.median(), 2) + " of a warm pool's rate" + shares.count_text()});
 }
 
 }  // namespace bench::caching

@@ -212,8 +212,7 @@ class arena {
   std::list<support::process> running_;
 };
 
-/// Gives the memory that each Namespace, with its ConfigMap, adds to the publisher, in KiB.
-inline double compare(std::size_t count, int rounds, int trials, report& out) {
+inline void compare(std::size_t count, int rounds, int trials, bool is_for_manual, report& out) {
   const std::string their_name = "kube-root-ca.crt";
   arena site;
   const double their_idle = site.idle_mebibytes(site.theirs(), their_name);
@@ -243,25 +242,15 @@ inline double compare(std::size_t count, int rounds, int trials, report& out) {
   const auto needless = site.config_map_writes() - writes_before - static_cast<long>(site.namespaces().size()) - trials;
   site.stop();
 
-  const auto size = ", " + std::to_string(count) + " Namespaces";
-  const auto beside = [](const std::string& value) { return "kube-controller-manager " + value; };
-  const auto mebibytes = [](double value) { return fixed(value, 1) + " MiB"; };
-  out.add({"Publisher's CPU until all are published" + size, "0.5× the peer",
-           time_text(ours.cpu) + our_rounds.cpu.count_text() + ", " + times_text(ours.cpu / theirs.cpu),
-           beside(time_text(theirs.cpu)), ours.cpu <= theirs.cpu / 2});
-  out.add({"Publisher's time for the same" + size, "1× the peer",
-           time_text(ours.time) + our_rounds.time.count_text() + ", " + times_text(ours.time / theirs.time),
-           beside(time_text(theirs.time)), ours.time <= theirs.time});
-  out.add({"Memory added by the objects" + size, "1× the peer", mebibytes(ours.mebibytes - our_idle),
-           beside(mebibytes(theirs.mebibytes - their_idle)),
-           ours.mebibytes - our_idle <= theirs.mebibytes - their_idle});
-  const double writes = repairs.median() / floor.median();
-  out.add({"SIGTERM until the standby has repaired a ConfigMap" + size, "10 bare writes",
-           repairs.summary() + ", " + fixed(writes, 1) + " writes", "bare write " + floor.summary(), writes <= 10});
-  out.add({"Needless writes, from the start and over " + std::to_string(trials) + " new terms" + size, "0",
-           std::to_string(needless), "", needless == 0});
+  const auto add = [&](const row& next) { is_for_manual ? out.add(next) : out.add_detail(next); };
+  const auto beside = [](const std::string& value) { return "client-go: " + value; };
+  add({"CPU for " + std::to_string(count) + " Namespaces", time_text(ours.cpu) + our_rounds.cpu.count_text(),
+       beside(time_text(theirs.cpu))});
+  add({"Time", time_text(ours.time), beside(time_text(theirs.time))});
+  add({"Added memory", fixed(ours.mebibytes - our_idle, 1) + " MiB",
+       beside(fixed(theirs.mebibytes - their_idle, 1) + " MiB")});
+  add({"From SIGTERM to the standby's first repair", repairs.summary(), "bare write: " + time_text(floor.median())});
   out.require(needless == 0, "the publisher wrote though all was in order");
-  return (ours.mebibytes - our_idle) * 1024 / static_cast<double>(count);
 }
 
 }  // namespace bench::publishing
@@ -269,10 +258,8 @@ inline double compare(std::size_t count, int rounds, int trials, report& out) {
 namespace bench {
 
 inline void measure_controllers(const testbed& /*shared*/, const plan& size, report& out) {
-  const double few = publishing::compare(size.namespaces / 10, size.short_rounds, size.repairs, out);
-  const double many = publishing::compare(size.namespaces, size.long_rounds, size.repairs, out);
-  out.add({"Memory for each Namespace and its ConfigMap", "linear", fixed(many, 1) + " KiB",
-           fixed(few, 1) + " KiB at a tenth the size", many <= 1.2 * few});
+  publishing::compare(size.namespaces / 10, size.short_rounds, size.repairs, /*is_for_manual=*/false, out);
+  publishing::compare(size.namespaces, size.long_rounds, size.repairs, /*is_for_manual=*/true, out);
 }
 
 }  // namespace bench

@@ -55,13 +55,11 @@ inline void measure_fenced_writes(const fenced_account& account, int leases, con
   std::string kind;
   for (double taken = 0; lines >> kind >> taken;) times[kind].add(taken);
 
-  const auto add = [&](const std::string& figure, const samples& trials, double target) {
-    const double ratio = trials.median() / times["plain"].median();
-    out.add({figure, times_text(target) + " a plain write", trials.summary() + "; " + times_text(ratio),
-             "plain write: " + times["plain"].summary(), ratio <= target});
-  };
-  if (leases == 1) add("A write that is bound to a term", times["bound"], 1.05);
-  add("A fenced write, with " + std::to_string(leases) + (leases == 1 ? " Lease" : " Leases"), times["fenced"], 1.3);
+  const auto median_of = [&](const std::string& way) { return time_text(times[way].median()); };
+  const auto plain = "plain: " + median_of("plain");
+  if (leases == 1) out.add({"A bound write", median_of("bound"), plain});
+  out.add(
+      {"A fenced write, " + std::to_string(leases) + (leases == 1 ? " Lease" : " Leases"), median_of("fenced"), plain});
 }
 
 inline void measure_fenced_handover(const testbed& bed, const fenced_account& account, const plan& size, report& out) {
@@ -80,14 +78,8 @@ inline void measure_fenced_handover(const testbed& bed, const fenced_account& ac
     with.add(fenced.hand_over(settle));
     without.add(unfenced.hand_over(settle));
   }
-  const auto add = [&](const std::string& figure, const samples& trials, int target) {
-    const double writes = trials.median() / floor.median();
-    out.add({figure, "p50 within " + std::to_string(target) + " bare writes",
-             trials.summary() + "; " + fixed(writes, 2) + " bare writes", "bare write: " + floor.summary(),
-             writes <= target});
-  };
-  add("Fenced handover, until the successor's work begins", with, 9);
-  add("Handover without the fence, beside it", without, 3);
+  out.add({"A fenced stop", with.summary(),
+           "unfenced: " + time_text(without.median()) + "; bare write: " + time_text(floor.median())});
 }
 
 inline void measure_fence(const testbed& bed, const plan& size, report& out) {

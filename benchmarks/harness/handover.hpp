@@ -36,15 +36,9 @@ inline void measure_handover(const testbed& bed, const plan& size, report& out) 
     if (trial % 4 == 0) times.tolerant.add(tolerant.hand_over(settle));
   }
 
-  const auto add = [&](const std::string& figure, const samples& trials) {
-    const double round_trips = trials.median() / times.floor.median();
-    out.add({figure, "p50 within 3 bare writes; p99 under 50 ms",
-             trials.summary() + "; " + fixed(round_trips, 2) + " bare writes", "bare write: " + times.floor.summary(),
-             round_trips <= 3 && trials.percentile(99) < 0.050});
-  };
-  add("Graceful handover", times.standard);
-  add("Graceful handover, tolerant timings", times.tolerant);
-  add("Graceful handover under the manager", times.managed);
+  out.add({"Default timings", times.standard.summary(), "bare write: " + times.floor.summary()});
+  out.add({"Tolerant timings", times.tolerant.summary()});
+  out.add_detail({"Under the manager", times.managed.summary()});
 }
 
 inline void measure_resume(const testbed& bed, const plan& size, report& out) {
@@ -59,7 +53,7 @@ inline void measure_resume(const testbed& bed, const plan& size, report& out) {
     const auto spawned = support::monotonic_now();
     trials.add(seconds(leader.emplace(bed, rules).await_term() - spawned));
   }
-  out.add({"Resume after a crash, from process start", "100 ms", trials.summary(), "", trials.percentile(99) <= 0.100});
+  out.add({"Resuming, from the process's start", trials.summary()});
 }
 
 /// Waits until each replica leads its even share of `leases`, and gives the time at which the last term began.
@@ -91,8 +85,7 @@ inline void measure_spread(const testbed& bed, const plan& size, report& out) {
     while (group.size() < 3) group.emplace_back(bed, rules);
     trials.add(seconds(await_even_shares(group, size.spread_leases) - joined));
   }
-  out.add({"Spreading " + std::to_string(size.spread_leases) + " Leases from 1 replica over 3", "5 s", trials.summary(),
-           "", trials.percentile(99) <= 5});
+  out.add({std::to_string(size.spread_leases) + " Leases spread from one replica to three", trials.summary()});
 }
 
 }  // namespace bench

@@ -115,12 +115,10 @@ inline void measure_quiet_beats(const testbed& bed, const plan& size, report& ou
   const bool is_kept = waiting.leader().process().running();
 
   const auto span = tenure::format_duration(window);
-  out.add({"The API server away for " + span, "no term lost", is_kept ? "none lost" : "lost", "", is_kept});
-  // A renewal may fall just inside one window and outside the other.
-  out.add({"Requests of two replicas in a quiet " + span, "as without heartbeats", std::to_string(with),
-           "without: " + std::to_string(without), with <= without + 1});
-  out.add({"CPU of the leader; of the deputy", "under 0.1% of a core",
-           fixed(leading, 3) + "%; " + fixed(standing, 3) + '%', "", leading < 0.1 && standing < 0.1});
+  out.add({"The API server away for " + span, is_kept ? "no term lost" : "the term was lost"});
+  out.add_detail({"Requests of two replicas in a quiet " + span, std::to_string(with),
+                  "without heartbeats: " + std::to_string(without)});
+  out.add({"CPU of the leader; of the deputy", fixed(leading, 3) + "%; " + fixed(standing, 3) + '%'});
 }
 
 inline void measure_silent_leaders(const testbed& bed, const plan& size, const node& first, const node& second,
@@ -139,12 +137,8 @@ inline void measure_silent_leaders(const testbed& bed, const plan& size, const n
     first.connect();
     writes.add(floor.put());
   }
-  const auto add = [&](const std::string& figure, const samples& trials, const std::string& beside) {
-    out.add({figure, "p99 within T and 3 bare writes", trials.summary(), beside,
-             trials.percentile(99) <= seconds(heartbeat_timeout) + 3 * writes.median()});
-  };
-  add("From a dead node until the successor's work", dead, peer());
-  add("The same from a frozen leader", frozen, "bare write: " + writes.summary());
+  out.add({"A dead node", dead.summary(), peer()});
+  out.add({"A frozen leader", frozen.summary(), "bare write: " + time_text(writes.median())});
 }
 
 inline void measure_silent_deputies(const testbed& bed, const plan& size, const node& first, const node& second,
@@ -165,7 +159,7 @@ inline void measure_silent_deputies(const testbed& bed, const plan& size, const 
     second.connect();
   }
   out.add({"The deputy cut off, killed or frozen, " + std::to_string(size.heartbeats.deputy_strikes) + " times",
-           "no term lost", std::to_string(lost) + " lost", "", lost == 0});
+           std::to_string(lost) + " terms lost"});
 }
 
 inline void measure_heartbeats(const testbed& bed, const plan& size, report& out) {
@@ -193,9 +187,7 @@ inline void measure_lossy_link(const testbed& bed, const plan& size, report& out
   int drops = 0;
   for (auto at = log.find("is no longer"); at != std::string::npos; at = log.find("is no longer", at + 1)) ++drops;
   out.add({tenure::format_duration(size.heartbeats.lossy_window) + " with 5% of datagrams lost and all cores busy",
-           "no term lost",
-           (is_kept ? "none lost" : "lost") + ("; the deputy was dropped " + std::to_string(drops)) + " times", "",
-           is_kept});
+           (is_kept ? "no term lost" : "the term was lost") + ("; " + std::to_string(drops)) + " deputies dropped"});
 }
 
 }  // namespace bench

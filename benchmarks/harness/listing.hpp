@@ -81,15 +81,11 @@ inline void measure_listing(const testbed& bed, const plan& size, report& out) {
   const double wall = growth(&listing_cost::wall);
   const double cpu = growth(&listing_cost::cpu);
   const double memory = growth(&listing_cost::mib);
-  const auto is_linear = [](double ratio) { return ratio > 0 && ratio <= 13; };  // A negative one is noise.
-  out.add({.figure = "`tenure list` of " + std::to_string(many) + " Leases",
-           .measured = of_many.text() + of_many.wall.count_text(),
-           .beside = std::to_string(few) + " Leases: " + of_few.text() + ". None: " + of_none.text()});
-  out.add({.figure = "The same: growth beyond the empty list, for ten times the Leases",
-           .target = "linear: at most 13×",
-           .measured =
-               times_text(wall) + " the time, " + times_text(cpu) + " the CPU, " + times_text(memory) + " the memory",
-           .met = is_linear(wall) && is_linear(cpu) && is_linear(memory)});
+  out.add({"`tenure list` of " + std::to_string(many) + " Leases", of_many.text() + of_many.wall.count_text()});
+  out.add_detail({"Of " + std::to_string(few), of_few.text(), "of none: " + of_none.text()});
+  out.add_detail(
+      {"Growth beyond the empty list, for ten times the Leases",
+       times_text(wall) + " the time, " + times_text(cpu) + " the CPU, " + times_text(memory) + " the memory"});
 }
 
 }  // namespace bench

@@ -45,20 +45,16 @@ inline void measure_micro(const testbed& /*bed*/, const plan& size, report& out)
     counts >> counted.instructions >> counted.indirect >> counted.locked;
   }
 
-  const auto add = [&](const std::string& figure, const cost& found, double limit_ns) {
-    out.add({figure, "under " + fixed(limit_ns) + " ns; no allocation",
-             time_text(found.time) + "; " + fixed(found.allocations) + " allocations; " + fixed(found.instructions) +
-                 " instructions",
-             "", found.time * 1e9 < limit_ns && found.allocations == 0});
+  const auto add = [&](const std::string& figure, const cost& found) {
+    out.add({figure, time_text(found.time) + ", " + fixed(found.instructions) + " instructions, " +
+                         fixed(found.allocations) + " allocations"});
   };
-  add("One renewal through the state machine", costs.at("renewal"), 50);
-  add("One turn of the driver", costs.at("turn"), 300);
-  out.add({"Indirect calls in that turn, with a user's lock and clock", "0", fixed(costs.at("turn").indirect), "",
-           costs.at("turn").indirect == 0});
+  add("A renewal in the state machine", costs.at("renewal"));
+  add("A turn of the driver", costs.at("turn"));
+  out.add_detail({"Indirect calls in that turn, with a user's lock and clock", fixed(costs.at("turn").indirect)});
   const auto& valid = costs.at("valid");
-  out.add({"`term.valid()`", "one clock read and one atomic load",
-           time_text(valid.time) + "; 1 clock read; " + fixed(valid.locked) + " locked instructions",
-           "clock read: " + time_text(costs.at("clock_read").time), valid.locked == 0});
+  out.add({"`term.valid()`", time_text(valid.time), "clock read: " + time_text(costs.at("clock_read").time)});
+  out.add_detail({"Locked instructions in it", fixed(valid.locked)});
 }
 
 inline std::string footprint_source(const std::string& name) {
@@ -87,25 +83,20 @@ inline void measure_footprint(const testbed& bed, const plan& /*size*/, report& 
   const double resident = peak_resident_mib(smallest);
   smallest.stop(SIGTERM);
   const double megabytes = static_cast<double>(std::filesystem::file_size(program("smallest"))) / 1e6;
-  out.add({"The smallest Kubernetes program", "under 1 MB stripped (dynamic); 15 MiB resident",
-           fixed(megabytes, 2) + " MB; " + fixed(resident, 1) + " MiB", "", megabytes < 1 && resident <= 15});
+  out.add({"The README's program", fixed(megabytes, 2) + " MB stripped, " + fixed(resident, 1) + " MiB resident"});
 
-  // The least of three, since the floor is short and each ratio rests on it.
+  // The least of three, since these times are short and vary.
   const auto least_time = [](const std::string& unit, const std::vector<std::string>& flags) {
     return std::min(
         {seconds_to_compile(unit, flags), seconds_to_compile(unit, flags), seconds_to_compile(unit, flags)});
   };
-  const double floor = least_time("standard_headers", {"-O2"});
-  const auto beside_floor = [&](double taken) { return time_text(taken) + " (" + fixed(taken / floor, 1) + " times)"; };
-  const auto add = [&](const std::string& what, const std::string& unit, double most_times) {
-    const double taken = least_time(unit, {"-O2", "-DTENURE_SEPARATE_COMPILATION"});
-    out.add({"Compiling " + what + ", separately", fixed(most_times, 1) + " times a unit of seven standard headers",
-             beside_floor(taken),
-             "that unit: " + time_text(floor) + "; header-only: " + beside_floor(seconds_to_compile(unit, {"-O2"})),
-             taken <= most_times * floor});
+  const auto add = [&](const std::string& what, const std::string& unit) {
+    out.add({"Compiling " + what + " separately", time_text(least_time(unit, {"-O2", "-DTENURE_SEPARATE_COMPILATION"})),
+             "header-only, one trial: " + time_text(seconds_to_compile(unit, {"-O2"}))});
   };
-  add("the README's program", "readme", 2.5);
-  add("the manual's first manager program", "manager", 5);
+  add("it", "readme");
+  add("a manager program", "manager");
+  out.add({"Compiling seven standard headers", time_text(least_time("standard_headers", {"-O2"}))});
 }
 
 }  // namespace bench

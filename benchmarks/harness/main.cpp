@@ -88,7 +88,7 @@ int usage(std::FILE* to, int code) {
       "  --quick        a few trials on short timers, without footprint and heartbeats: checks the counts, and its "
       "times mean "
       "nothing\n"
-      "  --update-docs  puts the results into docs/benchmarks.md\n"
+      "  --update-docs  puts the main figures into docs/benchmarks.md\n"
       "  --output       where benchmarks.md and benchmarks.svg go\n"
       "Groups, all by default:\n",
       to);
@@ -131,6 +131,7 @@ int run(const settings& given) {
   const auto size = given.quick ? quick_plan() : plan{};
   report out;
   std::vector<std::pair<std::string, std::string>> parts{{"machine", circumstances(given, bed)}};
+  std::string results = parts.front().second;
   for (const auto& each : groups) {
     if (!given.includes(each)) continue;
     say(std::string{each.name} + ": " + each.about);
@@ -141,12 +142,12 @@ int run(const settings& given) {
     } catch (const std::exception& error) {
       out.require(false, std::string{each.name} + ": " + error.what());
     }
-    parts.emplace_back(each.name, out.take_table());
+    const auto rows = out.take_rows();
+    parts.emplace_back(each.name, table_of(rows.manual));
+    results.append("\n## ").append(each.name).append("\n\n").append(table_of(rows.all));
   }
   say("done");
 
-  std::string results;
-  for (const auto& [name, text] : parts) results.append("## ").append(name).append("\n\n").append(text).append("\n");
   std::fputs(results.c_str(), stdout);
   write_file(given.output / "benchmarks.md", results);
   write_file(given.output / "benchmarks.svg", plot(out.handovers));

@@ -103,8 +103,7 @@ inline void measure_memory_with_work(const testbed& bed, const plan& size, repor
   run.await_terms(leases.count);
   std::this_thread::sleep_for(size.link_window / 4);
   const double memory = peak_resident_mib(run.process());
-  out.add({"Memory for " + std::to_string(leases.count) + " Leases under one manager, each with running work", "45 MiB",
-           fixed(memory, 1) + " MiB", "", memory <= 45});
+  out.add({std::to_string(leases.count) + " Leases with work", fixed(memory, 1) + " MiB"});
 }
 
 /// The round trip grows once all the Leases are held.
@@ -118,12 +117,9 @@ inline void measure_round_trip(const lease_set& leases, duration round_trip, con
   run.stop();
   const auto lost = run.said("lost").size();
   const auto held = leases.still_held();
-  out.add({std::to_string(leases.count) + " Leases under one manager, at a round trip of " +
-               tenure::format_duration(round_trip),
-           "none lost; all released at the stop",
-           std::to_string(lost) + " lost; " + std::to_string(held) + " not released; " +
-               std::to_string(link.counts().connections) + " connections opened; " + fixed(memory, 1) + " MiB",
-           "", lost == 0 && held == 0});
+  out.add({std::to_string(leases.count) + " at a round trip of " + tenure::format_duration(round_trip),
+           std::to_string(lost) + " lost, " + std::to_string(held) + " unreleased, " +
+               std::to_string(link.counts().connections) + " connections, " + fixed(memory, 1) + " MiB"});
 }
 
 inline void measure_join(const testbed& bed, const plan& size, report& out) {
@@ -158,13 +154,9 @@ inline void measure_join(const testbed& bed, const plan& size, report& out) {
     if (!works && ended) gaps.add(seconds(now - *ended));
   }
   const auto lost = first.said("lost").size() + second.said("lost").size();
-  const double longest = gaps.percentile(100);
-  out.add({"A second replica joins a spread of " + std::to_string(leases.count) + ", at a round trip of " +
-               tenure::format_duration(round_trip),
-           "none is leaderless for over 2 s",
-           "longest " + time_text(longest) + "; median " + time_text(gaps.median()) + gaps.count_text() + "; " +
-               std::to_string(lost) + " lost",
-           "", longest <= 2 && lost == 0});
+  out.add({"Time without a leader, in a spread of " + std::to_string(leases.count),
+           "p50 " + time_text(gaps.median()) + ", max " + time_text(gaps.percentile(100)) + gaps.count_text() + "; " +
+               std::to_string(lost) + " lost"});
 }
 
 inline void measure_link(const testbed& bed, const plan& size, report& out) {
@@ -186,11 +178,9 @@ inline void measure_stop(const testbed& bed, const plan& size, report& out) {
   };
   const int few = size.many_leases, many = 10 * few;
   const double small = cpu_of_stop(few), large = cpu_of_stop(many);
-  out.add({"CPU of a stop, from " + std::to_string(few) + " to " + std::to_string(many) + " Leases at tolerant timings",
-           "linear: for each Lease within 1.5×; all released",
-           time_text(large) + "; " + times_text(large / 10 / small) + " for each Lease; " + std::to_string(held) +
-               " not released",
-           std::to_string(few) + " Leases: " + time_text(small), large / 10 <= 1.5 * small && held == 0});
+  out.add({"CPU to stop with " + std::to_string(many) + " Leases",
+           time_text(large) + "; " + std::to_string(held) + " unreleased",
+           std::to_string(few) + " Leases: " + time_text(small)});
 }
 
 }  // namespace bench

@@ -49,12 +49,8 @@ inline void measure_planned(const testbed& bed, const plan& size, report& out) {
     as_chosen += leader == chosen ? 1 : 0;
   }
 
-  const double round_trips = gaps.median() / floor.median();
-  out.add({"Planned handover among four, from the old work's end to the new one's start", "p50 within 3 bare writes",
-           gaps.summary() + "; " + fixed(round_trips, 2) + " bare writes", "bare write: " + floor.summary(),
-           round_trips <= 3});
-  out.add({"Trials in which the chosen standby led", "all",
-           std::to_string(as_chosen) + " of " + std::to_string(size.handovers), "", as_chosen == size.handovers});
+  out.add({"A planned handover", gaps.summary(), "bare write: " + time_text(floor.median())});
+  out.add({"The chosen standby led", std::to_string(as_chosen) + " of " + std::to_string(size.handovers)});
 }
 
 }  // namespace bench

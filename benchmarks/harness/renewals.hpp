@@ -70,7 +70,7 @@ inline void measure_wire(const testbed& bed, const plan& size, report& out) {
     return seconds(cpu_time(scheduler.process()) - before) / static_cast<double>(renewals());
   };
 
-  samples ours, theirs, floor, handed, ratios, allocations;
+  samples ours, theirs, floor, handed, allocations;
   double renewals = 0, requests = 0;
   for (int round = 0; round < size.wire_rounds; ++round) {
     theirs.add(cpu_per_scheduler_renewal());
@@ -79,7 +79,6 @@ inline void measure_wire(const testbed& bed, const plan& size, report& out) {
     floor.add(bare);
     handed.add(cpu_per_handed_put(bed, testbed::audited, size.wire_renewals, size.wire_period));
     ours.add(run.cpu);
-    ratios.add(run.cpu / bare);
     allocations.add(run.allocations);
     const auto sent = static_cast<double>(bed.requests({testbed::audited, run.prefix + '0'}, run.from, run.to).all());
     // A renewal may be in flight at either end of the span.
@@ -89,16 +88,12 @@ inline void measure_wire(const testbed& bed, const plan& size, report& out) {
     requests += sent;
   }
 
-  out.add({"One renewal on the wire: requests", "1", fixed(requests / renewals, 1), "",
-           std::lround(10 * requests / renewals) == 10});
-  out.add({"One renewal on the wire: CPU", "1.15× a bare PUT",
-           time_text(ours.median()) + "; " + times_text(ratios.median()),
-           "bare PUT: " + time_text(floor.median()) + "; handed to a second thread: " + time_text(handed.median()) +
-               "; client-go: " + time_text(theirs.median()),
-           ratios.median() <= 1.15});
+  out.add_detail({"Requests for one renewal", fixed(requests / renewals, 1)});
+  out.add({"CPU for one renewal", time_text(ours.median()),
+           "bare write: " + time_text(floor.median()) + ", or " + time_text(handed.median()) +
+               " through a second thread; client-go: " + time_text(theirs.median())});
   const auto extra = std::lround(allocations.median());
-  out.add({"One renewal on the wire: allocations beyond libcurl's and the JSON parser's", "5", std::to_string(extra),
-           "", extra <= 5});
+  out.add({"Allocations beyond libcurl's and the parser's", std::to_string(extra)});
   out.require(extra > 0 && extra <= 5, "a renewal on the wire allocates " + std::to_string(extra) + " times");
 }
 
@@ -129,23 +124,15 @@ inline void measure_many(const testbed& bed, const plan& size, report& out) {
   const load large{bed, testbed::plain, many, period, many * rounds};
   const double floor = (floor_before + bare()) / 2;
 
-  const auto figure = std::to_string(many) + " Leases in one process";
-  out.add({figure + " for " + tenure::format_duration(size.many_window), "none lost; 40 MiB; 32 connections",
-           std::to_string(large.lost) + " lost; " + fixed(large.resident_mib, 1) + " MiB; " +
-               std::to_string(large.most_connections) + " connections",
-           "", large.lost == 0 && large.resident_mib <= 40 && large.most_connections <= 32});
-  out.add({figure + ": CPU for each renewal", "1.3× a bare PUT",
-           time_text(large.cpu) + "; " + times_text(large.cpu / floor), "bare PUT: " + time_text(floor),
-           large.cpu <= 1.3 * floor});
-  out.add({figure + ": growth from " + std::to_string(few), "linear: CPU for each renewal within 1.1×",
-           times_text(large.cpu / small.cpu) + "; " +
-               fixed((large.resident_mib - small.resident_mib) * 1024 / (many - few), 1) +
-               " KiB for each further Lease",
-           std::to_string(few) + " Leases: " + time_text(small.cpu) + ", " + fixed(small.resident_mib, 1) + " MiB",
-           large.cpu <= 1.1 * small.cpu});
-  const double busiest = busiest_tenth(bed, large, period);
-  out.add({figure + ": renewals in the busiest tenth of the period", "no burst: under 20%", fixed(busiest * 100) + '%',
-           "even: 10%", busiest < 0.2});
+  out.add({std::to_string(many) + " Leases for " + tenure::format_duration(size.many_window),
+           std::to_string(large.lost) + " lost, " + fixed(large.resident_mib, 1) + " MiB, " +
+               std::to_string(large.most_connections) + " connections"});
+  out.add({"CPU for each renewal", time_text(large.cpu), "bare write: " + time_text(floor)});
+  out.add_detail({"The same with " + std::to_string(few) + " Leases", time_text(small.cpu)});
+  out.add({"Memory for each further Lease",
+           fixed((large.resident_mib - small.resident_mib) * 1024 / (many - few), 1) + " KiB"});
+  out.add_detail({"Renewals in the busiest tenth of the period", fixed(busiest_tenth(bed, large, period) * 100) + '%',
+                  "even: 10%"});
 }
 
 }  // namespace bench

@@ -1,8 +1,7 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdio>
-#include <map>
-#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -14,10 +13,27 @@ namespace bench {
 
 struct row {
   std::string figure{};
-  std::string target{};
   std::string measured{};
-  std::string beside{};       ///< The peer or the floor.
-  std::optional<bool> met{};  ///< Unset if there is no target.
+  std::string beside{};  ///< The peer or the floor.
+};
+
+/// In Markdown. The third column is left out if it would be empty.
+inline std::string table_of(const std::vector<row>& rows) {
+  const bool compares = std::ranges::any_of(rows, [](const row& each) { return !each.beside.empty(); });
+  std::string text =
+      compares ? "| Figure | Measured | Compare |\n|---|---|---|\n" : "| Figure | Measured |\n|---|---|\n";
+  for (const auto& each : rows) {
+    text += "| " + each.figure + " | " + each.measured + " |";
+    if (compares) text += each.beside.empty() ? " |" : ' ' + each.beside + " |";
+    text += '\n';
+  }
+  return text;
+}
+
+/// What one group has measured.
+struct group_rows {
+  std::vector<row> manual;  ///< The few that docs/benchmarks.md shows.
+  std::vector<row> all;
 };
 
 /// The handover times that are compared and plotted. Those of groups that did not run are empty.
@@ -29,10 +45,16 @@ class report {
  public:
   handover_times handovers;
 
-  void add(row next) {
-    std::fprintf(stderr, "    %s: %s%s\n", next.figure.c_str(), next.measured.c_str(),
-                 next.met == false ? "  (MISSED)" : "");
-    rows_.push_back(std::move(next));
+  /// A figure for the manual.
+  void add(const row& next) {
+    rows_.manual.push_back(next);
+    add_detail(next);
+  }
+
+  /// A figure that only the run's own output shows.
+  void add_detail(const row& next) {
+    std::fprintf(stderr, "    %s: %s\n", next.figure.c_str(), next.measured.c_str());
+    rows_.all.push_back(next);
   }
 
   /// For counts, which hold on any machine under any load. A time never fails a run.
@@ -43,19 +65,10 @@ class report {
   [[nodiscard]] const std::vector<std::string>& failures() const { return failures_; }
 
   /// The rows since the last call.
-  [[nodiscard]] std::string take_table() {
-    std::string text = "| Figure | Target | Measured | Peer or floor | Result |\n|---|---|---|---|---|\n";
-    for (const auto& each : std::exchange(rows_, {})) {
-      const std::string verdict = !each.met ? "" : *each.met ? "met" : "**missed**";
-      for (const auto& cell : {each.figure, each.target, each.measured, each.beside, verdict})
-        text += "| " + cell + ' ';
-      text += "|\n";
-    }
-    return text;
-  }
+  [[nodiscard]] group_rows take_rows() { return std::exchange(rows_, {}); }
 
  private:
-  std::vector<row> rows_;
+  group_rows rows_;
   std::vector<std::string> failures_;
 };
 

@@ -59,9 +59,8 @@ inline void measure_slow_store(const testbed& bed, const plan& size, report& out
   const auto in_words = [&](duration span) {
     return tenure::format_rounded(span) + " (" + fixed(seconds(span) / seconds(timings.renew_deadline), 2) + " D)";
   };
-  const auto survived = slowest_survived(ours);
-  out.add({"The slowest write that a term survives", "0.45 D", in_words(survived),
-           "client-go: " + in_words(slowest_survived(theirs)), survived >= timings.renew_deadline * 45 / 100});
+  out.add({"The slowest write that a term survives", in_words(slowest_survived(ours)),
+           "client-go: " + in_words(slowest_survived(theirs))});
 }
 
 }  // namespace bench

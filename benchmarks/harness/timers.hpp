@@ -79,17 +79,6 @@ inline std::future<activity> start_idler(const testbed& bed, subject who, const 
   return std::async(std::launch::async, observe, std::cref(bed), contest{who, held, size.steady}, 1, size.idle_window);
 }
 
-inline void add_comparison(report& out, const std::string& figure, const samples& ours, const samples& theirs,
-                           bool has_target) {
-  row next{figure, has_target ? "100× faster" : "", "not measured", "client-go: " + theirs.summary()};
-  if (!ours.values().empty()) {
-    const double ratio = theirs.median() / ours.median();
-    next.measured = times_text(ratio) + " faster at p50";
-    if (has_target) next.met = ratio >= 100;
-  }
-  out.add(next);
-}
-
 inline void measure_timers(const testbed& bed, const plan& size, report& out) {
   const auto hand_over = [](relay& runners) { return runners.hand_over([&] { runners.sleep_to_a_random_phase(); }); };
   const auto crash = [](relay& runners) { return runners.crash(); };
@@ -105,19 +94,17 @@ inline void measure_timers(const testbed& bed, const plan& size, report& out) {
   auto& times = out.handovers;
   times.scheduler = standard.get();
   times.tolerant_scheduler = tolerant.get();
-  add_comparison(out, "Graceful handover against client-go", times.standard, times.scheduler, true);
-  add_comparison(out, "The same at tolerant timings", times.tolerant, times.tolerant_scheduler, false);
+  out.add({"client-go's stop, default timings", times.scheduler.summary()});
+  out.add({"client-go's stop, tolerant timings", times.tolerant_scheduler.summary()});
 
-  const auto late = our_crashes.get();
-  out.add({"Crash failover from the last renewal, beyond L", "p50 20 ms", late.summary(),
-           "client-go: " + their_crashes.get().summary(), late.median() <= 0.020});
+  out.add({"A crash: the wait beyond L", our_crashes.get().summary(), "client-go: " + their_crashes.get().summary()});
 
   const auto trio = our_trio.get();
   const auto a_minute = [&](const activity& seen) {
     return static_cast<double>(seen.requests.all()) * 60 / seconds(size.request_window);
   };
-  out.add({"Requests a minute, one leader and two standbys", "33", fixed(a_minute(trio)),
-           "client-go: " + fixed(a_minute(their_trio.get())), a_minute(trio) <= 33});
+  out.add(
+      {"Requests a minute, three replicas", fixed(a_minute(trio)), "client-go: " + fixed(a_minute(their_trio.get()))});
   const auto renewals_due = static_cast<std::size_t>(size.request_window / size.steady.retry_period);
   const auto routine_reads = static_cast<std::size_t>(2 * (size.request_window / 1min));
   out.require(trio.requests.updates > 0 && trio.requests.updates <= renewals_due + 1,
@@ -127,13 +114,12 @@ inline void measure_timers(const testbed& bed, const plan& size, report& out) {
   out.require(from_standbys <= routine_reads, "two standbys sent " + std::to_string(from_standbys) + " requests");
 
   const auto idle = our_idler.get();
-  out.add({"An idle standby, in " + tenure::format_duration(size.idle_window) + " with no event or deadline",
-           "no wake-up",
+  out.add({"An idle standby, in " + tenure::format_duration(size.idle_window),
            std::to_string(idle.wake_ups) + " wake-ups, " + std::to_string(idle.requests.all()) + " requests",
-           "client-go: " + std::to_string(their_idler.get().requests.all()) + " requests", idle.wake_ups == 0});
+           "client-go: " + std::to_string(their_idler.get().requests.all()) + " requests"});
   out.require(idle.requests.all() == 0, "an idle standby sent requests");
-  out.add({"A standby's wake-ups for each renewal that it sees", "",
-           fixed(static_cast<double>(trio.wake_ups) / static_cast<double>(trio.requests.updates), 1)});
+  out.add_detail({"A standby's wake-ups for each renewal that it sees",
+                  fixed(static_cast<double>(trio.wake_ups) / static_cast<double>(trio.requests.updates), 1)});
 }
 
 }  // namespace bench

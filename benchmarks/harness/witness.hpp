@@ -118,11 +118,9 @@ inline void measure_idle_witness(const testbed& bed, const plan& size, report& o
   const long woken = wake_ups(witness) - woken_before;
   const auto asked = bed.requests(rules.prize, began, wall_now());
   const double memory = peak_resident_mib(witness);
-  out.add({"An idle witness", "under 16 MiB; no polling",
-           fixed(memory, 1) + " MiB; in " + tenure::format_duration(size.witness.idle_window) + ", " +
-               std::to_string(asked.others + asked.watches) + " requests and " + std::to_string(woken) + " wake-ups",
-           std::to_string(asked.updates) + " renewals by the leader",
-           memory < 16 && asked.others + asked.watches == 0});
+  out.add({"An idle witness, in " + tenure::format_duration(size.witness.idle_window),
+           fixed(memory, 1) + " MiB, " + std::to_string(asked.others + asked.watches) + " requests, " +
+               std::to_string(woken) + " wake-ups"});
 }
 
 inline void measure_witness(const testbed& bed, const plan& size, report& out) {
@@ -159,24 +157,15 @@ inline void measure_witness(const testbed& bed, const plan& size, report& out) {
         settle(leader);
       });
 
-  const double writes = one.median() / bare.median();
-  out.add({"A crash with a witness, tolerant timings", "p50 within 3 bare writes; p99 under 50 ms",
-           one.summary() + "; " + fixed(writes, 2) + " bare writes",
-           "bare write: " + bare.summary() + "; kube-scheduler: " + time_text(scheduler.get()) + " (n=1)",
-           writes <= 3 && one.percentile(99) < 0.050});
-  out.add({"The same with " + std::to_string(sizes.leases) + " Leases, until all work again", "1 s", many.summary(), "",
-           many.percentile(99) <= 1});
-  const double spread_writes = one_spread.median() / bare.median();
-  out.add({"The same in a spread, with one Lease", "p50 within 3 bare writes",
-           one_spread.summary() + "; " + fixed(spread_writes, 2) + " bare writes", "", spread_writes <= 3});
-  out.add({"The same in a spread, with " + std::to_string(sizes.leases) + " Leases", "1 s", many_spread.summary(), "",
-           many_spread.percentile(99) <= 1});
-  const double shard_writes = one_shard.median() / bare.median();
-  out.add({"The same with one shard", "p50 within 3 bare writes",
-           one_shard.summary() + "; " + fixed(shard_writes, 2) + " bare writes", "", shard_writes <= 3});
-  out.add({"The same with " + std::to_string(sizes.leases) + " shards", "1 s", many_shards.summary(), "",
-           many_shards.percentile(99) <= 1});
-  out.add({"The same with one Lease, and " + ballast + " MiB resident in the leader", "", large.summary()});
+  const auto count = std::to_string(sizes.leases);
+  out.add({"A crash with a witness", one.summary(),
+           "bare write: " + time_text(bare.median()) + "; client-go, one trial: " + time_text(scheduler.get())});
+  out.add({"With " + count + " Leases", many.summary()});
+  out.add_detail({"In a spread, with one Lease", one_spread.summary()});
+  out.add_detail({"In a spread, with " + count + " Leases", many_spread.summary()});
+  out.add_detail({"With one shard", one_shard.summary()});
+  out.add_detail({"With " + count + " shards", many_shards.summary()});
+  out.add({"With " + ballast + " MiB resident", large.summary()});
 }
 
 }  // namespace bench

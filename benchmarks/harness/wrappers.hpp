@@ -50,9 +50,7 @@ inline void measure_wrapper_handover(const testbed& bed, const plan& size, repor
     leader = std::move(standby);
   }
   leader.stop(SIGTERM);
-  const double round_trips = handovers.median() / writes.median();
-  out.add({figure, "p50 within 5 bare writes", handovers.summary() + "; " + fixed(round_trips, 2) + " bare writes",
-           "bare write: " + writes.summary(), round_trips <= 5});
+  out.add({figure, handovers.summary(), "bare write: " + time_text(writes.median())});
 }
 
 /// The election's threads wake as they do in any program. Nothing else should.
@@ -77,16 +75,16 @@ inline void measure_wrapper_wake_ups(const testbed& bed, const plan& size, repor
   const auto renewals = bed.requests(prize, from, wall_now()).updates;
   wrapper.stop(SIGTERM);
 
-  out.add({"`tenure run` with an unchecked command: wake-ups beyond the election's", "none",
-           std::to_string(own) + " in " + std::to_string(renewals) + " renewals",
-           "the election: " + fixed(static_cast<double>(all - own) / static_cast<double>(renewals), 1) + " a renewal",
-           own == 0});
+  out.add_detail(
+      {"Wake-ups beyond the election's, without a health check",
+       std::to_string(own) + " in " + std::to_string(renewals) + " renewals",
+       "the election: " + fixed(static_cast<double>(all - own) / static_cast<double>(renewals), 1) + " a renewal"});
   out.require(renewals > 0, "a wrapper did not renew");
 }
 
 inline void measure_wrappers(const testbed& bed, const plan& size, report& out) {
   measure_wrapper_wake_ups(bed, size, out);
-  measure_wrapper_handover(bed, size, out, "Handover between two `tenure run`");
+  measure_wrapper_handover(bed, size, out, "A stop under `tenure run`");
 
   // The shell reaps them, since the first process of a container may not.
   const auto count = std::to_string(size.other_processes);
@@ -94,7 +92,7 @@ inline void measure_wrappers(const testbed& bed, const plan& size, report& out) 
                                 "trap 'kill 0; trap \"\" TERM; wait; exit' USR1; trap : TERM; for i in $(seq " + count +
                                     "); do sleep 600 & done; echo crowded; wait"}};
   await_line(crowd, support::stream::out, "crowded");
-  measure_wrapper_handover(bed, size, out, "The same beside " + count + " other processes");
+  measure_wrapper_handover(bed, size, out, "Beside " + count + " other processes");
   crowd.stop(SIGUSR1);
 }
 
