@@ -1,4 +1,4 @@
-// The flags of `tenure run`. The folder run/ does the work, and docs/run.md is the manual.
+// The flags of `tenure run`. The folder run/ does the work, and docs/command.md is the manual.
 
 #include <csignal>
 

@@ -95,7 +95,7 @@ def run_out_of_memory(leader: Leader) -> None:
 
 def add_service(workload: Workload) -> None:
     role = "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: label}\n"
-    for manifest in (role + snippet("routing.md", "rules"), snippet("routing.md", "apiVersion")):
+    for manifest in (role + snippet("servers.md", "rules"), snippet("servers.md", "apiVersion")):
         workload.kubectl("apply", "--filename=-", given=manifest)
     workload.kubectl("create", "rolebinding", "label", "--role=label", "--serviceaccount=shop:db")
     workload.kubectl(

@@ -175,7 +175,7 @@ class Wrapped(Workload):
         self.apply(
             "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: db}\nspec:\n  replicas: 2\n"
             "  selector: {matchLabels: {app: shop}}\n  template:\n    metadata: {labels: {app: shop}}\n    spec:\n"
-            + textwrap.indent(snippet("run.md", "serviceAccountName"), " " * 6)
+            + textwrap.indent(snippet("command.md", "serviceAccountName"), " " * 6)
         )
         self._logs: dict[Path, BinaryIO] = {}
 

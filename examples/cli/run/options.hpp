@@ -21,7 +21,7 @@ struct health_options {
   tenure::duration start_period{};
 };
 
-/// The flags of `tenure run`, checked and with their defaults filled in. docs/run.md describes them.
+/// The flags of `tenure run`, checked and with their defaults filled in. docs/command.md describes them.
 struct run_options {
   std::vector<std::string> command{};
   bool quiet = false;

@@ -31,9 +31,9 @@ void expect(bool condition, const std::string& otherwise) {
   if (!condition) throw std::runtime_error{otherwise};
 }
 
-/// The shell sample in docs/run.md that begins with `opening`.
+/// The shell sample in docs/command.md that begins with `opening`.
 std::string manual_sample(const std::string& opening) {
-  const auto page = support::read_file(TENURE_SOURCE_DIR "/docs/run.md");
+  const auto page = support::read_file(TENURE_SOURCE_DIR "/docs/command.md");
   const auto from = page.find('\n' + opening);
   expect(from != std::string::npos, "the manual has no sample that begins with " + opening);
   return page.substr(from + 1, page.find("\n```", from) - from);

@@ -2,7 +2,8 @@ add_test(NAME docs_samples COMMAND_EXPAND_LISTS
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_samples ${PROJECT_SOURCE_DIR} ${tenure_syntax_check}
                  -I${PROJECT_SOURCE_DIR}/include)
 add_test(NAME docs_links COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_links)
-set_tests_properties(docs_samples docs_links PROPERTIES LABELS docs)
+add_test(NAME docs_size COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_size)
+set_tests_properties(docs_samples docs_links docs_size PROPERTIES LABELS docs)
 
 # The tutorial's project would compile the library once more. So it is lent this build's, as the targets that the
 # installed package would otherwise make in the same way. All else is as the reader has it.

@@ -1,6 +1,6 @@
 #pragma once
 
-// What docs/routing.md promises, judged from the users' calls, the terms and the store, never from a planner's state.
+// What docs/servers.md promises, judged from the users' calls, the terms and the store, never from a planner's state.
 
 #include <algorithm>
 #include <cstddef>

@@ -18,7 +18,7 @@
 
 namespace tenure::detail {
 
-/// A record as the file and etcd locks store it. docs/locks.md describes the text.
+/// A record as the file and etcd locks store it. docs/formats.md describes the text.
 struct record_text {
   static constexpr std::size_t most_bytes = std::size_t{1} << 20U;
   static constexpr std::string_view magic = "tenure-lock ";

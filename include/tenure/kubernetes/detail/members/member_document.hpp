@@ -15,7 +15,7 @@
 
 namespace tenure::detail::kube {
 
-/// How one spread group's members are written as Leases. docs/spread.md describes the format.
+/// How one spread group's members are written as Leases. docs/formats.md describes the format.
 class member_format {
  public:
   explicit member_format(std::string group) : group_{std::move(group)}, prefix_{group_ + "-member-"} {}
