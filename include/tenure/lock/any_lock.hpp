@@ -59,9 +59,6 @@ class any_lock {
  private:
   class interface {
    public:
-    interface() = default;
-    interface(const interface&) = delete;
-    interface& operator=(const interface&) = delete;
     virtual ~interface() = default;
 
     [[nodiscard]] virtual std::string name() const = 0;
@@ -77,8 +74,7 @@ class any_lock {
 
   template <class Lock>
   class holder final : public interface {
-    using lock_type = std::remove_reference_t<Lock>;
-    static_assert(sizeof(detail::lock_check<lock_type>) > 0);
+    static_assert(sizeof(detail::lock_check<std::remove_reference_t<Lock>>) > 0);
 
    public:
     explicit holder(Lock&& store) : store_{std::forward<Lock>(store)} {}
@@ -98,14 +94,7 @@ class any_lock {
       detail::read_history(store_, before, limit, reply);
     }
     [[nodiscard]] bool can_watch() const override { return tenure::can_watch(store_); }
-    std::shared_ptr<void> watch(const watch_sink& sink) override {
-      if constexpr (watchable_lock<lock_type>) {
-        return std::make_shared<decltype(store_.watch(sink))>(store_.watch(sink));
-      } else {
-        sink(failure{errc::rejected, "this kind of lock cannot be watched", false});
-        return nullptr;
-      }
-    }
+    std::shared_ptr<void> watch(const watch_sink& sink) override { return detail::open_watch(store_, sink); }
 
    private:
     Lock store_;

@@ -22,7 +22,6 @@
 #include <tenure/detail/os/thread.hpp>
 #include <tenure/detail/text/exception.hpp>
 #include <tenure/lock/concept.hpp>
-#include <tenure/lock/detail/await.hpp>
 
 namespace tenure {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <memory>
 #include <string>
 
 #include <tenure/election/record.hpp>
@@ -23,15 +24,7 @@ concept has_create = requires(L& store, const record& value, duration limit, con
 template <class L>
 concept has_replace = requires(L& store, const store_version& expected, const record& value, duration limit,
                                const write_reply& reply) { store.replace(expected, value, limit, reply); };
-template <class L>
-concept has_history_flag = requires(const L& store) {
-  { store.has_history() } -> std::convertible_to<bool>;
-};
 
-template <class L>
-concept has_can_watch = requires(const L& store) {
-  { store.can_watch() } -> std::convertible_to<bool>;
-};
 }  // namespace detail
 
 /// A versioned compare-and-swap register that holds one `record`.
@@ -75,7 +68,7 @@ concept watchable_lock = lock<L> && requires(L& store, const watch_sink& sink) {
 /// Whether `store` can be watched. A lock that wraps another gives `tenure::can_watch(inner)`.
 template <class Lock>
 [[nodiscard]] constexpr bool can_watch([[maybe_unused]] const Lock& store) {
-  if constexpr (watchable_lock<Lock> && detail::has_can_watch<Lock>) {
+  if constexpr (watchable_lock<Lock> && requires { store.can_watch(); }) {
     return store.can_watch();
   } else {
     return watchable_lock<Lock>;
@@ -98,7 +91,7 @@ concept lock_with_history = lock<L> && requires(L& store, const store_version& b
 /// Whether `store` has a history. A lock that wraps another gives `tenure::has_history(inner)`.
 template <class Lock>
 [[nodiscard]] constexpr bool has_history([[maybe_unused]] const Lock& store) {
-  if constexpr (lock_with_history<Lock> && detail::has_history_flag<Lock>) {
+  if constexpr (lock_with_history<Lock> && requires { store.has_history(); }) {
     return store.has_history();
   } else {
     return lock_with_history<Lock>;
@@ -115,6 +108,17 @@ void read_history([[maybe_unused]] Lock& store, [[maybe_unused]] const store_ver
     store.read_history(before, limit, reply);
   } else {
     reply(absent{});
+  }
+}
+
+/// `watch` on any lock, with the handle's type erased: one that cannot be watched gives the sink a failure.
+template <lock Lock>
+[[nodiscard]] std::shared_ptr<void> open_watch([[maybe_unused]] Lock& store, const watch_sink& sink) {
+  if constexpr (watchable_lock<Lock>) {
+    return std::make_shared<decltype(store.watch(sink))>(store.watch(sink));
+  } else {
+    sink(failure{errc::rejected, "this kind of lock cannot be watched", false});
+    return nullptr;
   }
 }
 

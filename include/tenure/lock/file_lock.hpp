@@ -11,7 +11,6 @@
 
 #include <tenure/detail/os/shared_volume.hpp>
 #include <tenure/lock/blocking_lock.hpp>
-#include <tenure/lock/concept.hpp>
 #include <tenure/lock/detail/file_store.hpp>
 #include <tenure/lock/detail/file_watcher.hpp>
 #include <tenure/text.hpp>
@@ -29,32 +28,16 @@ struct file_lock_options {
 /// A write replaces the file whole, and is on disk before it is acknowledged. A process that is killed or frozen in
 /// the middle of one holds the others up only for a moment, and on waking cannot overwrite what they wrote. A file
 /// that cannot be decoded is reported and never overwritten. Each object in use has a thread; all watches share one.
-class file_lock {
+///
+/// Its name is the absolute path. Its history is the term that has not been released, even if the file has been
+/// removed since.
+class file_lock : public blocking_lock<detail::file_store> {
  public:
   /// The first write creates the file. Every candidate needs to read and write both it and its directory.
   /// Throws `settings_error` if `path` cannot name a regular file, or its directory is missing, unreadable, or on a
   /// file system that several hosts can mount.
   explicit file_lock(const std::filesystem::path& path, const file_lock_options& options = {})
-      : store_{detail::file_store{checked(path, options)}} {}
-
-  /// The absolute path.
-  [[nodiscard]] std::string name() const { return store_.name(); }
-
-  /// Answers with the file's record, or `absent` if there is no file.
-  void read(duration limit, const read_reply& reply) { store_.read(limit, reply); }
-
-  /// Writes the file, unless it exists.
-  void create(const record& value, duration limit, const write_reply& reply) { store_.create(value, limit, reply); }
-
-  /// Replaces the file, if it still has version `expected`.
-  void replace(const store_version& expected, const record& value, duration limit, const write_reply& reply) {
-    store_.replace(expected, value, limit, reply);
-  }
-
-  /// Answers with the term that has not been released, even if the file has been removed since.
-  void read_history(const store_version& before, duration limit, const read_reply& reply) {
-    store_.read_history(before, limit, reply);
-  }
+      : blocking_lock{detail::file_store{checked(path, options)}} {}
 
   /// Reports each change until the handle is destroyed.
   [[nodiscard]] std::shared_ptr<void> watch(const watch_sink& sink) const {
@@ -91,8 +74,6 @@ class file_lock {
       throw refusal(error.what());
     }
   }
-
-  blocking_lock<detail::file_store> store_;
 };
 
 }  // namespace tenure

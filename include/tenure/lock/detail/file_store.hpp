@@ -1,11 +1,16 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <chrono>
+#include <climits>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -14,16 +19,22 @@
 #include <tenure/detail/os/process.hpp>
 #include <tenure/detail/os/staged_file.hpp>
 #include <tenure/detail/os/thread.hpp>
+#include <tenure/election/detail/claim.hpp>
 #include <tenure/election/result.hpp>
 #include <tenure/lock/detail/record_text.hpp>
-#include <tenure/lock/detail/term_link.hpp>
+#include <tenure/policy/clock.hpp>
 #include <tenure/text.hpp>
 
 namespace tenure::detail {
 
 /// The blocking operations behind `file_lock`. `staged_file` says why they are a compare-and-swap.
+///
+/// Its history is a hidden symbolic link beside the file, whose target is the mark of the term that goes on. One call
+/// makes such a link whole, and it outlasts the file.
 class file_store {
  public:
+  static constexpr std::string_view link_suffix = ".tenure-term";
+
   explicit file_store(std::string absolute_path) : path_{std::move(absolute_path)} {}
 
   [[nodiscard]] const std::string& name() const noexcept { return path_; }
@@ -44,7 +55,9 @@ class file_store {
 
   [[nodiscard]] read_result read_history() const {
     try {
-      return term_link{file_place{path_}}.read();
+      const auto mark = parse_mark(link_target(file_place{path_}));
+      if (!mark) return absent{};
+      return snapshot{first_record(*mark, {}), {}};
     } catch (const std::system_error& error) {
       return failure_from(error);
     }
@@ -77,10 +90,35 @@ class file_store {
     return loaded;
   }
 
+  static std::string link_name(const file_place& place) { return '.' + place.name() + std::string{link_suffix}; }
+
+  static std::string link_target(const file_place& place) {
+    std::array<char, PATH_MAX> text{};
+    const auto link = link_name(place);
+    const auto size = ::readlinkat(place.directory(), link.c_str(), text.data(), text.size());
+    if (size < 0 && errno != ENOENT && errno != EINVAL) file_place::fail("cannot read the link beside it");
+    return {text.data(), size < 0 ? 0 : static_cast<std::size_t>(size)};
+  }
+
+  /// Call it before `next` is installed: a term must not begin unnoted, and a release is true before it is stored.
+  static void link_to_term(const file_place& place, const record& next) {
+    if (!names_term(next)) return;
+    const std::string whole = next.holder.empty() ? "" : to_string(*next.mark);
+    const std::string wanted = whole.substr(0, whole.find('\0'));
+    if (link_target(place) == wanted) return;
+    const auto link = link_name(place);
+    if (::unlinkat(place.directory(), link.c_str(), 0) != 0 && errno != ENOENT) {
+      file_place::fail("cannot remove the link beside it");
+    }
+    // If the link exists again, a rival has revoked this write.
+    if (!wanted.empty() && ::symlinkat(wanted.c_str(), place.directory(), link.c_str()) != 0 && errno != EEXIST) {
+      file_place::fail("cannot make a link beside it");
+    }
+  }
+
   /// A new file counts on from the wall clock, so that it does not repeat the versions of a deleted one.
   static std::uint64_t first_version() {
-    const auto now = std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
-    return static_cast<std::uint64_t>(std::max<std::int64_t>(now.time_since_epoch().count(), 1));
+    return static_cast<std::uint64_t>(std::max<std::int64_t>(system_time().time_since_epoch().count(), 1));
   }
 
   /// What follows the content of `file`, or the answer if the write must not be applied.
@@ -112,7 +150,7 @@ class file_store {
       if (yields) continue;
       const auto text = encode_checked(std::get<record_text>(next), title());
       if (const auto* fault = std::get_if<failure>(&text)) return *fault;
-      term_link{place}.note(value);
+      link_to_term(place, value);
       if (!staged.install(std::get<std::string>(text), file)) return std::nullopt;
       return written{store_version{*std::get<record_text>(next).version}};
     }

@@ -41,7 +41,7 @@ class file_watcher {
  public:
   /// Watches until the last copy of the result is destroyed. Neither this call nor that destruction blocks.
   [[nodiscard]] static std::shared_ptr<void> watch(file_interest wanted) {
-    const auto interest = std::make_shared<const file_interest>(std::move(wanted));
+    auto interest = std::make_shared<const file_interest>(std::move(wanted));
     auto& self = file_watcher_v1.get();
     try {
       self.add(interest);
@@ -49,24 +49,13 @@ class file_watcher {
       interest->end(error);
       return nullptr;
     }
-    return std::make_shared<subscription>(self, interest);
+    return {&self, [held = std::move(interest)](file_watcher* owner) mutable {
+              held.reset();
+              owner->wake_thread();
+            }};
   }
 
  private:
-  struct subscription {
-    subscription(file_watcher& to, std::shared_ptr<const file_interest> in) : owner{to}, interest{std::move(in)} {}
-    subscription(const subscription&) = delete;
-    subscription& operator=(const subscription&) = delete;
-    ~subscription() {
-      interest.reset();
-      if (!owner.home_.is_current()) return;
-      const std::lock_guard guard{owner.mutex_};
-      if (owner.wake_) owner.wake_->ring();
-    }
-    file_watcher& owner;
-    std::shared_ptr<const file_interest> interest;
-  };
-
   struct entry {
     std::weak_ptr<const file_interest> interest{};
     int directory = -1;  // Its inotify watch, which all entries in that directory share.
@@ -84,6 +73,13 @@ class file_watcher {
     }
     arrivals_.push_back({interest});
     wake_->ring();
+  }
+
+  /// It then drops the watches that have ended. A forked child has no such thread.
+  void wake_thread() {
+    if (!home_.is_current()) return;
+    const std::lock_guard guard{mutex_};
+    if (wake_) wake_->ring();
   }
 
   void serve(const doorbell& wake) {

@@ -44,7 +44,7 @@ class inbox {
   };
 
   /// `wake` is called when mail arrives and the reader is not already at work.
-  explicit inbox(std::function<void()> wake = nullptr);
+  explicit inbox(std::function<void()> wake = nullptr) : wake_{std::move(wake)} {}
 
   /// For a reader that did not exist when the inbox was made. Call it before anything is put.
   void wake_with(std::function<void()> wake) { wake_ = std::move(wake); }

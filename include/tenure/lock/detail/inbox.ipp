@@ -1,10 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <functional>
-#include <mutex>
-#include <utility>
-
 #include <tenure/detail/config.hpp>
 #include <tenure/lock/detail/inbox.hpp>
 
@@ -15,8 +10,6 @@ TENURE_INLINE void inbox::mail::clear() noexcept {
   read.reset();
   reports.clear();
 }
-
-TENURE_INLINE inbox::inbox(std::function<void()> wake) : wake_{std::move(wake)} {}
 
 TENURE_INLINE void inbox::put(std::uint64_t request_id, read_result&& result) {
   std::unique_lock lock{mutex_};

@@ -4,10 +4,8 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
-#include <optional>
 #include <type_traits>
 #include <utility>
-#include <variant>
 
 #include <tenure/detail/text/exception.hpp>
 #include <tenure/election/detail/machine_io.hpp>
@@ -25,17 +23,8 @@ concept asks_of_a_lock = requires(const Machine& machine) {
   { machine.watch_id() } -> std::same_as<std::uint64_t>;
 };
 
-template <class Lock>
-struct watch_handle {
-  using type = std::monostate;
-};
-template <watchable_lock Lock>
-struct watch_handle<Lock> {
-  using type = decltype(std::declval<Lock&>().watch(std::declval<const watch_sink&>()));
-};
-
 /// Makes the calls to a lock that a pure machine asks for. The answers go to an inbox, from which the owner feeds the
-/// machine. Every call is direct, and nothing is allocated. `Lock` may be a reference. For one thread at a time.
+/// machine. Every call is direct, and no request allocates. `Lock` may be a reference. For one thread at a time.
 ///
 /// A lock that throws, as it may for want of a thread, has failed that one request.
 template <class Lock>
@@ -52,24 +41,20 @@ class lock_driver {
     if (todo.request != request_kind::none) send(machine, todo.request);
   }
 
-  void open_watch([[maybe_unused]] std::uint64_t id) {
-    if constexpr (watchable_lock<lock_type>) {
-      try {
-        watch_.emplace(lock_.watch(watch_sink{inbox_, id}));
-      } catch (...) {
-        inbox_->put_report(id, lock_threw());
-      }
+  void open_watch(std::uint64_t id) {
+    try {
+      watch_ = detail::open_watch(lock_, watch_sink{inbox_, id});
+    } catch (...) {
+      inbox_->put_report(id, lock_threw());
     }
   }
 
   void close_watch() { watch_.reset(); }
 
  private:
-  using lock_type = std::remove_reference_t<Lock>;
-
   static failure lock_threw() { return {errc::unavailable, "the lock threw: " + describe(std::current_exception())}; }
 
-  template <class Machine>
+  template <asks_of_a_lock Machine>
   void send(const Machine& machine, request_kind kind) {
     const auto id = machine.request_id();
     const auto limit = machine.request_limit();
@@ -94,7 +79,7 @@ class lock_driver {
 
   Lock lock_;
   std::shared_ptr<inbox> inbox_;
-  std::optional<typename watch_handle<lock_type>::type> watch_;
+  std::shared_ptr<void> watch_;
 };
 
 }  // namespace tenure::detail
