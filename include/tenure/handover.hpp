@@ -46,7 +46,7 @@ handover_result request_handover(Lock&& store, const handover_request& how = {},
   bool has_told = false;
   for (std::optional state{follower.read()};;) {
     if (how.stop.stop_requested()) asking.give_up();
-    if (auto result = asking.on_state(*state, {time.now(), time.wall_now()})) return std::move(*result);
+    if (auto result = asking.on_state(*state, follower.now())) return std::move(*result);
     if (how.on_accepted && !asking.successor().empty() && !std::exchange(has_told, true)) {
       how.on_accepted(asking.successor());
     }

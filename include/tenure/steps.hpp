@@ -1,18 +1,53 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <optional>
 #include <string>
 #include <type_traits>
+#include <utility>
 
+#include <tenure/detail/os/process.hpp>
 #include <tenure/elector/options.hpp>
-#include <tenure/steps/detail/blocking_acquire.hpp>
+#include <tenure/lock/detail/lock_follower.hpp>
+#include <tenure/steps/detail/acquisition.hpp>
 #include <tenure/steps/detail/ownership.hpp>
-#include <tenure/steps/holder_kind.hpp>
+#include <tenure/steps/holder.hpp>
 #include <tenure/steps/options.hpp>
 #include <tenure/steps/result.hpp>
-#include <tenure/steps/stale.hpp>
 #include <tenure/text.hpp>
+
+namespace tenure::detail {
+
+/// Throws `settings_error`.
+inline follow_periods checked_periods(duration lease_duration, duration retry_period, duration request_limit) {
+  validate_period(lease_duration, "lease duration");
+  validate_period(retry_period, "retry period");
+  validate_period(request_limit, "request limit");
+  return {request_limit, retry_period, std::max(retry_period, lease_duration / 2)};
+}
+
+/// Sends the requests that `bid` asks for, beginning with `state`, until it has a verdict.
+template <lock Lock, clock_policy Clock>
+steps::result contend(acquisition& bid, read_result state, Lock& store, lock_follower<Lock, Clock>& follower,
+                      duration limit) {
+  for (;; state = follower.read()) {
+    // The time is read after the reports, since a wait for a holder counts from then.
+    auto reported = follower.reported();
+    if (auto verdict = bid.on_state(state, reported, follower.now())) return std::move(*verdict);
+    if (bid.request() == request_kind::history) {
+      const auto earlier = await_history(store, bid.expected_version(), limit);
+      if (auto verdict = bid.on_history(earlier, follower.now())) return std::move(*verdict);
+    }
+    auto answer = bid.request() == request_kind::create
+                      ? await_create(store, bid.outgoing(), limit)
+                      : await_replace(store, bid.expected_version(), bid.outgoing(), limit);
+    reported = follower.reported();
+    if (auto verdict = bid.on_answer(std::move(answer), reported, follower.now())) return std::move(*verdict);
+  }
+}
+
+}  // namespace tenure::detail
 
 /// Single steps on a lease, for holders that are not daemons. Each may be taken by a new process, so the holder's name
 /// is the proof of ownership: give each run a name of its own. Nothing renews between steps, and nothing stops work.
@@ -28,12 +63,24 @@ template <class Lock, clock_policy Clock = boot_clock>
   requires lock<std::remove_reference_t<Lock>>
 result acquire(Lock&& store, const std::string& holder, const acquire_options& how = {}, const Clock& time = {}) {
   detail::validate_identity(holder, "holder");
-  detail::validate_period(how.lease_duration, "lease duration");
-  detail::validate_period(how.retry_period, "retry period");
-  detail::validate_period(how.request_limit, "request limit");
+  const auto periods = detail::checked_periods(how.lease_duration, how.retry_period, how.request_limit);
   detail::validate_skew(how.wall_clock_skew);
   if (how.wait < duration::zero()) throw settings_error{"the wait (" + format_duration(how.wait) + ") is negative"};
-  return detail::blocking_acquire{store, holder, how, time}.run();
+
+  detail::acquisition bid{holder, how, tenure::has_history(store), detail::random_bits()};
+  detail::lock_follower follower{store, time, periods};
+  const instant give_up_at = detail::after(time.now(), how.wait);
+  result verdict;
+  for (std::optional state{follower.read()}; state;) {
+    verdict = detail::contend(bid, std::move(*state), store, follower, how.request_limit);
+    if (verdict) return verdict;
+    const instant until = bid.stays_for(verdict, time.wall_now()) ? never : give_up_at;
+    if (time.now() >= until || how.stop.stop_requested()) break;
+    if (const auto news = how.on_event ? bid.news_of(verdict, store.name()) : std::nullopt) how.on_event(*news);
+    follower.skip_to(bid.expected_version());
+    state = follower.next(std::min(until, bid.look_again_at(verdict, time.now())), how.stop);
+  }
+  return bid.give_up(verdict);
 }
 
 /// Only reads: `ok` if `holder` could renew or release the lease, and otherwise why not.
@@ -60,10 +107,8 @@ result status(Lock&& store, const options& how = {}) {
 template <class Lock, std::invocable<const result&> Receiver, clock_policy Clock = boot_clock>
   requires lock<std::remove_reference_t<Lock>>
 void follow(Lock&& store, Receiver on_status, const follow_options& how = {}, const Clock& time = {}) {
-  detail::validate_period(how.lease_duration, "lease duration");
-  detail::validate_period(how.retry_period, "retry period");
-  detail::validate_period(how.request_limit, "request limit");
-  detail::lock_follower follower{store, time, detail::follow_periods::of(how)};
+  const auto periods = detail::checked_periods(how.lease_duration, how.retry_period, how.request_limit);
+  detail::lock_follower follower{store, time, periods};
   for (std::optional state{follower.read()}; state;) {
     const auto view = detail::onlookers_view(*state);
     // From before the call, so that a holder who becomes stale during it is reported once more.

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include <tenure/election/failure.hpp>
+#include <tenure/steps/holder.hpp>
 #include <tenure/steps/result.hpp>
-#include <tenure/steps/stale.hpp>
 
 namespace tenure::steps {
 

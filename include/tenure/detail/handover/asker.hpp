@@ -46,7 +46,8 @@ class asker {
   [[nodiscard]] verdict without_wish(const snapshot& seen, moment now);
   [[nodiscard]] handover_result refusal() const;
   [[nodiscard]] handover_result declined(const std::string& why) const;
-  [[nodiscard]] handover_result end(handover_outcome outcome, std::string message) const;
+  [[nodiscard]] handover_result end(handover_outcome outcome, std::string message,
+                                    const std::optional<failure>& cause = {}) const;
   void write(const snapshot& seen, std::string handover, instant now);
   [[nodiscard]] bool shows_term(const record& seen) const;
   [[nodiscard]] bool is_ours(const wish& found) const { return found.until == asked_until_ && suits(found); }

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <optional>
-#include <string>
-#include <utility>
 #include <variant>
 
 #include <tenure/detail/config.hpp>
@@ -18,10 +15,7 @@ TENURE_INLINE std::optional<handover_result> asker::on_state(const read_result& 
   outgoing_.reset();
   if (const auto* fault = std::get_if<failure>(&state)) {
     if (term_ && !giving_up_ && now.steady < stalled_at()) return std::nullopt;
-    auto result = end(term_ ? handover_outcome::unknown : handover_outcome::unreadable,
-                      "cannot read the lease: " + printable(fault->message));
-    result.error = *fault;
-    return result;
+    return end(term_ ? handover_outcome::unknown : handover_outcome::unreadable, "cannot read the lease", *fault);
   }
   const snapshot none;
   const auto& seen = std::holds_alternative<snapshot>(state) ? std::get<snapshot>(state) : none;
@@ -94,9 +88,7 @@ TENURE_INLINE asker::verdict asker::with_open_wish(const snapshot& seen, const w
     return end(handover_outcome::busy, "the same handover has been asked for by somebody else, and is still open");
   }
   if (withdrawal_failed_ && (giving_up_ || now >= after(deadline(), 3 * lease_duration()))) {
-    auto result = end(handover_outcome::unknown, "cannot withdraw the request: " + printable(fault_->message));
-    result.error = fault_;
-    return result;
+    return end(handover_outcome::unknown, "cannot withdraw the request", fault_);
   }
   write(seen, {}, now);
   return std::nullopt;
@@ -156,11 +148,7 @@ TENURE_INLINE instant asker::look_again_at(instant now) const {
 
 TENURE_INLINE handover_result asker::refusal() const {
   const auto holder = in_quotes(term_->holder);
-  if (fault_ && !was_stored_) {
-    auto result = end(handover_outcome::unreadable, "cannot write the lease: " + printable(fault_->message));
-    result.error = fault_;
-    return result;
-  }
+  if (fault_ && !was_stored_) return end(handover_outcome::unreadable, "cannot write the lease", fault_);
   if (giving_up_) return end(handover_outcome::no_successor, "the request was withdrawn, and " + holder + " leads on");
   if (shows_slow_leader(last_)) return declined("its requests take so long that being asked could cost it the term");
   if (!was_stored_) return end(handover_outcome::busy, "the lease changed too often for the request to be written");
@@ -176,8 +164,10 @@ TENURE_INLINE handover_result asker::declined(const std::string& why) const {
              in_quotes(term_->holder) + " cannot step down, since " + why + "; stop it to move the lease");
 }
 
-TENURE_INLINE handover_result asker::end(handover_outcome outcome, std::string message) const {
-  return {outcome, std::move(message), term_ ? term_->holder : std::string{}, last_.holder};
+TENURE_INLINE handover_result asker::end(handover_outcome outcome, std::string message,
+                                         const std::optional<failure>& cause) const {
+  if (cause) message += ": " + printable(cause->message);
+  return {outcome, std::move(message), term_ ? term_->holder : std::string{}, last_.holder, cause};
 }
 
 }  // namespace tenure::detail

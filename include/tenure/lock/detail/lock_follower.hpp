@@ -22,12 +22,6 @@ struct follow_periods {
   duration request_limit;
   duration poll;   ///< Between reads without a watch.
   duration check;  ///< Between reads with one, which can die in silence; and before a failed one is opened again.
-
-  /// From `steps::acquire_options` or `steps::follow_options`.
-  template <class Options>
-  static follow_periods of(const Options& how) {
-    return {how.request_limit, how.retry_period, std::max(how.retry_period, how.lease_duration / 2)};
-  }
 };
 
 /// Follows a lock on the caller's thread: by watching where that works, and else by polling.
@@ -36,6 +30,8 @@ class lock_follower {
  public:
   lock_follower(Lock& store, Clock time, follow_periods periods)
       : store_{store}, clock_{std::move(time)}, periods_{periods} {}
+
+  [[nodiscard]] moment now() const { return {clock_.now(), clock_.wall_now()}; }
 
   read_result read() {
     auto state = await_read(store_, periods_.request_limit);

@@ -41,7 +41,10 @@ class acquisition {
     return refusal.outcome == steps::outcome::held_by_other && bidder_.expiry().looks_abandoned(now);
   }
   /// What to tell the caller, if the wait ends with this refusal.
-  [[nodiscard]] steps::result give_up(steps::result refusal) const;
+  [[nodiscard]] steps::result give_up(const steps::result& refusal) const { return unanswered_.value_or(refusal); }
+
+  /// What to tell an observer of `lease`, if the wait goes on after this refusal. Nothing if it has been told.
+  [[nodiscard]] std::optional<event> news_of(const steps::result& refusal, std::string lease);
 
  private:
   void catch_up(std::span<const snapshot> reported, const store_version* answer, moment now);
@@ -59,6 +62,7 @@ class acquisition {
   instant sent_at_;
   int races_lost_ = 0;                       // In a row.
   std::optional<steps::result> unanswered_;  // A bid that may have been applied, or still may be.
+  std::string last_news_;
 };
 
 }  // namespace tenure::detail

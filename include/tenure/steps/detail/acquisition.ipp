@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <string>
 #include <utility>
 #include <variant>
 
@@ -93,8 +92,16 @@ TENURE_INLINE instant acquisition::look_again_at(const steps::result& refusal, i
   return after(now, std::max(retry_period_, refusal.error.value_or(failure{}).retry_after));
 }
 
-TENURE_INLINE steps::result acquisition::give_up(steps::result refusal) const {
-  return unanswered_.value_or(std::move(refusal));
+TENURE_INLINE std::optional<event> acquisition::news_of(const steps::result& refusal, std::string lease) {
+  // The text of a fault may differ each time, so only another kind of fault is news.
+  const std::string news = refusal.error ? std::string{to_string(refusal.error->code)} : refusal.message;
+  if (std::exchange(last_news_, news) == news) return std::nullopt;
+  return event{.kind = refusal.error ? event_kind::error : event_kind::info,
+               .message = "waiting: " + refusal.message,
+               .lease = std::move(lease),
+               .identity = mark_.holder,
+               .leader = refusal.lease ? refusal.lease->value.holder : std::string{},
+               .error = refusal.error};
 }
 
 /// Reports that came before an answer may show a holder that the answer no longer shows. An absence has no version,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <set>
 #include <string>
 #include <string_view>
@@ -30,7 +29,7 @@ inline std::set<std::string> regular_files_in(const std::filesystem::path& folde
     std::error_code unknown;  // Reading the file will say why.
     const bool may_be_regular = entry.is_regular_file(unknown) || unknown;
     const std::string name = entry.path().filename();
-    if (may_be_regular && !is_staged_name(name) && !name.ends_with(term_link::suffix)) paths.insert(entry.path());
+    if (may_be_regular && !is_staged_name(name) && !name.ends_with(file_store::link_suffix)) paths.insert(entry.path());
   }
   return paths;
 }

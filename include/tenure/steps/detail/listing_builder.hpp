@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <string>
 #include <utility>
 
+#include <tenure/policy/clock.hpp>
 #include <tenure/steps/detail/ownership.hpp>
 #include <tenure/steps/listing.hpp>
 
@@ -29,7 +29,7 @@ class listing_builder {
   }
 
  private:
-  steps::listing found_{.began = std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now())};
+  steps::listing found_{.began = system_time()};
 };
 
 }  // namespace tenure::detail
