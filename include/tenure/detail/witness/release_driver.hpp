@@ -32,6 +32,13 @@ class release_driver {
     std::function<void(const term_releaser&)> on_done{};
   };
 
+  struct followed {
+    std::string lease;
+    term_releaser releaser;
+    std::shared_ptr<inbox> answers;
+    lock_driver<any_lock> store;
+  };
+
   explicit release_driver(hooks owner) : owner_{std::move(owner)} {}
 
   /// Starts to follow `term`, at the next `advance`.
@@ -61,20 +68,10 @@ class release_driver {
 
   [[nodiscard]] instant wake_at() const { return alarms_.empty() ? never : alarms_.begin()->first; }
 
-  /// Calls `visit(lease, releaser)` for each term that is not done.
-  template <class Visitor>
-  void for_each(const Visitor& visit) const {
-    for (const auto& [unused, term] : terms_) visit(term.lease, term.releaser);
-  }
+  /// Those that are not done.
+  [[nodiscard]] const std::map<key, followed>& terms() const { return terms_; }
 
  private:
-  struct followed {
-    std::string lease;
-    term_releaser releaser;
-    std::shared_ptr<inbox> answers;
-    lock_driver<any_lock> store;
-  };
-
   /// The terms whose inboxes have mail. Replies share it, so a late one never finds it destroyed.
   class key_list {
    public:
@@ -107,13 +104,12 @@ class release_driver {
     term_releaser& releaser = found->second.releaser;
     alarms_.erase({releaser.wake_at(), term});
     found->second.store.carry_out(releaser, releaser.step(happened, {steady_clock::now(), steady_clock::wall_now()}));
-    alarms_.emplace(releaser.wake_at(), term);
+    if (!releaser.done()) alarms_.emplace(releaser.wake_at(), term);
     for (auto& news : std::exchange(releaser.events(), {})) {
       news.lease = found->second.lease;
       owner_.report(news);
     }
     if (!releaser.done()) return;
-    alarms_.erase({releaser.wake_at(), term});
     if (owner_.on_done) owner_.on_done(releaser);
     terms_.erase(found);
   }

@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
-#include <stop_token>
-#include <string>
 
 #include <tenure/detail/config.hpp>
 #include <tenure/detail/witness/release_driver.hpp>
 #include <tenure/policy/clock.hpp>
 #include <tenure/resume/release_term.hpp>
-#include <tenure/resume/witness_options.hpp>
 #include <tenure/text.hpp>
+#include <tenure/witness.hpp>
 
 namespace tenure::detail {
 
@@ -26,17 +24,16 @@ TENURE_INLINE release_result release_through(const any_lock& store, term_id term
     result = {releaser.released() ? release_outcome::released : release_outcome::moved_on, releaser.ending()};
   };
   release_driver driver{{ring, how.on_event ? how.on_event : [](const event& /*unheard*/) {}, keep_result}};
-  driver.holder_died(driver.follow(store.name(), term, store, witness_options{}.request_limit), duration::zero());
+  const auto key = driver.follow(store.name(), term, store, witness_options{}.request_limit);
+  driver.holder_died(key, duration::zero());
   while (!result && !how.stop.stop_requested() && steady_clock::now() < deadline) {
     alarm->wait_until(std::min(driver.wake_at(), deadline));
     driver.advance();
   }
   if (result) return *result;
 
-  std::string why = "the store did not answer in time";
-  driver.for_each([&](const std::string& /*lease*/, const term_releaser& releaser) {
-    if (releaser.fault()) why = printable(releaser.fault()->message);
-  });
+  const auto& fault = driver.terms().at(key).releaser.fault();
+  const std::string why = fault ? printable(fault->message) : "the store did not answer in time";
   return {release_outcome::gave_up, "no release was confirmed, so the lease is left to expire: " + why};
 }
 

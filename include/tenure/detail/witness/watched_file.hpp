@@ -3,16 +3,45 @@
 #include <atomic>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <utility>
 
 #include <tenure/detail/os/doorbell.hpp>
 #include <tenure/detail/os/thread.hpp>
-#include <tenure/detail/witness/file_verdict.hpp>
+#include <tenure/resume/detail/format.hpp>
 #include <tenure/resume/detail/locked_file.hpp>
 #include <tenure/resume/detail/write_horizon.hpp>
 
 namespace tenure::detail {
+
+/// What a witness makes of a resume file's text. It is pure.
+struct file_verdict {
+  static file_verdict of(std::string_view text, const std::string& file_identity) {
+    if (text.empty()) return {};
+    if (!is_resume_text(text)) return {.flaw = "it holds something else, or a later format"};
+    auto found = parse_resume_notes(text);
+    if (!found) return {.flaw = "it is damaged", .may_be_half_written = true};
+    if (found->file_identity != file_identity) {
+      return {.flaw = "it is a copy of another file, whose lock it does not share"};
+    }
+    return {.notes = std::move(*found)};
+  }
+
+  /// Whether the lock could tell us anything. Otherwise it is left alone: a leader may be about to take it.
+  [[nodiscard]] bool needs_lock() const { return !lock_was_free && (may_be_half_written || !notes.terms.empty()); }
+
+  /// A leader that took the lock before we saw it free passes its proof on in the text.
+  [[nodiscard]] bool proves_dead(term_id term) const { return lock_was_free || notes.dead.contains(term.nonce); }
+
+  /// The writer lives, and may be in the middle of a write, so the text says nothing yet.
+  [[nodiscard]] bool is_undecided() const { return may_be_half_written && !lock_was_free; }
+
+  resume_notes notes{};     ///< Empty unless the text is whole, and was written to this very file.
+  std::string_view flaw{};  ///< Why the file proves nothing. Empty if it is sound.
+  bool may_be_half_written = false;
+  bool lock_was_free = false;  ///< Nobody owned the file at some time after the text was read.
+};
 
 /// A witness's side of one resume file: what it notes, and whether its writer is dead. For one thread.
 ///
@@ -31,13 +60,11 @@ class watched_file {
     // Reading first lets the lock go again at once, so that a leader that starts just now hardly finds it taken.
     auto text = shared_->file.read();
     const bool is_new = text != text_;
-    auto next = is_new ? file_verdict{text, identity()} : file_verdict{};
-    const bool has_died = (is_new ? next : verdict_).needs_lock() && shared_->file.is_unowned();
-    if (is_new) {
-      text_ = std::move(text);
-      verdict_ = std::move(next);
-    }
-    if (has_died) verdict_.see_lock_free();
+    auto next = is_new ? file_verdict::of(text, identity()) : verdict_;
+    const bool has_died = next.needs_lock() && shared_->file.is_unowned();
+    if (has_died) next.lock_was_free = true;
+    text_ = std::move(text);
+    verdict_ = std::move(next);
     return is_new || has_died;
   }
 
