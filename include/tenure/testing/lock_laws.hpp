@@ -36,7 +36,7 @@ struct lock_law_settings {
 template <std::invocable Make>
   requires lock<std::invoke_result_t<Make&>>
 [[nodiscard]] std::vector<std::string> check_lock_laws(Make make, const lock_law_settings& settings = {}) {
-  detail::law_checker<std::invoke_result_t<Make&>> checker{std::ref(make), settings.limit};
+  detail::law_checker checker{std::ref(make), settings.limit};
   std::vector<std::string> violations;
   const auto check = [&](const std::function<void()>& law) {
     try {

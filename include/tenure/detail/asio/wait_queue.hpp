@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -118,36 +119,9 @@ class wait_queue final : public any_wait_queue, public std::enable_shared_from_t
 
  private:
   using result_tuple = std::tuple<Results...>;
+  using waiter = std::function<void(boost::system::error_code, result_tuple)>;  // Posts its handler.
 
-  class any_waiter {
-   public:
-    virtual ~any_waiter() = default;
-    virtual void post(boost::system::error_code verdict, result_tuple results) = 0;
-  };
-
-  /// Counts as outstanding work on the I/O object's executor, and on the handler's own.
-  template <class Handler>
-  class waiter final : public any_waiter {
-   public:
-    waiter(const boost::asio::any_io_executor& executor, Handler handler)
-        : io_work_{executor},
-          handler_work_{boost::asio::get_associated_executor(handler, executor)},
-          handler_{std::move(handler)} {}
-
-    void post(boost::system::error_code verdict, result_tuple results) override {
-      const auto bind = [&](Results&... each) {
-        return boost::asio::append(std::move(handler_), verdict, std::move(each)...);
-      };
-      boost::asio::post(io_work_.get_executor(), std::apply(bind, results));
-    }
-
-   private:
-    boost::asio::executor_work_guard<boost::asio::any_io_executor> io_work_;
-    boost::asio::executor_work_guard<boost::asio::associated_executor_t<Handler, boost::asio::any_io_executor>>
-        handler_work_;
-    Handler handler_;
-  };
-
+  /// The wait counts as outstanding work on the I/O object's executor, and on the handler's own.
   template <class Handler>
   void wait(const boost::asio::any_io_executor& executor, Handler handler) {
     const std::lock_guard lock{mutex_};
@@ -159,13 +133,21 @@ class wait_queue final : public any_wait_queue, public std::enable_shared_from_t
         if (self && type != boost::asio::cancellation_type::none) self->cancel(number);
       });
     }
-    waiters_.emplace(number, std::make_unique<waiter<Handler>>(executor, std::move(handler)));
+    const auto io_work = boost::asio::make_work_guard(executor);
+    const auto handler_work = boost::asio::make_work_guard(boost::asio::get_associated_executor(handler, executor));
+    const auto held = std::make_shared<Handler>(std::move(handler));  // A `std::function` must be copyable.
+    waiters_.emplace(number, [io_work, handler_work, held](boost::system::error_code verdict, result_tuple results) {
+      const auto bind = [&](Results&... each) {
+        return boost::asio::append(std::move(*held), verdict, std::move(each)...);
+      };
+      boost::asio::post(io_work.get_executor(), std::apply(bind, results));
+    });
     serve();
   }
 
   void cancel(std::uint64_t number) {
     const std::lock_guard lock{mutex_};
-    if (const auto found = waiters_.extract(number)) found.mapped()->post(boost::asio::error::operation_aborted, {});
+    if (const auto found = waiters_.extract(number)) found.mapped()(boost::asio::error::operation_aborted, {});
   }
 
   void serve() {
@@ -173,9 +155,9 @@ class wait_queue final : public any_wait_queue, public std::enable_shared_from_t
     while (!waiters_.empty() && (verdict_ || !offers_.empty())) {
       const auto first = waiters_.extract(waiters_.begin());
       if (verdict_) {
-        first.mapped()->post(*verdict_, {});
+        first.mapped()(*verdict_, {});
       } else {
-        first.mapped()->post({}, std::move(offers_.extract(offers_.begin()).mapped()));
+        first.mapped()({}, std::move(offers_.extract(offers_.begin()).mapped()));
       }
     }
   }
@@ -184,7 +166,7 @@ class wait_queue final : public any_wait_queue, public std::enable_shared_from_t
   // The mutex is recursive because a strand that has been shut down destroys a handler inside the post, and with it
   // perhaps an object that closes this queue.
   std::recursive_mutex mutex_;
-  std::map<std::uint64_t, std::unique_ptr<any_waiter>> waiters_;  // In order of arrival, as are the offers.
+  std::map<std::uint64_t, waiter> waiters_;  // In order of arrival, as are the offers.
   std::map<std::uint64_t, result_tuple> offers_;
   std::optional<boost::system::error_code> verdict_;
   std::uint64_t last_number_ = 0;

@@ -2,35 +2,114 @@
 
 #include <algorithm>
 #include <chrono>
+#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <future>
 #include <latch>
+#include <limits>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <variant>
 #include <vector>
 
-#include <tenure/lock/concept.hpp>
+#include <tenure/detail/async/deadline.hpp>
+#include <tenure/election/note.hpp>
+#include <tenure/lock/any_lock.hpp>
 #include <tenure/lock/detail/await.hpp>
-#include <tenure/testing/detail/law_tools.hpp>
 #include <tenure/text.hpp>
 
 namespace tenure::detail {
 
+/// Ends a check that cannot go on.
+struct law_broken {
+  std::string sentence;
+};
+
+inline void demand(bool holds, const std::string& sentence) {
+  if (!holds) throw law_broken{sentence};
+}
+
+/// `result`, unless it is a failure: the laws are checked on a healthy store.
+template <class Result>
+Result answered(Result result) {
+  if (const auto* fault = std::get_if<failure>(&result)) throw law_broken{"a request failed: " + fault->message};
+  return result;
+}
+
+/// All that a lock has passed to a reply or a sink.
+template <class Result>
+class result_log {
+ public:
+  [[nodiscard]] auto receiver() const {
+    return [state = state_](Result result) {
+      const std::lock_guard guard{state->mutex};
+      state->results.push_back(std::move(result));
+      state->grew.notify_all();
+    };
+  }
+
+  [[nodiscard]] std::vector<Result> results() const {
+    const std::lock_guard guard{state_->mutex};
+    return state_->results;
+  }
+
+  /// Whether `wanted` or a failure came within `limit`.
+  [[nodiscard]] bool await(const Result& wanted, duration limit) const {
+    const auto ends_wait = [&](const Result& seen) { return seen == wanted || std::holds_alternative<failure>(seen); };
+    std::unique_lock guard{state_->mutex};
+    return state_->grew.wait_until(guard, deadline_in(limit), [&] {
+      return std::any_of(state_->results.begin(), state_->results.end(), ends_wait);
+    });
+  }
+
+ private:
+  struct shared {
+    std::mutex mutex;
+    std::condition_variable grew;
+    std::vector<Result> results;
+  };
+  std::shared_ptr<shared> state_ = std::make_shared<shared>();
+};
+
+/// Records that a careless encoding would change. A Kubernetes Lease can hold each of them.
+inline std::vector<record> awkward_records() {
+  using std::chrono::seconds;
+  constexpr auto most = std::numeric_limits<std::int32_t>::max();
+  const wall_time time{std::chrono::microseconds{1'700'000'000'000'001}};
+  const std::vector<std::string> holders{" a \"quoted\\\" name: {x}, 'y' #z %s %41 \\x41 ", "two\nlines\r\n\tand a tab",
+                                         "\xC3\xA9\xE2\x80\xA8\xF0\x9F\x94\x92", "null", std::string(1000, 'h')};
+  std::vector<record> records;
+  for (const auto& holder : holders) {
+    const auto state = static_cast<mark_state>(records.size() % mark_state_names.size());
+    const term_mark mark{state, ~std::uint64_t{}, most, seconds{most}, holder};
+    records.push_back({holder, seconds{most}, wall_time{}, time, most, mark});
+  }
+  records.emplace_back();                                                 // Every field has to be cleared, not merged.
+  records.push_back({.mark = term_mark{.state = mark_state::released}});  // Only the mark changes.
+  return records;
+}
+
+/// The same for annotations: each is set, changed and removed, alone and with another.
+inline std::vector<term_annotations> awkward_annotations() {
+  const std::string awkward = " \"quoted\\\" \\x41 #: two\nlines\r\n\t\xC3\xA9\xE2\x80\xA8 ";
+  return {
+      {awkward, ""}, {std::string(max_note_bytes + 64, 'n'), awkward}, {"", "none"}, {"", "", awkward, "beats"}, {}};
+}
+
 /// The checks behind `check_lock_laws`. Each throws `law_broken`; all but the first need the record to exist.
-template <class Lock>
 class law_checker {
  public:
-  law_checker(std::function<Lock()> make, duration limit) : make_{std::move(make)}, limit_{limit} {}
+  law_checker(std::function<any_lock()> make, duration limit) : make_{std::move(make)}, limit_{limit} {}
 
   void first_write() {
     auto store = make_();
-    demand(!std::string{store.name()}.empty(), "the lock has no name");
+    demand(!store.name().empty(), "the lock has no name");
     stays_absent(store, store_version{1});
-    race("law 2", [&](Lock& rival, const record& value) { return await_create(rival, value, limit_); });
+    race("law 2", [&](any_lock& rival, const record& value) { return await_create(rival, value, limit_); });
     demand(std::holds_alternative<conflict>(answered(await_create(store, fresh_record(), limit_))),
            "law 2: creating a record that exists was no conflict");
   }
@@ -63,19 +142,17 @@ class law_checker {
     const auto old = write(store, fresh_record());
     const auto latest = write(rival, fresh_record());
     for (auto* late : {&store, &rival}) {
-      demand(std::holds_alternative<conflict>(answered(await_replace(*late, old.version, fresh_record(), limit_))),
-             "law 3: a replace of an old version was no conflict");
+      demand(conflicts(*late, old.version), "law 3: a replace of an old version was no conflict");
     }
     demand(present(store) == latest, "law 3: a refused replace changed the record");
     write(rival, old.value);
-    demand(std::holds_alternative<conflict>(answered(await_replace(store, old.version, fresh_record(), limit_))),
-           "law 3: an old version was accepted once the record had its old value again");
+    demand(conflicts(store, old.version), "law 3: an old version was accepted once the record had its old value again");
   }
 
   void racing_writes() {
     auto store = make_();
     for (int round = 0; round < 8; ++round) {
-      race("law 3", [&, from = present(store).version](Lock& rival, const record& value) {
+      race("law 3", [&, from = present(store).version](any_lock& rival, const record& value) {
         return await_replace(rival, from, value, limit_);
       });
     }
@@ -87,8 +164,7 @@ class law_checker {
     const auto from = present(store).version;
     const result_log<write_result> first;
     store.replace(from, fresh_record(), limit_, write_reply{first.receiver()});
-    const bool second_won =
-        std::holds_alternative<written>(answered(await_replace(store, from, fresh_record(), limit_)));
+    const bool second_won = replaces(store, from);
     const auto expected = second_won ? write_result{conflict{}} : write_result{written{present(store).version}};
     demand(first.await(expected, limit_) && answered(first.results().front()) == expected,
            "law 3: of two open requests on one object, not exactly one was applied and both answered");
@@ -106,33 +182,30 @@ class law_checker {
   }
 
   void watching() {
-    if constexpr (watchable_lock<Lock>) {
-      auto writer = make_();
-      auto watcher = make_();
-      if (!tenure::can_watch(watcher)) return;
-      const result_log<read_result> seen;
-      std::vector<read_result> states{write(writer, fresh_record())};
-      {
-        auto opened = watcher.watch(watch_sink{seen.receiver()});
-        [[maybe_unused]] const auto handle = std::move(opened);
-        demand(seen.await(states.back(), limit_), "watch: the present state was not reported");
-        for (int change = 0; change < 5; ++change) states.emplace_back(write(writer, fresh_record()));
-        demand(seen.await(states.back(), limit_), "watch: the latest write was not reported");
-      }
-      auto from = states.begin();
-      const auto reports = seen.results();
-      for (auto report = std::find(reports.begin(), reports.end() - 1, *from); report != reports.end(); ++report) {
-        from = std::find(from, states.end(), answered(*report));
-        demand(from != states.end(), "watch: a state was reported out of order, or was never written");
-      }
-      // A second watch shows when the first would have reported.
-      const result_log<read_result> later;
-      [[maybe_unused]] const auto handle = watcher.watch(watch_sink{later.receiver()});
-      for (int change = 0; change < 20; ++change) states.emplace_back(write(writer, fresh_record()));
-      demand(later.await(states.back(), limit_), "watch: a second watch did not report the latest write");
-      const auto all = seen.results();
-      demand(std::find(all.begin(), all.end(), states.back()) == all.end(), "watch: it went on without its handle");
+    auto writer = make_();
+    auto watcher = make_();
+    if (!watcher.can_watch()) return;
+    const result_log<read_result> seen;
+    std::vector<read_result> states{write(writer, fresh_record())};
+    {
+      const auto handle = watcher.watch(watch_sink{seen.receiver()});
+      demand(seen.await(states.back(), limit_), "watch: the present state was not reported");
+      for (int change = 0; change < 5; ++change) states.emplace_back(write(writer, fresh_record()));
+      demand(seen.await(states.back(), limit_), "watch: the latest write was not reported");
     }
+    auto from = states.begin();
+    const auto reports = seen.results();
+    for (auto report = std::find(reports.begin(), reports.end() - 1, *from); report != reports.end(); ++report) {
+      from = std::find(from, states.end(), answered(*report));
+      demand(from != states.end(), "watch: a state was reported out of order, or was never written");
+    }
+    // A second watch shows when the first would have reported.
+    const result_log<read_result> later;
+    const auto handle = watcher.watch(watch_sink{later.receiver()});
+    for (int change = 0; change < 20; ++change) states.emplace_back(write(writer, fresh_record()));
+    demand(later.await(states.back(), limit_), "watch: a second watch did not report the latest write");
+    const auto all = seen.results();
+    demand(std::find(all.begin(), all.end(), states.back()) == all.end(), "watch: it went on without its handle");
   }
 
   /// A sanitizer sees more of what goes wrong here than the check itself can.
@@ -147,19 +220,18 @@ class law_checker {
       doomed.replace(before.version, argument, limit_, write_reply{result_log<write_result>{}.receiver()});
       argument = {};
     }
-    const auto fence = answered(await_replace(store, before.version, fresh_record(), limit_));
-    demand(std::holds_alternative<written>(fence) || present(store).value == value,
+    demand(replaces(store, before.version) || present(store).value == value,
            "law 6: a write that outlived its lock stored something else than it was given");
   }
 
   void deletion(const std::function<void()>& erase) {
     auto store = make_();
     const auto before = write(store, fresh_record());
-    if (!tenure::can_watch(store)) {
+    if (!store.can_watch()) {
       erase();
-    } else if constexpr (watchable_lock<Lock>) {
+    } else {
       const result_log<read_result> seen;
-      [[maybe_unused]] const auto handle = store.watch(watch_sink{seen.receiver()});
+      const auto handle = store.watch(watch_sink{seen.receiver()});
       demand(seen.await(before, limit_), "watch: the present state was not reported");
       erase();
       demand(seen.await(absent{}, limit_), "watch: a deletion was not reported");
@@ -167,8 +239,7 @@ class law_checker {
     stays_absent(store, before.version);
     auto rival = make_();
     acknowledged(await_create(rival, fresh_record(), limit_), "law 2: a deleted record could not be created");
-    demand(std::holds_alternative<conflict>(answered(await_replace(store, before.version, fresh_record(), limit_))),
-           "law 3: a version of the deleted record was no conflict for the new one");
+    demand(conflicts(store, before.version), "law 3: a version of the deleted record was no conflict for the new one");
   }
 
  private:
@@ -177,15 +248,22 @@ class law_checker {
     return {"holder-" + std::to_string(records_made_), std::chrono::seconds{15}, time, time, records_made_};
   }
 
-  snapshot present(Lock& store) {
+  snapshot present(any_lock& store) {
     const auto result = answered(await_read(store, limit_));
     demand(std::holds_alternative<snapshot>(result), "law 1: a record that was written reads as absent");
     return std::get<snapshot>(result);
   }
 
-  void stays_absent(Lock& store, const store_version& guess) {
-    const auto result = answered(await_replace(store, guess, fresh_record(), limit_));
-    demand(!std::holds_alternative<written>(result), "law 3: a replace was applied though there was no record");
+  bool replaces(any_lock& store, const store_version& expected) {
+    return std::holds_alternative<written>(answered(await_replace(store, expected, fresh_record(), limit_)));
+  }
+
+  bool conflicts(any_lock& store, const store_version& expected) {
+    return std::holds_alternative<conflict>(answered(await_replace(store, expected, fresh_record(), limit_)));
+  }
+
+  void stays_absent(any_lock& store, const store_version& guess) {
+    demand(!replaces(store, guess), "law 3: a replace was applied though there was no record");
     demand(std::holds_alternative<absent>(answered(await_read(store, limit_))),
            "law 1: there should be no record, and a read found one");
   }
@@ -197,7 +275,7 @@ class law_checker {
     return version;
   }
 
-  snapshot write(Lock& store, const record& value) {
+  snapshot write(any_lock& store, const record& value) {
     auto before = present(store);
     const auto result = answered(await_replace(store, before.version, value, limit_));
     if (value == before.value && result == write_result{written{before.version}}) return before;
@@ -205,16 +283,16 @@ class law_checker {
   }
 
   /// Several objects, each on a thread of its own, make the same kind of write at once.
-  void race(const std::string& law, const std::function<write_result(Lock&, const record&)>& attempt) {
+  void race(const std::string& law, const std::function<write_result(any_lock&, const record&)>& attempt) {
     constexpr std::size_t count = 4;
-    std::vector<std::pair<std::unique_ptr<Lock>, record>> rivals;
-    while (rivals.size() < count) rivals.emplace_back(std::make_unique<Lock>(make_()), fresh_record());
+    std::vector<std::pair<any_lock, record>> rivals;
+    while (rivals.size() < count) rivals.emplace_back(make_(), fresh_record());
     std::latch ready{count};
     std::vector<std::future<write_result>> results(count);
     for (std::size_t i = 0; i < count; ++i) {
       results[i] = std::async(std::launch::async, [&, i] {
         ready.arrive_and_wait();
-        return attempt(*rivals[i].first, rivals[i].second);
+        return attempt(rivals[i].first, rivals[i].second);
       });
     }
     std::vector<snapshot> winners;
@@ -225,10 +303,10 @@ class law_checker {
     }
     demand(winners.size() == 1, law + ": " + std::to_string(winners.size()) + " racing writes were applied, not one");
     acknowledged(written{winners.front().version}, law);
-    demand(present(*rivals.front().first) == winners.front(), "law 1: a read differs from the write that won a race");
+    demand(present(rivals.front().first) == winners.front(), "law 1: a read differs from the write that won a race");
   }
 
-  std::function<Lock()> make_;
+  std::function<any_lock()> make_;
   duration limit_;
   store_version greatest_;
   std::int32_t records_made_ = 0;
