@@ -6,8 +6,7 @@
 #include <tenure/election/heartbeat.hpp>
 #include <tenure/election/note.hpp>
 #include <tenure/election/timestamp.hpp>
-#include <tenure/steps/holder_kind.hpp>
-#include <tenure/steps/stale.hpp>
+#include <tenure/steps/holder.hpp>
 #include <tenure/text.hpp>
 
 namespace cli {

@@ -13,7 +13,6 @@
 #include <tenure/detail/term/term_state.ipp>
 #include <tenure/detail/term/term_writes.ipp>
 #include <tenure/detail/witness/release_term.ipp>
-#include <tenure/detail/witness/term_releaser.ipp>
 #include <tenure/detail/witness/witness.ipp>
 #include <tenure/election/detail/bidder.ipp>
 #include <tenure/election/detail/duration_text.ipp>
@@ -37,7 +36,6 @@
 #include <tenure/spread/detail/shard_layout.ipp>
 #include <tenure/steps/detail/acquisition.ipp>
 #include <tenure/steps/detail/file_listing.ipp>
-#include <tenure/steps/detail/ownership.ipp>
 #include <tenure/testing/detail/electors.ipp>
 
 // The elector needs no other library, so these parts are left out where theirs are missing.

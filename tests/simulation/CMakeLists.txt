@@ -3,8 +3,7 @@
 tenure_add_program(simulate SOURCES main.cpp HEADER_ONLY)
 file(GLOB bodies CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
      ${PROJECT_SOURCE_DIR}/include/tenure/election/detail/*.ipp ${PROJECT_SOURCE_DIR}/include/tenure/steps/detail/*.ipp
-     ${PROJECT_SOURCE_DIR}/include/tenure/detail/handover/*.ipp
-     ${PROJECT_SOURCE_DIR}/include/tenure/detail/witness/term_releaser.ipp)
+     ${PROJECT_SOURCE_DIR}/include/tenure/detail/handover/*.ipp)
 foreach(body IN LISTS bodies)
   file(CONFIGURE OUTPUT ${body}.cpp CONTENT "#include <${body}>\n")
   target_sources(simulate PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${body}.cpp)

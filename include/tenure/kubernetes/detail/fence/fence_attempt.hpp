@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <map>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -10,21 +12,23 @@
 #include <vector>
 
 #include <tenure/detail/term/access.hpp>
+#include <tenure/detail/text/split.hpp>
 #include <tenure/kubernetes/client.hpp>
+#include <tenure/kubernetes/detail/api/names.hpp>
+#include <tenure/kubernetes/detail/client/objects.hpp>
 #include <tenure/kubernetes/detail/client/requests.hpp>
 #include <tenure/kubernetes/detail/fence/fence_names.hpp>
-#include <tenure/kubernetes/detail/fence/lease_census.hpp>
 #include <tenure/kubernetes/detail/fence/ledger.hpp>
 #include <tenure/term.hpp>
 #include <tenure/text.hpp>
 
 namespace tenure::detail::kube {
 
-inline std::string term_header(std::string_view entry) {
-  return "Impersonate-Extra-" + std::string{term_extra} + ": " + std::string{entry};
+/// The headers that make a request one of the term `entry`.
+inline std::vector<std::string> term_headers(const fence_names& names, std::string_view entry) {
+  return {"Impersonate-User: " + names.user(),
+          "Impersonate-Extra-" + std::string{term_extra} + ": " + std::string{entry}};
 }
-
-inline std::string user_header(const fence_names& names) { return "Impersonate-User: " + names.user(); }
 
 /// Whether it is a 403 whose message holds `words`.
 inline bool is_forbidden_with(const kubernetes::response& reply, const std::string& words) {
@@ -99,6 +103,12 @@ class fence_attempt {
   }
 
  private:
+  /// What one sweep has learnt of the Leases that exist.
+  struct census {
+    std::chrono::steady_clock::time_point deadline;
+    std::map<std::string, std::optional<std::set<std::string>>> names{};  ///< By namespace. Nothing if the list failed.
+  };
+
   static kubernetes::resource roles(const fence_names& names) {
     return {"rbac.authorization.k8s.io/v1", "roles", names.namespace_name};
   }
@@ -149,7 +159,7 @@ class fence_attempt {
   [[nodiscard]] kubernetes::response probe(const fence_names& names, std::string_view entry) const {
     auto request = patch_of_ledger(names, "{}");
     request.query["dryRun"] = "All";
-    request.headers = {user_header(names), term_header(entry)};
+    request.headers = term_headers(names, entry);
     return send(std::move(request));
   }
 
@@ -187,9 +197,30 @@ class fence_attempt {
 
   /// If the entering term's own Lease seems gone, the Leases are kept in another store, and nothing can be told.
   void sweep(ledger& book) const {
-    lease_census census{api_, stop_, request_deadline()};
-    const bool can_tell = !census.is_gone(book.newest().lease);
-    book.sweep([&](const std::string& lease) { return can_tell && census.is_gone(lease); });
+    census leases{request_deadline()};
+    const bool can_tell = !is_gone(book.newest().lease, leases);
+    book.sweep([&](const std::string& lease) { return can_tell && is_gone(lease, leases); });
+  }
+
+  /// Asks with the rights that an elector has. False if it cannot tell. A Lease that this account may not read counts
+  /// as gone, since it cannot lead under it.
+  [[nodiscard]] bool is_gone(std::string_view lease, census& known) const {
+    const auto time_left = [&] { return known.deadline - std::chrono::steady_clock::now(); };
+    const std::string namespace_name{take_field(lease, '/')};
+    if (!is_name_part(namespace_name) || !is_dns_subdomain(lease) || time_left() <= duration::zero()) return false;
+    const kubernetes::resource leases{"coordination.k8s.io/v1", "leases", namespace_name};
+    const auto [listed, is_new] = known.names.try_emplace(namespace_name);
+    if (is_new) listed->second = names_in(api_.list(leases, {}, {stop_, time_left()}));
+    if (listed->second) return !listed->second->contains(std::string{lease});
+    const auto reply = api_.get(leases, lease, {stop_, time_left()});
+    return reply.not_found() || reply.status == 403;
+  }
+
+  static std::optional<std::set<std::string>> names_in(const kubernetes::response& list) {
+    if (!list) return std::nullopt;
+    std::set<std::string> names;
+    for (const json& item : member(list.body, "items")) names.insert(metadata_text(item, "name"));
+    return names;
   }
 
   [[nodiscard]] fence_fault explain(const fence_names& names, const kubernetes::response& reply) const {
