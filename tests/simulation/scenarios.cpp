@@ -484,3 +484,35 @@ TEST_CASE("a candidate does not ask the history about its own reservation") {
   standby.observe(reservation, now);
   CHECK(standby.doubt_until() == long_ago);
 }
+
+TEST_CASE("a standby whose read has failed reads again, but no more often than it would poll") {
+  machine standby{candidate("B", 2)};
+  moment now{instant{1h}, {}};
+  std::uint64_t version = 1;
+  const auto renewed = [&] {
+    const tenure::wall_time time{std::chrono::seconds{++version}};
+    return tenure::read_result{tenure::snapshot{{"A", 15s, {}, time}, tenure::store_version{version}}};
+  };
+  int reads = 0;
+  const auto give = [&](const auto& what) { reads += standby.step(what, now).request == request_kind::read ? 1 : 0; };
+  const auto follow_leader = [&](duration span, const auto& is_done) {
+    for (const auto end = now.steady + span; now.steady < end && !is_done(); now.steady += 100ms) {
+      give(input::watch_reported{standby.watch_id(), renewed()});
+      give(input::tick{});
+    }
+  };
+  give(input::tick{});
+  give(input::read_answered{standby.request_id(), renewed()});
+  follow_leader(2min, [&] { return reads == 2; });
+  give(input::read_answered{standby.request_id(), tenure::failure{tenure::errc::unavailable, "down"}});
+  REQUIRE(standby.fault());
+
+  // Each read is overtaken by the watch.
+  reads = 0;
+  follow_leader(20s, [] { return false; });
+  CHECK((reads > 0 && reads <= 11));
+  reads = 0;
+  follow_leader(3s, [&] { return reads == 1; });
+  give(input::read_answered{standby.request_id(), renewed()});
+  CHECK_FALSE(standby.fault());
+}

@@ -50,11 +50,12 @@ TENURE_INLINE instant machine::take_at() const {
 }
 
 TENURE_INLINE instant machine::read_at() const {
-  // Only an answer ends a fault, however much the watch reports.
-  if (must_read_ || needs_history() || fault_) return long_ago;
+  if (must_read_ || needs_history()) return long_ago;
   if (!watch_.is_live()) return std::min(poll_at_, deputy_reads_at());
   // A watch can die in silence. The read each minute also keeps the connection for the acquiring write open.
-  const auto routine = std::min(last_read_ + std::chrono::minutes{1}, deputy_reads_at());
+  // Only an answer ends a fault, however much the watch reports, so until then it reads as often as it would poll.
+  const duration interval = fault_ ? settings_.timings.retry_period : std::chrono::minutes{1};
+  const auto routine = std::min(last_read_ + interval, deputy_reads_at());
   const auto holder_overdue = after(expiry().changed_at(), duration{expiry().relied_on()} / 2);
   return holder_overdue > last_read_ && !expiry().vacant() ? std::min(routine, holder_overdue) : routine;
 }
