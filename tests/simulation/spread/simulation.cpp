@@ -335,7 +335,7 @@ TEST_CASE("an assignee that never comes leaves no lease vacant for long, and is 
   }
 }
 
-TEST_CASE("an assignee is not blamed for a handover in which the store failed the leader") {
+TEST_CASE("an assignee is not blamed for one round of handovers in which the store failed the leader") {
   const std::uint64_t failures = GENERATE(0U, 1U);
   spreading::spreader giver{{"a", "a", world::timings, 0s}};
   const tenure::election_status leading{.role = tenure::role::leader, .terms = 1, .request_failures = 5};
@@ -351,6 +351,17 @@ TEST_CASE("an assignee is not blamed for a handover in which the store failed th
   ++elections["moved"].terms;
   giver.step(elections, instant{3s});
   CHECK(giver.members().at("a").shuns.contains("b") == (failures == 0));
+  if (failures == 0) return;
+
+  std::uint64_t version = 2;
+  for (instant now{4s}; now < instant{3s} + 3 * L; now += 1s) {
+    giver.hear(spreading::member_seen{taker, tenure::store_version{++version}}, now);
+    for (const auto& lease : giver.step(elections, now).step_down) {
+      ++elections[lease].request_failures;
+      ++elections[lease].terms;
+    }
+  }
+  CHECK(giver.members().at("a").shuns.contains("b"));
 }
 
 TEST_CASE("a member whose reads have failed gets its share soon after the store is back") {

@@ -140,6 +140,7 @@ class spreader {
   struct exclusion {
     instant until = long_ago;
     duration length{};
+    instant excused_until = never;  ///< Set at the first handover that it misses after one that it took.
   };
 
   /// A term of ours that began by a planned handover, which the plan must not undo at once.
@@ -287,10 +288,17 @@ class spreader {
       const auto ours = elections.find(lease);
       const auto receiver = others.find(move.to);
       if (!move.ended_term || ours == elections.end() || receiver == others.end()) return false;
-      if (receiver->second.leads.contains(lease)) return true;
+      auto& excused_until = exclusions_[move.to].excused_until;
+      if (receiver->second.leads.contains(lease)) {
+        excused_until = never;
+        return true;
+      }
       if (ours->second.terms == *move.ended_term && !is_led_by_any(others, lease)) return false;
-      // If the store failed us, the release may not have landed, and an expired lease goes to anybody.
-      if (ours->second.request_failures == move.request_failures) shun(receiver->second, lease, now);
+      // If the store failed us, the release may not have landed, and an expired lease goes to anybody. That excuses
+      // one round of handovers, so that a store which keeps failing cannot hide a member that never comes.
+      if (excused_until == never) excused_until = after(now, 2 * duration{settings_.timings.lease_duration});
+      const bool store_failed = ours->second.request_failures != move.request_failures;
+      if (!store_failed || now >= excused_until) shun(receiver->second, lease, now);
       return true;
     });
   }
