@@ -175,10 +175,16 @@ class gateway : public std::enable_shared_from_this<gateway> {
     // After a restore from a snapshot, etcd holds back a request whose token is from the lost future.
     const bool hangs = reply.fault->code == errc::timed_out && !last.request->writes;
     if (reply.why == refusal::needs_token || hangs) tokens_->forget(token);
-    if (reply.why == refusal::needs_token && tokens_->has_account() && last.new_tokens_left > 0 &&
-        may_repeat(last, *reply.fault)) {
+    const bool can_log_in = reply.why == refusal::needs_token && tokens_->has_account();
+    if (can_log_in && last.new_tokens_left > 0 && may_repeat(last, *reply.fault)) {
       --last.new_tokens_left;
       return send_with_token(last);
+    }
+    // The account is not at fault if there was only no time to log in again.
+    if (can_log_in && members_->now() >= last.request->deadline) {
+      answer late = reply;
+      late.fault->code = errc::timed_out;
+      return last.request->done(late);
     }
     retry_or_report(last, reply);
   }
