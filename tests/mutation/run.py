@@ -18,6 +18,7 @@ import tempfile
 import threading
 import time
 import tomllib
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,6 +66,7 @@ class Tree:
             if part.is_dir() and not part.name.startswith(".") and not (part / "CMakeCache.txt").exists():
                 shutil.copytree(part, self.source / part.name)
         options = ["-DTENURE_BUILD_BENCHMARKS=OFF", "-DCMAKE_UNITY_BUILD=OFF"]  # A mutant then recompiles little.
+        options.append(f"-DCMAKE_CXX_FLAGS=-g1 {os.environ.get('CXXFLAGS', '')}")
         cmake("-S", str(self.source), "-B", str(self.build), "-G", "Ninja", *options)
 
     def failure(self, check: list[str]) -> str | None:
@@ -95,13 +97,34 @@ class Tree:
     def catch(self, mutant: Mutant) -> str | None:
         if tuple(mutant.check) not in self.passing:
             raise MutationError(f"{' '.join(mutant.check)} does not pass without the mutant")
-        header = self.source / mutant.path
-        sound = header.read_text()
-        header.write_text(mutant.apply(sound))
-        try:
+        # Most units that include a header hold none of its code. They are compiled too only if that is needed.
+        with contextlib.suppress(MutationError), self.mutated(mutant, whole=False):
+            if (failure := self.failure(mutant.check)) is not None:
+                return failure
+        with self.mutated(mutant, whole=True):
             return self.failure(mutant.check)
+
+    @contextlib.contextmanager
+    def mutated(self, mutant: Mutant, *, whole: bool) -> Iterator[None]:
+        """Applies a mutant. Unless `whole`, only the objects whose line tables name its file are out of date."""
+        file = self.source / mutant.path
+        sound, times = file.read_text(), (file.stat().st_atime_ns, file.stat().st_mtime_ns)
+        objects = [] if whole else [each for each in self.build.rglob("*.o") if file.name.encode() in each.read_bytes()]
+        file.write_text(mutant.apply(sound))
+        if not whole:
+            os.utime(file, ns=times)
+        for each in objects:
+            each.rename(each.with_suffix(".sound"))
+        try:
+            yield
         finally:
-            header.write_text(sound)
+            file.write_text(sound)
+            if not whole:
+                os.utime(file, ns=times)
+            for each in objects:
+                each.with_suffix(".sound").rename(each)
+            for linked in [*self.build.rglob("*.a"), *self.build.glob("bin/*")]:
+                linked.unlink()
 
 
 def run(command: list[str], seconds: int | None = None) -> subprocess.CompletedProcess[str]:
