@@ -177,10 +177,6 @@ int run(command_line& line) {
   if (options.identity.empty()) options.identity = tenure::default_identity();
   options.timings = tenure::resolve(timing.choice);
   options.heartbeat = heartbeat.resolve();
-  if (options.leave_to_witness && !options.heartbeat.address.empty()) {
-    throw tenure::settings_error{
-        "heartbeats rule out --leave-to-witness, since a deputy would not wait for the witness"};
-  }
   options.grace_period = timing.grace_period;
   options.health = health.resolve(options.timings);
   return wrapper::supervise(options);
