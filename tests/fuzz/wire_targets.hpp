@@ -48,7 +48,8 @@ inline bool renews(const json& object) {
   const json& metadata = kube::member(object, "metadata");
   keeps(object, sent, {"metadata", "spec"});
   keeps(metadata, sent["metadata"], {"annotations", "managedFields"});
-  keeps(kube::member(metadata, "annotations"), sent["metadata"]["annotations"], {"tenure/note", "tenure/handover"});
+  keeps(kube::member(metadata, "annotations"), sent["metadata"]["annotations"],
+        {"tenure/note", "tenure/handover", "tenure/shards", "tenure/heartbeat"});
   keeps(kube::member(object, "spec"), sent["spec"],
         {"holderIdentity", "leaseDurationSeconds", "acquireTime", "renewTime", "leaseTransitions"});
   return true;

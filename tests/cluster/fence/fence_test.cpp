@@ -250,6 +250,22 @@ TEST_CASE("a fenced client neither changes nor deletes what a misspelt fence lea
   CHECK(here.value().is_null());
 }
 
+TEST_CASE("a fenced client's first deletion may be of a Pod that is terminating") {
+  const fenced_shop here;
+  plane().apply(
+      "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: pods, namespace: " + here.space +
+      "}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, "
+      "subjects: [{kind: ServiceAccount, name: operator}]}");
+  const k8s::resource pods{"v1", "pods", here.space};
+  body_of(here.admin.create(pods, R"({"metadata": {"name": "p"}, "spec": {"nodeName": "n",
+      "serviceAccountName": "operator", "containers": [{"name": "c", "image": "none"}]}})"_json));
+  body_of(here.admin.remove(pods, "p"));
+  REQUIRE(eventually([&] { return static_cast<bool>(here.api.get(pods, "p")); }));
+  const replica leader{here.own.lease("x"), here.fence};
+  body_of(here.api.bound_to(leader.term()).remove(pods, "p"));
+  CHECK(body_of(here.admin.get(pods, "p"))["metadata"]["deletionGracePeriodSeconds"] == 30);
+}
+
 TEST_CASE("a fenced client sends no write to an admission policy, which no policy checks") {
   const fenced_shop here;
   plane().apply("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: " + here.space +

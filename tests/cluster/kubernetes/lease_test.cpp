@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include <tenure/election/detail/layout_tag.hpp>
 #include <tenure/testing/lock_laws.hpp>
 
 #include "common.hpp"
@@ -46,6 +47,17 @@ TEST_CASE("the stored Lease format is read and written as in the sample") {
   const auto sample = json::parse(text);
   CHECK(here.stored("copy")["spec"] == sample["spec"]);
   CHECK(here.stored("copy")["metadata"]["annotations"] == sample["metadata"]["annotations"]);
+}
+
+TEST_CASE("a Lease's shards and deputy are read and written as in the sample") {
+  const site here;
+  const auto text = support::read_file(TENURE_SOURCE_DIR "/tests/formats/lease-v1-shards-heartbeat.json");
+  REQUIRE(plane().request("POST", support::lease_path(here.space), text).ok());
+  const auto seen = as<snapshot>(fetch(here.cluster.lease("sample"))).value;
+  CHECK(tenure::deputy_of(seen) == "db-2");
+  CHECK(tenure::detail::layout_tag_of(seen).value().layout == "orders:16,stock:4");
+  as<written>(create(here.cluster.lease("copy"), seen));
+  CHECK(here.stored("copy")["metadata"]["annotations"] == json::parse(text)["metadata"]["annotations"]);
 }
 
 TEST_CASE("a write keeps what others put on the Lease") {

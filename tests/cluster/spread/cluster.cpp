@@ -290,6 +290,9 @@ TEST_CASE("a leader leaves the label on another application's Pod") {
   REQUIRE(eventually([&] { return other_election.current_term().has_value(); }));
   others.show(*other_election.current_term());
   REQUIRE(here.come_to_be({"b"}));
+  const auto stored = json::parse(support::read_file(TENURE_SOURCE_DIR "/tests/formats/leader-pod-v1.json"));
+  CHECK(plane().request("GET", here.path + "/b").json()["metadata"]["annotations"] ==
+        stored["metadata"]["annotations"]);
   const json foreign{{"metadata", {{"name", "c"}, {"labels", {{"example.com/leader", "true"}}}}},
                      {"spec", json::parse(R"({"containers": [{"name": "c", "image": "none"}]})")}};
   REQUIRE(plane().request("POST", here.path + "?fieldManager=patroni", foreign.dump()).ok());

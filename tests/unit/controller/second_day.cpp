@@ -3,12 +3,28 @@
 #include <type_traits>
 
 #include "second_day.hpp"
+#include "support/scratch.hpp"
 
 namespace widgets {
 
 static_assert(!std::is_convertible_v<const char*, k8s::condition_status>, "\"False\" would be true");
 
 TEST_CASE_METHOD(workshop, "children on the fake API") { check_children(server); }
+
+TEST_CASE_METHOD(workshop, "a child is marked as in the sample") {
+  const auto sample = json::parse(support::read_file(TENURE_SOURCE_DIR "/tests/formats/ensured-child-v1.json"));
+  const k8s::resource maps{"v1", "configmaps"};
+  json made;
+  const auto reconcile = [&](k8s::request& r) {
+    r.object["metadata"]["uid"] = sample["metadata"]["ownerReferences"][0]["uid"];  // It is part of the digest.
+    made = r.ensure(maps, {{"metadata", {{"name", "child"}}}, {"data", sample["data"]}});
+  };
+  make({"a"});
+  tenure::testing::controller_harness harness{server,
+                                              {k8s::controller{cache, widget_kind, {.owns = {maps}}, reconcile}}};
+  harness.settle();
+  CHECK(made["metadata"]["annotations"] == sample["metadata"]["annotations"]);
+}
 
 TEST_CASE_METHOD(workshop, "calls on the fake API") { check_calls(server); }
 

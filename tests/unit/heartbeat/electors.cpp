@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <tenure/detail/os/udp_socket.hpp>
+#include <tenure/detail/text/hash.hpp>
 #include <tenure/kubernetes/detail/client/write_in_flight.hpp>
 #include <tenure/manager.hpp>
 #include <tenure/manager/metrics.hpp>
@@ -221,6 +222,22 @@ TEST_CASE_METHOD(world, "heartbeats are refused beside a resume file that is lef
   CHECK_THROWS_WITH((replica{*this, "a", options}), contains("heartbeats rule out a witness's delay"));
   options.heartbeat = {};
   CHECK_NOTHROW((replica{*this, "a", options}));
+}
+
+TEST_CASE("a datagram is read and written as in the sample") {
+  const auto sample = support::read_file(TENURE_SOURCE_DIR "/tests/formats/heartbeat-datagram-v1.bin");
+  constexpr std::uint64_t ticket = 0x0102030405060708;
+  std::vector<detail::beat_message> messages{
+      {detail::beat_kind::call, 81, ticket, detail::fnv1a("node-2"), {}, {}, "db-2"}};
+  for (const auto kind : {detail::beat_kind::beat, detail::beat_kind::promise, detail::beat_kind::resignation})
+    messages.push_back({kind, 81, ticket, 3, tenure::instant{7s + 1ns}, 2s});
+  std::string written;
+  std::string_view unread = sample;
+  for (const auto& each : messages) {
+    CHECK((detail::take_message(unread) == each));
+    append_message(written, each);
+  }
+  CHECK(written == sample);
 }
 
 }  // namespace rig

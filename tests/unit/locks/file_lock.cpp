@@ -14,6 +14,7 @@
 #include <vector>
 
 #include <tenure/election/detail/layout_tag.hpp>
+#include <tenure/election/detail/wish.hpp>
 #include <tenure/election/heartbeat.hpp>
 #include <tenure/election/note.hpp>
 #include <tenure/lock/detail/await.hpp>
@@ -192,7 +193,16 @@ TEST_CASE_METHOD(sample_file, "the sample lock file is read, and written back wi
   CHECK(write(sample_state().value) == write_result{written{store_version{1798176000000043}}});
   CHECK(support::read_file(path) == replaced(sample(), "0042", "0043"));
   CHECK(file_count() == 1);
-  CHECK(fs::read_symlink(folder / ".lock.tenure-term") == to_string(sample_state().value.mark.value()));
+  CHECK(fs::read_symlink(folder / ".lock.tenure-term") ==
+        support::read_file(TENURE_SOURCE_DIR "/tests/formats/lock-link-v1.txt"));
+}
+
+TEST_CASE_METHOD(sample_file, "a release for a dead holder is read as in the sample") {
+  folder.write("lock", support::read_file(TENURE_SOURCE_DIR "/tests/formats/lock-file-v1-dead.txt"));
+  auto seen = present().value;
+  CHECK(detail::shows_dead_holder(seen));
+  seen.mark->nonce = 82;
+  CHECK_FALSE(detail::shows_dead_holder(seen));
 }
 
 TEST_CASE_METHOD(sample_file, "a lock file reads the same as an editor may save it") {
