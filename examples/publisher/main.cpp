@@ -26,7 +26,7 @@ void publish(k8s::request& r, const json& data) {
 
 json data_for(k8s::operator_program& program) {
   const auto path =
-      program.text_flag("root-ca-file", "A file for the ConfigMaps to hold as ca.crt, in place of a short message");
+      program.text_flag("root-ca-file", "", "A file for the ConfigMaps to hold as ca.crt, in place of a short message");
   if (path.empty()) return {{"message", "This ConfigMap is kept in every Namespace."}};
   constexpr std::size_t most_bytes = 1'000'000;  // A ConfigMap holds 1 MiB.
   std::string text(most_bytes, '\0');

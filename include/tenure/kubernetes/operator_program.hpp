@@ -47,18 +47,18 @@ class operator_program {
   operator_program& operator=(const operator_program&) = delete;
   ~operator_program();
 
-  /// Declares `--name VALUE`, and gives its value. The manifests pass it on.
-  [[nodiscard]] std::string text_flag(const std::string& name, const std::string& help,
-                                      const std::string& fallback = {});
+  /// Declares `--name VALUE`, and gives its value. The manifests pass it on. The arguments are in the order of Go's
+  /// package `flag`.
+  [[nodiscard]] std::string text_flag(const std::string& name, const std::string& fallback, const std::string& help);
 
   /// The same for a number that is not negative.
-  [[nodiscard]] std::uint32_t number_flag(const std::string& name, const std::string& help, std::uint32_t fallback);
+  [[nodiscard]] std::uint32_t number_flag(const std::string& name, std::uint32_t fallback, const std::string& help);
 
   /// The same for a duration, such as `90s`.
-  [[nodiscard]] duration duration_flag(const std::string& name, const std::string& help, duration fallback);
+  [[nodiscard]] duration duration_flag(const std::string& name, duration fallback, const std::string& help);
 
   /// The same for `--name`, or `--name=false`.
-  [[nodiscard]] bool switch_flag(const std::string& name, const std::string& help, bool fallback = false);
+  [[nodiscard]] bool switch_flag(const std::string& name, bool fallback, const std::string& help);
 
   /// Makes `run` report a bad setting, and exit with 2.
   void refuse(const std::string& why);

@@ -8,6 +8,10 @@
 #include <tenure/policy/release.hpp>
 #include <tenure/policy/shutdown.hpp>
 
+#if defined(__clang__) && __clang_major__ < 15
+#error "This clang crashes on Tenure's concepts. Use clang 19 or g++ 12, or a later one."
+#endif
+
 // The policy concepts part by part, so that a type that misses one is told which, and what to write. One mistake gives
 // one error: each check names only the first fault of its type, and its users compile nothing more unless all is sound.
 namespace tenure::detail {

@@ -14,9 +14,9 @@ int main(int argc, char** argv) {
     };
   };
   program.add_runnable("plain", reporter("plain"));
-  program.add_runnable(program.text_flag("name", "Of the second runnable", "apart"), reporter("apart"),
+  program.add_runnable(program.text_flag("name", "apart", "Of the second runnable"), reporter("apart"),
                        {.lease = {"sweeping"}});
-  if (program.switch_flag("sharded", "Adds a shard"))
+  if (program.switch_flag("sharded", false, "Adds a shard"))
     program.add_runnable("shard", reporter("shard"), {.shard = tenure::shards("part", 1).front()});
   return program.run();
 }

@@ -73,31 +73,31 @@ TENURE_INLINE operator_program::operator_program(std::string name, int argc, con
 
 TENURE_INLINE operator_program::~operator_program() = default;
 
-TENURE_INLINE std::string operator_program::text_flag(const std::string& name, const std::string& help,
-                                                      const std::string& fallback) {
+TENURE_INLINE std::string operator_program::text_flag(const std::string& name, const std::string& fallback,
+                                                      const std::string& help) {
   auto value = fallback;
   attempt([&] { value = declare(name, false, help, fallback).value_or(fallback); });
   return value;
 }
 
-TENURE_INLINE std::uint32_t operator_program::number_flag(const std::string& name, const std::string& help,
-                                                          std::uint32_t fallback) {
-  const auto text = text_flag(name, help, std::to_string(fallback));
+TENURE_INLINE std::uint32_t operator_program::number_flag(const std::string& name, std::uint32_t fallback,
+                                                          const std::string& help) {
+  const auto text = text_flag(name, std::to_string(fallback), help);
   std::uint32_t number = 0;
   if (detail::parse_number(text, number)) return number;
   refuse("--" + name + ": " + in_quotes(text) + " is not a number from 0 to " + std::to_string(UINT32_MAX));
   return fallback;
 }
 
-TENURE_INLINE duration operator_program::duration_flag(const std::string& name, const std::string& help,
-                                                       duration fallback) {
-  const auto text = text_flag(name, help, format_duration(fallback));
+TENURE_INLINE duration operator_program::duration_flag(const std::string& name, duration fallback,
+                                                       const std::string& help) {
+  const auto text = text_flag(name, format_duration(fallback), help);
   if (const auto span = parse_duration(text); span && *span >= duration::zero()) return *span;
   refuse("--" + name + ": " + in_quotes(text) + " is not a duration such as 500ms, 15s or 1m30s");
   return fallback;
 }
 
-TENURE_INLINE bool operator_program::switch_flag(const std::string& name, const std::string& help, bool fallback) {
+TENURE_INLINE bool operator_program::switch_flag(const std::string& name, bool fallback, const std::string& help) {
   bool is_set = fallback;
   attempt([&] {
     if (const auto text = declare(name, true, help, fallback ? "true" : "false"))
@@ -210,7 +210,8 @@ TENURE_INLINE int operator_program::serve() {
   auto& running = manager_.value();
   const auto health = [&running] { return running.health(); };
   const auto add_server = [&](const char* name, const std::string& address, const probe_endpoints& endpoints) {
-    running.add(name, std::make_shared<probe_server>(address, health, endpoints), {.stage = stage::probes});
+    const auto server = std::make_shared<probe_server>(address, health, endpoints);
+    if (server->port() != 0) running.add(name, server, {.stage = stage::probes});
   };
   const auto more = [this] { return controller_metrics(cache_) + metrics_.text(); };
   add_server("probes", plan_.settings.health_probe_bind_address, {.metrics = false});
