@@ -189,6 +189,25 @@ TEST_CASE("a manager without a Lease waits for its writes too") {
   CHECK(ended.get().exit_code() == 0);
 }
 
+TEST_CASE("a loss ends a pause that began after the term had lapsed") {
+  const shop here;
+  support::proxy proxy{plane().port(), plane().server_ca()};
+  replica leader{here.as_operator().lease("x")};
+  const auto term = leader.term();
+  const auto api = k8s::client{here.as_operator(proxy.port())}.bound_to(term);
+  proxy.intercept({.method = "GET", .status = 429, .headers = {"Retry-After: 3600"}});
+  lapse_unnoticed(term);
+  std::stop_source give_up;
+  const k8s::call_options for_ever{give_up.get_token(), tenure::unbounded};
+  auto read = std::async(std::launch::async, [&] { return api.get(here.maps, "data", for_ever); });
+  await_interceptions(proxy);
+  CHECK(read.wait_for(300ms) == std::future_status::timeout);
+  leader.time.advance(1h);
+  CHECK(read.wait_for(patience) == std::future_status::ready);
+  give_up.request_stop();
+  CHECK(read.get().deposed());
+}
+
 TEST_CASE("a loss ends the calls that are waiting, and refuses later ones") {
   const shop here;
   support::proxy proxy{plane().port(), plane().server_ca()};

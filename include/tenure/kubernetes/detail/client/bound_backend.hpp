@@ -54,7 +54,11 @@ class bound_backend final : public backend {
     return term_.lost() ? term_over(request) : std::move(reply);
   }
 
-  bool pause(duration span, std::stop_token stop) override { return next_->pause(span, std::move(stop)); }
+  /// A term is invalid a moment before it is lost, and a pause that begins meanwhile has no *finish* to end it.
+  bool pause(duration span, std::stop_token stop) override {
+    const either_stop stop_or_loss{stop, term_.lost_token()};
+    return next_->pause(span, stop_or_loss.token());
+  }
 
  private:
   using steady = std::chrono::steady_clock;
