@@ -53,8 +53,9 @@ TENURE_INLINE instant machine::read_at() const {
   if (must_read_ || needs_history()) return long_ago;
   if (!watch_.is_live()) return std::min(poll_at_, deputy_reads_at());
   // A watch can die in silence. The read each minute also keeps the connection for the acquiring write open.
-  // Only an answer ends a fault, however much the watch reports, so until then it reads as often as it would poll.
-  const duration interval = fault_ ? settings_.timings.retry_period : std::chrono::minutes{1};
+  // Only an answer ends a fault, however much the watch reports, so until then it reads about as often as it would
+  // poll. That is out of step with the leader's renewals, whose reports would overtake each read.
+  const duration interval = fault_ ? settings_.timings.retry_period * 5 / 4 : std::chrono::minutes{1};
   const auto routine = std::min(last_read_ + interval, deputy_reads_at());
   const auto holder_overdue = after(expiry().changed_at(), duration{expiry().relied_on()} / 2);
   return holder_overdue > last_read_ && !expiry().vacant() ? std::min(routine, holder_overdue) : routine;
