@@ -67,6 +67,7 @@ struct exchange {
   std::vector<std::string> headers;
 
   bool accepts_gzip = false;
+  bool is_for_lock = false;                    ///< A `sequence` implies that.
   std::shared_ptr<request_sequence> sequence;  ///< May be null.
   lock_effect effect = lock_effect::none;
 

@@ -24,8 +24,8 @@ struct queued_request {
   /// All the time that its caller gave it.
   [[nodiscard]] duration limit() const noexcept { return what->deadline - submitted; }
 
-  /// A Lease's request only has to meet its deadline. Any other may hold up a thread until it is answered.
-  [[nodiscard]] bool is_awaited() const noexcept { return !what->sequence; }
+  /// A lock's request only has to meet its deadline. Any other may hold up a thread until it is answered.
+  [[nodiscard]] bool is_awaited() const noexcept { return !what->sequence && !what->is_for_lock; }
 
   /// A lock's read is simply tried again, so its short limit says little.
   [[nodiscard]] bool can_wait() const noexcept { return what->sequence && what->effect == lock_effect::none; }

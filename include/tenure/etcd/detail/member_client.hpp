@@ -50,6 +50,7 @@ inline std::shared_ptr<http::exchange> make_post(std::string_view path, std::str
   post->path = path;
   post->body = std::move(body);
   post->deadline = deadline;
+  post->is_for_lock = true;
   return post;
 }
 
