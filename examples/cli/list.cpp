@@ -58,7 +58,8 @@ struct list_flags {
     etcd.add_to(line);
   }
 
-  [[nodiscard]] steps::listing read(tenure::duration limit) const {
+  [[nodiscard]] steps::listing read(const request_flags& requests) const {
+    const auto limit = requests.request_limit();
     const auto keys = etcd.connect();
     if (keys && !folder.empty()) throw tenure::settings_error{"give --etcd or --lock-folder, not both"};
     if (!keys && !prefix.empty()) {
@@ -70,6 +71,9 @@ struct list_flags {
     if (keys || !folder.empty()) refuse_cluster_flags(cluster, keys ? "--etcd" : "--lock-folder");
     if (all_namespaces && !cluster.namespace_name.empty()) {
       throw tenure::settings_error{"give --all-namespaces or --namespace, not both"};
+    }
+    if (!folder.empty() && (requests.request_timeout || page_size != k8s::listing_options{}.page_size)) {
+      throw tenure::settings_error{"--page-size and --request-timeout mean nothing with --lock-folder"};
     }
     if (keys) return tenure::etcd::list_keys(*keys, {prefix, page_size, limit});
     if (!folder.empty()) return steps::list_lock_files(folder);
@@ -146,7 +150,7 @@ int list(command_line& line) {
   requests.add_to(line);
   line.parse(list_examples);
 
-  const auto found = where.read(requests.request_limit());
+  const auto found = where.read(requests);
   if (found.error) {
     const auto& why = *found.error;
     if (requests.json) print_json({{"error", to_string(why.code)}, {"message", why.message}});

@@ -46,6 +46,10 @@ struct operator_settings {
   if (given.witness) throw settings_error{"--leader-elect-witness was given, but this program has no witness mode"};
   if (given.heartbeat_address.empty() && given.heartbeat_timeout != heartbeat_options{}.timeout)
     throw settings_error{"--leader-elect-heartbeat-timeout needs --leader-elect-heartbeat-address"};
+  if (given.resume_file.empty() && (given.trust_volume || given.witness_delay > duration::zero())) {
+    throw settings_error{std::string{"--leader-elect-"} + (given.trust_volume ? "trust-volume" : "witness-delay") +
+                         " needs --leader-elect-resume-file"};
+  }
   if (!given.heartbeat_address.empty() && given.witness_delay > duration::zero())
     throw settings_error{"heartbeats rule out a witness's delay, since a deputy would not wait for it"};
   const resume_options resuming{.trust_volume = given.trust_volume,

@@ -50,6 +50,8 @@ TEST_CASE_METHOD(host, "a flag that would be ignored is refused") {
       {{path, "acquire", "job", "--holder=a", "--etcd=http://127.0.0.1:1", "--kubeconfig=k"}, "--kubeconfig"},
       {{path, "witness", "--resume-file", file, "--etcd=http://127.0.0.1:1", "-n", "shop"}, "--namespace"},
       {{path, "list", "--lock-folder", folder / "", "-n", "shop"}, "--namespace"},
+      {{path, "list", "--lock-folder", folder / "", "--page-size=1"}, "--page-size"},
+      {{path, "list", "--lock-folder", folder / "", "--request-timeout=1s"}, "--request-timeout"},
       {{path, "list", "-A", "-n", "shop"}, "--all-namespaces"},
       {shell("true", {"--health-period=1s"}), "--health-command"},
       {shell("true", {"--cleanup-timeout=1s"}), "--cleanup-command"}};

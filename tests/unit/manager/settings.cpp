@@ -107,6 +107,8 @@ TEST_CASE("the settings name a resume file, and a witness never gets a manager's
   read.witness = false;
   CHECK(tenure::manager_options_from(read).resume == tenure::open_resume_file(path));
   CHECK_FALSE(tenure::manager_options_from({}).resume);
+  CHECK_THROWS_WITH(tenure::manager_options_from({.trust_volume = true}), contains("trust-volume needs"));
+  CHECK_THROWS_WITH(tenure::manager_options_from({.witness_delay = 2s}), contains("witness-delay needs"));
 
   // A program may have had these two flags of its own since before they were settings.
   lines others;
