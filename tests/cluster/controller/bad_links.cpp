@@ -128,10 +128,17 @@ TEST_CASE_METHOD(spoilt_site, "a create with generateName whose outcome is unkno
                    .times = 5});
   cache.watch(secrets);
   must(admin.create(maps, config_map("a")));
+  const auto lists = [&] {
+    return std::ranges::count_if(proxy.requests("GET"), [](const support::seen_request& each) {
+      return each.target.find("/secrets?limit=500") != std::string::npos;
+    });
+  };
+  std::atomic<std::ptrdiff_t> lists_to_fill{-1};  // None, if the server has streaming lists.
   std::atomic<bool> has_child{false};
   tenure::manager manager{cluster, {.lease = "main", .on_event = {}}};
   manager.add("cache", cache);
   manager.add("maps", k8s::controller{cache, maps, {}, [&](k8s::request& r) {
+                                        if (lists_to_fill < 0) lists_to_fill = lists();
                                         const json child{{"metadata", {{"generateName", std::string(70, 'x')}}}};
                                         if (r.cache.list(secrets).empty())
                                           must(r.api.create(secrets, child, {.limit = 2s}));
@@ -142,10 +149,8 @@ TEST_CASE_METHOD(spoilt_site, "a create with generateName whose outcome is unkno
   auto children = must(admin.list(secrets))["items"];
   REQUIRE(children.size() == 1);
   CHECK(k8s::key_of(children[0]).name.size() == 63);
-  // One list fills the cache, and one comes before the term's first generated name. The failure adds none.
-  CHECK(std::ranges::count_if(proxy.requests("GET"), [](const support::seen_request& each) {
-          return each.target.find("/secrets?limit=500") != std::string::npos;
-        }) == 2);
+  // One list comes before the term's first generated name. The failure adds none.
+  CHECK(lists() == lists_to_fill + 1);
 }
 
 TEST_CASE("a write that a webhook holds up for longer than its term allows names that cause, and its cure") {

@@ -71,6 +71,28 @@ TEST_CASE_METHOD(support::site,
   CHECK(log.take().empty());
 }
 
+// The server has streaming lists on etcd 3.5, where tests/matrix runs this too.
+TEST_CASE_METHOD(support::site, "a cache is filled by a streaming list if the server has them, and else by a list") {
+  const k8s::client api{cluster};
+  const k8s::resource maps{"v1", "configmaps", space};
+  for (const char* name : {"a", "b"}) must(api.create(maps, config_map(name)));
+  const auto offer = server.request("GET", "/api/v1/namespaces/" + space +
+                                               "/configmaps?watch=true&timeoutSeconds=5&allowWatchBookmarks=true"
+                                               "&sendInitialEvents=true&resourceVersionMatch=NotOlderThan");
+  const bool has_streaming = contains("k8s.io/initial-events-end").match(offer.body);
+  CAPTURE(has_streaming);
+
+  const support::proxy proxy{server.port(), server.server_ca()};
+  const k8s::cache cache{connect({.port = proxy.port()})};
+  cache.watch(maps);
+  const filled running{cache};
+  CHECK(cache.list(maps).size() == 2);
+  const auto is_watch = [](const auto& it) { return contains("watch=").match(it.target); };
+  CHECK(std::ranges::all_of(proxy.requests(), is_watch) == has_streaming);
+  must(api.remove(maps, "a"));
+  CHECK(eventually([&] { return !cache.get(maps, "a"); }));
+}
+
 TEST_CASE_METHOD(support::site,
                  "a large and busy kind is not read from etcd, and the cache starts with all that was stored") {
   const k8s::client api{cluster};

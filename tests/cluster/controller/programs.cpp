@@ -117,10 +117,14 @@ TEST_CASE("the example operator converges through a stop, a kill, a partition, a
   put("shop", "fourth");
   plane.restart_server();
   REQUIRE(eventually([&] { return !api.get(sites, "shop").error; }));
-  const auto lists_before = requests_for(plane, "websites", {"LIST"});
+  const auto lists = [&] {
+    const texts streaming{"apiserver_watch_list_duration_seconds_count{", R"(resource="websites")"};
+    return requests_for(plane, "websites", {"LIST"}) + sum_of(plane.request("GET", "/metrics").body, streaming);
+  };
+  const auto lists_before = lists();
   last.network.set(support::fault::none);
   REQUIRE(serves("shop", "fourth"));
-  CHECK(requests_for(plane, "websites", {"LIST"}) > lists_before);
+  CHECK(lists() > lists_before);
   CHECK(eventually([&] { return api.get(sites, "blog").not_found(); }));
   CHECK(must(api.get(maps, "websites"))["data"] == json{{"shop", "nginx"}});
   CHECK(last.process.stop(SIGTERM) == 0);
