@@ -25,8 +25,14 @@ TEST_CASE_METHOD(support::site, "a program's runnables run under their Leases, w
   REQUIRE(may_read("sweeping"));
   REQUIRE(may_read("another") == is_sharded);
 
-  std::vector<std::string> command{program, sharded, "--kubeconfig=" + write_kubeconfig({token}),
-                                   "--health-probe-bind-address=0", "--metrics-bind-address=0"};
+  CHECK(server.request("GET", "/api/v1/namespaces/" + space + "/pods", {}, token).ok());
+
+  std::vector<std::string> command{program,
+                                   sharded,
+                                   "--period=90s",
+                                   "--kubeconfig=" + write_kubeconfig({token}),
+                                   "--health-probe-bind-address=0",
+                                   "--metrics-bind-address=0"};
   const support::process running{command};
   const auto says = [&](const std::string& name, const std::string& lease) {
     return eventually(
@@ -35,6 +41,8 @@ TEST_CASE_METHOD(support::site, "a program's runnables run under their Leases, w
   CHECK(says("plain", "sweeper"));
   CHECK(says("apart", "sweeping"));
   CHECK((!is_sharded || says("shard", "part-0")));
+  CHECK_THAT(running.out(), contains("every 1m30s"));
+  CHECK_THAT(server.request("GET", support::lease_path(space, "sweeper")).body, contains("broom"));
   CHECK(running.stop(SIGTERM) == 0);
   CHECK_THAT(running.err(), !contains("HTTP 403"));
 

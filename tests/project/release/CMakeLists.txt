@@ -31,7 +31,8 @@ target_link_libraries(released_tenure INTERFACE Threads::Threads ${tenure_header
 find_package(CLI11 REQUIRED)
 add_executable(released-contender ${released}/tests/contender/main.cpp)
 add_executable(released-sharded sharded.cpp)
-foreach(program IN ITEMS released-contender released-sharded)
+add_executable(released-witness witness.cpp)
+foreach(program IN ITEMS released-contender released-sharded released-witness)
   target_compile_options(${program} PRIVATE -O0 -g0 -w)
   target_link_libraries(${program} PRIVATE released_tenure CLI11::CLI11 ${tenure_kubernetes_libraries})
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
@@ -40,7 +41,8 @@ endforeach()
 tenure_add_program(sharded SOURCES sharded.cpp LIBRARIES tenure::kubernetes_compiled)
 
 tenure_add_test(release_tests SOURCES replicas.cpp shards.cpp LIBRARIES tenure_cluster
-                PROGRAMS contender released-contender sharded released-sharded LABELS cluster release)
+                PROGRAMS contender released-contender sharded released-sharded released-witness
+                LABELS cluster release)
 
 list(TRANSFORM changed_samples PREPEND --except=)
 add_test(NAME release_samples COMMAND_EXPAND_LISTS

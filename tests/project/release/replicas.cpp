@@ -31,7 +31,11 @@ class replicas {
     }
   }
 
-  void share_a_resume_file() { flags_.insert(flags_.end(), {"--resume-file", folder_ / "resume"}); }
+  [[nodiscard]] flags resume_flags() const { return {"--resume-file", folder_ / "resume"}; }
+
+  [[nodiscard]] support::process start_released_witness() const {
+    return support::process{{TENURE_BIN_DIR "/released-witness", folder_ / "resume", folder_ / "lock"}};
+  }
 
   const support::process& start(const char* program, const flags& more = {}) {
     flags command{program, "--name=x", "--ticks", "--lease-duration=1h", "--renew-deadline=1m", "--retry-period=1s"};
@@ -77,13 +81,25 @@ TEST_CASE("a released replica and today's resume each other's terms") {
   const std::string store = GENERATE("a lock file", "a Lease");
   CAPTURE(store);
   replicas restarts{store};
-  restarts.share_a_resume_file();
   for (const char* program : {released, present, released}) {
-    const auto& leader = restarts.start(program);
+    const auto& leader = restarts.start(program, restarts.resume_flags());
     support::expect_event(leader, "started");
     leader.stop(SIGKILL);
   }
   restarts.check_history();
+}
+
+TEST_CASE("a released witness serves today's leader") {
+  replicas pod{"a lock file"};
+  const auto& leader = pod.start(present, pod.resume_flags());
+  support::expect_event(leader, "started");
+  const auto witness = pod.start_released_witness();
+  REQUIRE(witness.wait_for_text(support::stream::err, "following"));
+  const auto& standby = pod.start(present);
+  REQUIRE(standby.wait_for_text(support::stream::err, "new_leader"));
+  leader.stop(SIGKILL);
+  support::expect_event(standby, "started");
+  pod.check_history();
 }
 
 TEST_CASE("a released replica waits beside a deputy, and is waited for by replicas that have heartbeats") {

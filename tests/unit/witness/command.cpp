@@ -87,6 +87,15 @@ TEST_CASE_METHOD(host, "a standby leads as soon as the leader is killed, with no
   CHECK(second.stop(SIGTERM) == 0);
 }
 
+TEST_CASE_METHOD(host, "a witness beside a living leader outlasts one signal, and not two") {
+  leader({resume_flag});
+  const process beside{{command, "witness", resume_flag, "--grace-period=none"}, surroundings};
+  REQUIRE(beside.wait_for_text(stream::err, "following"));
+  beside.signal(SIGTERM);
+  CHECK_FALSE(support::eventually([&] { return !beside.running(); }, std::chrono::milliseconds{500}));
+  CHECK(beside.stop(SIGTERM) == 1);
+}
+
 TEST_CASE_METHOD(host, "tenure run is witnessed, or resumes, once all of its work is dead") {
   // The work closes the descriptor that it inherits, so only the keeper speaks for it.
   const flags line{command,     "run", "--lock-file", lock, "--lease-duration=1h",
