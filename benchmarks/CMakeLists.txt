@@ -36,7 +36,9 @@ target_link_options(smallest PRIVATE -s)
 set_target_properties(smallest PROPERTIES EXCLUDE_FROM_ALL ON UNITY_BUILD OFF)
 
 # The benchmark compiles these by itself. As a target, they are linted.
-add_library(footprint_units OBJECT EXCLUDE_FROM_ALL footprint/manager.cpp footprint/standard_headers.cpp)
+add_library(footprint_units OBJECT EXCLUDE_FROM_ALL footprint/manager.cpp footprint/standard_headers.cpp
+            footprint/typed_reconciler.cpp footprint/json_reconciler.cpp)
+set_target_properties(footprint_units PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(footprint_units PRIVATE tenure::kubernetes_compiled)
 
 add_library(lossy_link MODULE lossy_link.cpp)

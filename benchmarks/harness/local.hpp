@@ -90,12 +90,17 @@ inline void measure_footprint(const testbed& bed, const plan& /*size*/, report& 
     return std::min(
         {seconds_to_compile(unit, flags), seconds_to_compile(unit, flags), seconds_to_compile(unit, flags)});
   };
+  const auto separately = [&](const std::string& unit) {
+    return time_text(least_time(unit, {"-O2", "-DTENURE_SEPARATE_COMPILATION"}));
+  };
   const auto add = [&](const std::string& what, const std::string& unit) {
-    out.add({"Compiling " + what + " separately", time_text(least_time(unit, {"-O2", "-DTENURE_SEPARATE_COMPILATION"})),
+    out.add({"Compiling " + what + " separately", separately(unit),
              "header-only, one trial: " + time_text(seconds_to_compile(unit, {"-O2"}))});
   };
   add("it", "readme");
   add("a manager program", "manager");
+  out.add({"Compiling a typed reconciler separately", separately("typed_reconciler"),
+           "as JSON: " + separately("json_reconciler")});
   out.add({"Compiling seven standard headers", time_text(least_time("standard_headers", {"-O2"}))});
 }
 
