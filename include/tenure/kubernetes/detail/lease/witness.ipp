@@ -60,7 +60,8 @@ namespace tenure::kubernetes {
 
 TENURE_INLINE lock_finder leases_and_lock_files(const connect_options& options) {
   const bool is_named = !options.kubeconfig.empty() || !options.context.empty() || !options.namespace_name.empty();
-  auto connected = is_named ? std::optional{connect(options)} : std::nullopt;
+  std::optional<cluster> connected;
+  if (is_named) connected = connect(options);
   return [options, connected](const std::string& name) mutable -> witnessed_lock {
     if (name.starts_with('/')) {
       return {file_lock{name, {.trust_volume = true}},  // Its leader has judged the volume.
