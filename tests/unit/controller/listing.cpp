@@ -1,10 +1,12 @@
 // How a cache is filled, against scripted replies.
 
+#include <fstream>
 #include <string>
 
 #include <tenure/kubernetes/detail/cache/informer.hpp>
 #include <tenure/kubernetes/detail/client/reflector.hpp>
 
+#include "support/scratch.hpp"
 #include "widgets.hpp"
 
 namespace widgets {
@@ -47,6 +49,17 @@ struct filling {
   tenure::detail::kube::informer store{k8s::resource{"v1", "pods"}, {log.observer(), [] {}}};
   tenure::detail::kube::reflector decides{store.kind(), {}, store, true};
 };
+
+std::string zeros(std::size_t count) {
+  std::string text(2 * count - 1, ',');
+  for (std::size_t at = 0; at < text.size(); at += 2) text[at] = '0';
+  return text;
+}
+
+long peak_kibibytes() {
+  const auto status = support::read_file("/proc/self/status");
+  return std::stol(status.substr(status.find("VmHWM:") + 6));
+}
 
 }  // namespace
 
@@ -149,6 +162,22 @@ TEST_CASE_METHOD(filling,
   answer(whole);
   CHECK(keys() == texts{"a", "b"});
   CHECK(log.has(R"("a": the object is nested past the limit)"));
+}
+
+TEST_CASE("an object with too many values is refused before it takes much memory") {
+  const auto text = filling::pod("a", R"(,"x":[)" + zeros(4'000'000) + ']');
+  REQUIRE(std::ofstream{"/proc/self/clear_refs"} << 5 << std::flush);  // Resets the peak.
+  const auto before = peak_kibibytes();
+  tenure::detail::kube::stored_object stored;
+  CHECK(decode_object(text, stored, false).value_or("") == "is past the limit of 4000000 values");
+  CHECK(peak_kibibytes() - before < 32L * 1024);
+}
+
+TEST_CASE("a number that is too large for an integer does not lower the limit on values") {
+  const auto text = filling::pod("a", R"(,"x":[100000000000000000000,)" + zeros(500'000) + ']');
+  tenure::detail::kube::stored_object stored;
+  CHECK(decode_object(text, stored, false).value_or("").empty());
+  CHECK(stored.key == "a");
 }
 
 }  // namespace widgets

@@ -58,8 +58,12 @@ inline std::string too_many_values(std::size_t most) {
   return "is past the limit of " + std::to_string(most) + " values";
 }
 
-inline void check_shape(std::size_t depth, std::size_t values, std::size_t most_values) {
+inline void check_depth(std::size_t depth) {
   if (depth > max_depth) throw past_limit{"is nested past the limit of " + std::to_string(max_depth) + " levels"};
+}
+
+inline void check_shape(std::size_t depth, std::size_t values, std::size_t most_values) {
+  check_depth(depth);
   if (values > most_values) throw past_limit{too_many_values(most_values)};
 }
 

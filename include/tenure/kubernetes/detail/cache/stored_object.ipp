@@ -17,6 +17,27 @@
 
 namespace tenure::detail::kube {
 
+/// Throws `past_limit` at the first value too many. simdjson takes memory for all before any can be counted.
+class value_counter final : public json_reader {
+ public:
+  bool null() override { return count(); }
+  bool boolean(bool /*value*/) override { return count(); }
+  bool number_integer(std::int64_t /*value*/) override { return count(); }
+  bool number_unsigned(std::uint64_t /*value*/) override { return count(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) override { return count(); }
+  bool string(std::string& /*value*/) override { return count(); }
+  bool start_object(std::size_t /*size*/) override { return count(); }
+  bool start_array(std::size_t /*size*/) override { return count(); }
+
+ private:
+  bool count() {
+    if (++values_ > max_page_values) throw past_limit{too_many_values(max_page_values)};
+    return true;
+  }
+
+  std::size_t values_ = 0;
+};
+
 /// Writes what simdjson has parsed as a `packed_value`. It keeps its buffers, so each thread has one.
 class packer {
  public:
@@ -26,7 +47,6 @@ class packer {
   std::string_view pack(simdjson::dom::element root, bool keeps_managed_fields) {
     bytes_.clear();
     members_.clear();
-    values_ = 0;
     keeps_managed_fields_ = keeps_managed_fields;
     add(root, 0, false);
     return bytes_;
@@ -62,7 +82,7 @@ class packer {
   void add(simdjson::dom::element value, std::size_t depth, bool is_metadata) {
     const auto of = value.type();
     if (of == type::OBJECT || of == type::ARRAY) ++depth;
-    check_shape(depth, ++values_, max_page_values);
+    check_depth(depth);
     switch (of) {
       case type::STRING: return add_text(value.get_string().value_unsafe());
       case type::BOOL: return add_tag(value.get_bool().value_unsafe() ? tag::yes : tag::no);
@@ -110,7 +130,6 @@ class packer {
 
   std::string bytes_;
   std::vector<named_value> members_;  // Of all the objects that are open.
-  std::size_t values_ = 0;
   bool keeps_managed_fields_ = false;
 };
 
@@ -128,16 +147,18 @@ inline void read_identity(stored_object& into) {
 inline std::optional<std::string> decode_with(packer& tools, std::string_view text, stored_object& into,
                                               bool keeps_managed_fields) {
   if (text.empty()) return std::string{not_json};  // It may have no address, which simdjson would copy from.
+  const bool may_have_too_many = text.size() > 2 * max_page_values;  // A value takes two bytes at least.
+  if (may_have_too_many && !value_counter{}.read(text)) return std::string{not_json};
   simdjson::dom::element root;
   auto error = tools.parser.parse(text.data(), text.size()).get(root);
   if (error == simdjson::NUMBER_ERROR) {
     // simdjson refuses an integer of more than 64 bits, which is how Go writes a large float.
     json tree;
-    if (auto flaw = parse_object(text, tree)) return flaw;
+    if (auto flaw = parse_object(text, tree, max_page_values)) return flaw;
     error = tools.parser.parse(to_text(tree)).get(root);
   }
   if (error == simdjson::MEMALLOC) throw std::bad_alloc{};
-  if (error == simdjson::DEPTH_ERROR) check_shape(max_depth + 1, 0, 0);
+  if (error == simdjson::DEPTH_ERROR) check_depth(max_depth + 1);
   if (error != simdjson::SUCCESS || !root.is_object()) return std::string{not_json};
 
   into.packed = tools.pack(root, keeps_managed_fields);
