@@ -201,10 +201,12 @@ TEST_CASE("a loss ends a pause that began after the term had lapsed") {
   const k8s::call_options for_ever{give_up.get_token(), tenure::unbounded};
   auto read = std::async(std::launch::async, [&] { return api.get(here.maps, "data", for_ever); });
   await_interceptions(proxy);
-  CHECK(read.wait_for(300ms) == std::future_status::timeout);
+  const auto before_loss = read.wait_for(300ms);
   leader.time.advance(1h);
-  CHECK(read.wait_for(patience) == std::future_status::ready);
-  give_up.request_stop();
+  const auto after_loss = read.wait_for(patience);
+  give_up.request_stop();  // Before any check, since one that throws would wait for the call.
+  CHECK(before_loss == std::future_status::timeout);
+  CHECK(after_loss == std::future_status::ready);
   CHECK(read.get().deposed());
 }
 
