@@ -25,7 +25,7 @@ std::vector<std::jthread> serve_probes(const run_options& options, const std::fu
     }
     threads.emplace_back([server, log](const std::stop_token& stop) {
       try {
-        server->serve(stop);
+        server->run_until(stop);
       } catch (const std::exception& error) {
         log({.kind = tenure::event_kind::error, .message = error.what()});
       }

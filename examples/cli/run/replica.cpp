@@ -65,7 +65,7 @@ replica::replica(const run_options& given, tenure::log_queue to)
       lock{open_lock(given.lock, log)},
       election{around, lock, with_events(given, lock, election_log(log, given.identity))},
       probe_servers{serve_probes(
-          given, [this] { return tenure::health_of(election.status(), serving, leaving); }, log)},
+          given, [this] { return tenure::health_of(election.status(), serving); }, log)},
       label{given, lock, log} {}
 
 void replica::say(tenure::event_kind kind, std::string text) const {

@@ -67,6 +67,7 @@ struct election_status {
   /// Why this replica is unfit for the work, such as that no thread could be had for it: fail readiness.
   std::string work_fault{};
   std::string note{};        ///< What `leader` has published in its present term; empty for none.
+  bool stopping = false;     ///< The elector has been asked to stop: fail readiness.
   bool handed_over = false;  ///< Our present term began with another's planned handover.
   bool catching_up = false;  ///< A new standby has yet to read the record, or to hear from its watch.
   bool bidding = false;      ///< A standby has sent a write that may yet begin its term.

@@ -67,11 +67,12 @@ inline health assess(std::vector<leadership> leases, std::string unready, bool s
 }  // namespace detail
 
 /// The health of a bare elector, from its `status()`. Pass `recovered = false` while the term's work is not yet fit
-/// to serve, and `stopping = true` once the process has been asked to stop.
-[[nodiscard]] inline health health_of(election_status status, bool recovered = true, bool stopping = false) {
+/// to serve.
+[[nodiscard]] inline health health_of(election_status status, bool recovered = true) {
   const role current = status.role;
+  const bool stopping = status.stopping || current == role::ended;
   return detail::assess({{std::move(status), current == role::leader && recovered}},
-                        current == role::idle ? "the elector has not started" : "", stopping || current == role::ended);
+                        current == role::idle ? "the elector has not started" : "", stopping);
 }
 
 }  // namespace tenure

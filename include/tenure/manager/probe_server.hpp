@@ -123,7 +123,7 @@ class probe_connection {
 }  // namespace detail
 
 /// Serves `answer_probe` over plain HTTP, on the one thread that runs it. Add it to a manager in `stage::probes`, or
-/// call `serve` beside a bare elector.
+/// call `run_until` beside a bare elector.
 ///
 /// No client can hold it up: a connection gets one request of at most 16 KiB and five seconds, and of more than 64
 /// connections the oldest is closed.
@@ -143,7 +143,7 @@ class probe_server {
   [[nodiscard]] std::uint16_t port() const noexcept { return port_; }
 
   /// Answers until `stop`, and then closes the port. Call it once.
-  void serve(const std::stop_token& stop) {
+  void run_until(const std::stop_token& stop) {
     const auto listener = std::exchange(listener_, {});
     if (listener.get() < 0) return;
     const detail::doorbell stopped;
@@ -161,7 +161,7 @@ class probe_server {
   }
 
   /// Serves until *finish*, as a runnable. The port is open already, so it is ready at once.
-  void run(const term& current) { serve(current.finish_token()); }
+  void run(const term& current) { run_until(current.finish_token()); }
 
   /// False, since every replica answers probes.
   [[nodiscard]] static bool need_leader_election() noexcept { return false; }

@@ -143,9 +143,30 @@ TEST_CASE("a bare elector gives the same answers") {
   CHECK(ask(tenure::health_of(a.elector.status(), false), "/leader").first == 503);
   CHECK(ask(tenure::health_of(b.elector.status()), "/leader").first == 503);
   CHECK(ask(tenure::health_of(b.elector.status()), "/readyz").first == 200);
-  CHECK(ask(tenure::health_of(b.elector.status(), true, true), "/readyz").first == 500);
   CHECK_THAT(tenure::metrics_text(tenure::health_of(b.elector.status())),
              contains("\nleader_election_master_status{name=\"fake\"} 0\n"));
+}
+
+TEST_CASE("a bare elector that drains is ready after a step down, but not after a stop") {
+  const rig::world world;
+  rig::replica a{world, "a"};
+  std::stop_source stop;
+  a.elector.start(stop.get_token());
+  REQUIRE(a.leads());
+  const auto draining = a.terms.await().hold();
+
+  a.elector.step_down();
+  world.clock.settle();
+  REQUIRE(a.elector.status().role == tenure::role::finishing);
+  CHECK(ask(tenure::health_of(a.elector.status()), "/readyz").first == 200);
+
+  if (GENERATE(true, false)) {
+    stop.request_stop();
+  } else {
+    a.elector.request_stop();
+  }
+  CHECK(ask(tenure::health_of(a.elector.status()), "/readyz/shutdown").first == 500);
+  CHECK(a.elector.status().role == tenure::role::finishing);
 }
 
 TEST_CASE("liveness fails while the election loop makes no progress") {

@@ -75,7 +75,10 @@ TENURE_INLINE std::optional<term> any_elector::current_term() const {
 }
 
 TENURE_INLINE election_status any_elector::status() const {
-  return election_->parts()->board.read(election_->parts()->threads->now());
+  const auto& parts = election_->parts();
+  auto status = parts->board.read(parts->threads->now());
+  status.stopping = parts->commands.stop_sent();
+  return status;
 }
 
 TENURE_INLINE outcome any_elector::join() const { return await_end(*kept_parts()); }

@@ -88,8 +88,11 @@ class command_box {
     return pending_.load(std::memory_order_relaxed) == 0 ? 0 : pending_.exchange(0);
   }
 
+  /// On any thread, even during `open`.
+  [[nodiscard]] bool stop_sent() const { return stop_sent_.load(); }
+
   /// The user's token may be seen stopped before its callback reaches us.
-  [[nodiscard]] bool stop_requested() const { return stop_sent_.load() || stop_token_.stop_requested(); }
+  [[nodiscard]] bool stop_requested() const { return stop_sent() || stop_token_.stop_requested(); }
 
   /// Whether the present term has been told to end, though the driver may not have signalled *finish* yet.
   [[nodiscard]] bool told_to_end() const { return stop_requested() || stepping_down_.load(); }
