@@ -221,3 +221,24 @@ TEST_CASE_METHOD(three_replicas, "a note's write within the last renewal's secon
   pass(w, 1ns, of(old_leader));
   CHECK_FALSE(w.leads(old_leader));
 }
+
+TEST_CASE("a late acknowledgement still counts after that of a note's write which bought no time") {
+  tally counts;
+  world w{1, counts};
+  w.launch(0, candidate("A", 1, {5s, 2500ms, 2s}));  // So tight that a write is overdue within its second.
+  pass(w, 1s);
+  const auto& elector = *w.hosts[0].running->tenure();
+
+  w.change_note(0);
+  w.deliver(0);
+  const auto acknowledgement = *std::ranges::find_if(w.mail, [](const message& it) { return it.as<write_answer>(); });
+  w.mail.clear();
+  const auto first_write = w.store.version;
+  pass(w, 950ms);
+  REQUIRE(w.store.version > first_write);
+  CHECK(elector.valid_until() == instant{2500ms});
+
+  w.mail.push_back(acknowledgement);
+  pass(w);
+  CHECK(elector.valid_until() == instant{3500ms});
+}

@@ -121,6 +121,14 @@ TEST_CASE_METHOD(host, "a command may be allowed to leave its daemons, which are
   end_daemon(id);
 }
 
+TEST_CASE_METHOD(host, "a stop ends even the daemons that a command is allowed to leave") {
+  const process leader{shell(marked(deaf_daemon + idle), short_grace + words{"--wait-for-daemons=false"})};
+  REQUIRE(leader.wait_for_text(stream::out, "up"));
+  const auto rival = successor();
+  CHECK(leader.stop(SIGTERM) == 70);
+  CHECK(rival.wait() == 0);
+}
+
 TEST_CASE_METHOD(host, "a daemon is work, and takes the command's signals") {
   const words scope = GENERATE(words{}, words{"--signal-command-only"}, words{"--wait-for-daemons"});
   const process leader{shell(marked(polite_daemon), brisk_lease + scope)};
