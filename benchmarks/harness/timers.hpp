@@ -8,6 +8,8 @@
 #include <thread>
 #include <vector>
 
+#include <tenure/detail/http/exchange.hpp>
+
 #include "probes.hpp"
 #include "replica.hpp"
 #include "report.hpp"
@@ -117,7 +119,10 @@ inline void measure_timers(const testbed& bed, const plan& size, report& out) {
   out.add({"An idle standby, in " + tenure::format_duration(size.idle_window),
            std::to_string(idle.wake_ups) + " wake-ups, " + std::to_string(idle.requests.all()) + " requests",
            "client-go: " + std::to_string(their_idler.get().requests.all()) + " requests"});
-  out.require(idle.requests.all() == 0, "an idle standby sent requests");
+  // A silent watch may be dead, and is replaced. The first one is a few seconds old when the window opens.
+  const auto replacements = static_cast<std::size_t>((size.idle_window + 5s) / tenure::detail::http::longest_quiet);
+  out.require(idle.requests.all() == idle.requests.watches && idle.requests.watches <= replacements,
+              "an idle standby did more than replace its silent watch");
   out.add_detail({"A standby's wake-ups for each renewal that it sees",
                   fixed(static_cast<double>(trio.wake_ups) / static_cast<double>(trio.requests.updates), 1)});
 }
