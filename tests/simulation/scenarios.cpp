@@ -116,6 +116,18 @@ TEST_CASE_METHOD(led_by_a, "a deleted lease is reserved for a full duration") {
   check_leads_after(b, 15s);
 }
 
+TEST_CASE_METHOD(led_by_a, "a program that deletes each reservation gets two at once, and then one a second") {
+  join(b, candidate("B", 2));
+  w.crash(a);
+  int reservations = 0;
+  for (const auto end = w.now + 3500ms; w.now < end;) {
+    w.tamper(edit::remove);
+    pass(w, 10ms);
+    reservations += w.store.value ? 1 : 0;
+  }
+  CHECK(reservations == 5);
+}
+
 TEST_CASE_METHOD(led_by_a, "resume takes a dead predecessor's lease at once, with a new token") {
   const auto old_token = w.hosts[a].running->tenure()->token();
   w.crash(a);
@@ -268,6 +280,17 @@ TEST_CASE_METHOD(led_by_a, "an ended term that is put back does not cut short th
   w.tamper(edit::restore, backup);
   w.crash(b);
   check_leads_after(a, 15s);
+}
+
+TEST_CASE_METHOD(led_by_a, "the empty record that follows an unseen deletion is no release by a client-go holder") {
+  join(b, candidate("go", 2), program::client_go);
+  hand_over(a);
+  pass(w, 4400ms);
+  REQUIRE(w.leads(b));
+  join(c, candidate("C", 3));
+  w.crash(b);
+  w.tamper(edit::blank);
+  check_leads_after(c, 15s);
 }
 
 TEST_CASE_METHOD(led_by_a, "a client-go holder's duration survives being shortened twice") {

@@ -83,7 +83,8 @@ class expiry_tracker {
   /// The term was released, or a later Tenure term has begun, whose holder waited it out as we would have.
   [[nodiscard]] bool proves_term_over(const record& seen) const;
 
-  /// Another holder is named, and no takeover was counted.
+  /// Another holder is named, and no takeover was counted. Or the record is empty, as a candidate creates it after a
+  /// deletion that we may have missed.
   [[nodiscard]] bool evicts_holder(const record& seen) const;
 
   void see_change(const record& seen, moment now);

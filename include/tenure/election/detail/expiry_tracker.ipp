@@ -89,6 +89,7 @@ TENURE_INLINE bool expiry_tracker::proves_term_over(const record& seen) const {
 }
 
 TENURE_INLINE bool expiry_tracker::evicts_holder(const record& seen) const {
+  if (same_spec(seen, record{})) return true;
   if (seen.holder.empty() || seen.transitions > last_->transitions) return false;
   return seen.holder != last_->holder || seen.transitions != last_->transitions;
 }

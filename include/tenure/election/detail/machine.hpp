@@ -15,6 +15,7 @@
 #include <tenure/election/detail/machine_io.hpp>
 #include <tenure/election/detail/open_writes.hpp>
 #include <tenure/election/detail/own_annotations.hpp>
+#include <tenure/election/detail/rate_limits.hpp>
 #include <tenure/election/detail/watch_state.hpp>
 #include <tenure/election/detail/wish.hpp>
 #include <tenure/election/outcome.hpp>
@@ -243,6 +244,8 @@ class machine {
   instant retry_at_ = long_ago;
   unsigned failures_ = 0;  // In a row, as are the conflicts.
   unsigned conflicts_ = 0;
+  // A GitOps tool that undoes each reservation would otherwise get them as fast as the store answers.
+  token_bucket reservations_{longest_pause(settings_.timings), 2};
   std::optional<failure> fault_;
   std::uint64_t request_failures_ = 0;
   std::uint64_t renewal_failures_ = 0;

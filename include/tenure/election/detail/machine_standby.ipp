@@ -46,7 +46,8 @@ TENURE_INLINE instant machine::plan_watch() {
 TENURE_INLINE instant machine::take_at() const {
   if (!settings_.campaign) return never;
   const auto deferred = expiry().vacant() ? after(expiry().changed_at(), vacancy_deference()) : long_ago;
-  return std::max(std::min(bidder_.write_at(std::max(deferred, yield_until_)), early_bid_at()), bidder_.doubt_until());
+  const auto free_at = std::min(bidder_.write_at(std::max(deferred, yield_until_)), early_bid_at());
+  return std::max({free_at, bidder_.doubt_until(), expiry().must_reserve() ? reservations_.open_at() : long_ago});
 }
 
 TENURE_INLINE instant machine::read_at() const {
@@ -72,6 +73,7 @@ TENURE_INLINE duration machine::standby_patience() const {
 TENURE_INLINE void machine::try_to_acquire() {
   const auto& t = settings_.timings;
   if (!bidder_.has_claim()) open_bids_ = slow_bids_ = 0;
+  if (expiry().must_reserve()) reservations_.spend(now_.steady);
   if (receiver_ && now_.steady < bidder_.write_at()) receiver_->set_has_bid(true);
   const auto nonce = tagged(random_.next(), can_hand_over() ? nonce_tag::hands_over : nonce_tag::never_hands_over);
   bidder_.prepare({mark_state::held, nonce, 0, published_duration(t), settings_.identity}, second_lag(t), now_.wall);
