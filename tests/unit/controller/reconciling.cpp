@@ -123,7 +123,7 @@ TEST_CASE("a mapping wakes the keys that it gives, and one that throws stops not
 TEST_CASE("a mapping's key that is not valid, or is another namespace's, wakes nobody and loses no other") {
   workshop w;
   w.make({"a", "b"});
-  const auto mixed = [](json&) { return std::vector<k8s::object_key>{{}, {"elsewhere", "a"}, {.name = "b"}}; };
+  const auto mixed = [](json&) { return std::vector<k8s::object_key>{{"elsewhere", "a"}, {}, {.name = "b"}}; };
   harness_type harness{w.server, {w.recorder({.watches = {{map_kind, mixed}}})}};
   harness.settle();
   w.calls.take();
@@ -131,6 +131,7 @@ TEST_CASE("a mapping's key that is not valid, or is another namespace's, wakes n
   harness.settle();
   CHECK(w.calls.take() == texts{"b"});
   CHECK(support::eventually([&] { return w.log.has("cannot be those of any of widgets"); }));
+  CHECK_FALSE(w.log.has("elsewhere"));
 }
 
 TEST_CASE("changes that filters and mappings cannot keep up with are dropped, and no key is lost") {
@@ -337,6 +338,17 @@ TEST_CASE("the helpers write only what has changed, and only over the version th
     writes();
     CHECK(must(w.api.get(widget_kind, "a")) == newer);
   }
+}
+
+TEST_CASE("a finalizer that another has added meanwhile is not written away") {
+  workshop w;
+  w.make({"a"});
+  auto stale = must(w.api.patch(widget_kind, "a", {{"metadata", {{"finalizers", texts{"example.com/ours"}}}}}));
+  auto newer = stale;
+  REQUIRE(k8s::add_finalizer(w.api, widget_kind, newer, "example.com/theirs"));
+  CHECK_THROWS_AS(k8s::add_finalizer(w.api, widget_kind, stale, "example.com/more"), k8s::api_error);
+  CHECK_THROWS_AS(k8s::remove_finalizer(w.api, widget_kind, stale, "example.com/ours"), k8s::api_error);
+  CHECK(must(w.api.get(widget_kind, "a")) == newer);
 }
 
 TEST_CASE("ensure takes over no object of another, seen or not") {
