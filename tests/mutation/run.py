@@ -59,7 +59,7 @@ class Tree:
     def __init__(self, folder: Path) -> None:
         self.source = folder / "source"
         self.build = self.source / "build"
-        self.passing: set[tuple[str, ...]] = set()
+        self.faults: dict[tuple[str, ...], str | None] = {}
         self.source.mkdir(parents=True)
         shutil.copy(ROOT / "CMakeLists.txt", self.source)
         for part in ROOT.iterdir():
@@ -89,14 +89,17 @@ class Tree:
         raise MutationError(f"{' '.join(check)} neither passed nor reported a failure:\n{done.stdout[-2000:]}")
 
     def try_sound(self, check: list[str]) -> None:
-        """Notes whether a check passes without any mutant."""
-        with contextlib.suppress(MutationError, subprocess.TimeoutExpired):
-            if tuple(check) not in self.passing and self.failure(check) is None:
-                self.passing.add(tuple(check))
+        """Notes why a check fails without any mutant, or None if it passes."""
+        if tuple(check) in self.faults:
+            return
+        try:
+            self.faults[tuple(check)] = self.failure(check)
+        except (MutationError, subprocess.TimeoutExpired) as error:
+            self.faults[tuple(check)] = str(error)
 
     def catch(self, mutant: Mutant) -> str | None:
-        if tuple(mutant.check) not in self.passing:
-            raise MutationError(f"{' '.join(mutant.check)} does not pass without the mutant")
+        if (fault := self.faults[tuple(mutant.check)]) is not None:
+            raise MutationError(f"{' '.join(mutant.check)} does not pass without the mutant: {fault}")
         # Most units that include a header hold none of its code. They are compiled too only if that is needed.
         with contextlib.suppress(MutationError), self.mutated(mutant, whole=False):
             if (failure := self.failure(mutant.check)) is not None:

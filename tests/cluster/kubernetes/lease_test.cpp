@@ -5,6 +5,7 @@
 #include <thread>
 
 #include <tenure/election/detail/layout_tag.hpp>
+#include <tenure/election/heartbeat.hpp>
 #include <tenure/testing/lock_laws.hpp>
 
 #include "common.hpp"
