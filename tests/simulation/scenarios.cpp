@@ -287,6 +287,7 @@ TEST_CASE_METHOD(led_by_a, "the empty record that follows an unseen deletion is 
   hand_over(a);
   pass(w, 4400ms);
   REQUIRE(w.leads(b));
+  w.tamper(edit::strip_mark);  // As if client-go had created the record. A mark that vanishes is waited for anyway.
   join(c, candidate("C", 3));
   w.crash(b);
   w.tamper(edit::blank);
