@@ -1,5 +1,6 @@
 // Controllers on a real API server, whose link or whose store misbehaves.
 
+#include <algorithm>
 #include <atomic>
 #include <functional>
 #include <map>
@@ -205,12 +206,13 @@ TEST_CASE_METHOD(spoilt_site,
 }
 
 TEST_CASE_METHOD(spoilt_site, "a change shows that a cache is current, though the store's version cannot be had") {
-  proxy.intercept({.target_part = "watch=1", .status = 500});
+  proxy.intercept({.target_part = "watch=1", .status = 500, .times = 2});  // The first is the streaming list.
   proxy.intercept({.target_part = "tenure-version-probe", .status = 500, .times = 1000});
   cache.watch(maps);
   const std::jthread running{[&](const std::stop_token& stop) { cache.run_until(stop); }};
   const auto staleness = [&] { return sum_of(k8s::controller_metrics(cache), {"tenure_cache_staleness_seconds{"}); };
-  REQUIRE(eventually([&] { return staleness() > 3; }));
+  const auto is_probe = [](const support::seen_request& it) { return it.target.find("probe") != std::string::npos; };
+  REQUIRE(eventually([&] { return std::ranges::any_of(proxy.requests(), is_probe) && staleness() > 3; }));
   must(admin.create(maps, config_map("a")));
   CHECK(eventually([&] { return staleness() < 3; }));
 }
