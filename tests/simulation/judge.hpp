@@ -10,7 +10,8 @@
 
 namespace simulation {
 
-/// The only reasons for which two terms may overlap. docs/guarantees.md lists the same.
+/// The only reasons for which two terms may overlap. docs/guarantees.md lists these, and one that is not excused here:
+/// a step that repeats a second after an edit has set its renew time back.
 enum class excuse : std::uint8_t { none, frozen, unseen, forged, client_go_takes, client_go_edited, client_go_late };
 
 inline constexpr std::array<std::string_view, 7> excuse_names{
